@@ -1,0 +1,24 @@
+# A kind cluster with Mokka's mock GPUs. scripts/kind-cluster.sh makes one; `make up` uses the sandbox instead.
+config:
+  kubernetes:context: kind-gpu-platform
+  gpu-platform:distribution: kind
+  gpu-platform:driver:
+    mode: mock
+  gpu-platform:allocation: device-plugin
+  gpu-platform:mokka:
+    version: 0.3.0 # renovate: nvml-mock
+    profile: h100
+    count: 8
+  gpu-platform:operator:
+    version: v26.3.3 # renovate: gpu-operator
+  gpu-platform:ingress:
+    controller: traefik
+    version: 41.3.0 # renovate: traefik
+  gpu-platform:certificates:
+    issuer: self-signed
+    version: v1.21.1 # renovate: cert-manager
+  gpu-platform:monitoring:
+    version: 88.5.3 # renovate: kube-prometheus-stack
+    crds:
+      version: 31.0.1 # renovate: prometheus-operator-crds
+    retention: 2d

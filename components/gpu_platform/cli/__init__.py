@@ -1,0 +1,44 @@
+"""The `gpu-platform` command. Each subcommand is a module with `add_arguments(parser)` and `run(options) -> int`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gpu_platform.cli import output
+from gpu_platform.findings import CannotRunError, FindingsError
+
+COMMANDS = {
+    "check": "validate a stack's settings, offline",
+    "values": "show what each release will get",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0: fine. 1: an error-level finding. 2: could not run."""
+    options = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        return int(options.run(options))
+    except FindingsError as found:
+        return output.findings(found.findings, as_json=getattr(options, "json", False))
+    except CannotRunError as problem:
+        print(f"gpu-platform: {output.inert(str(problem))}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="gpu-platform", description="Check, diagnose and change a GPU platform.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in argv[:1]:  # Loading only the one that runs keeps `check` quick.
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)

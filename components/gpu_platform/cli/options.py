@@ -1,0 +1,29 @@
+"""Options that several commands take."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from gpu_platform.config import stack_file
+from gpu_platform.config.stack_file import StackFile
+from gpu_platform.findings import CannotRunError
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("-s", "--stack", metavar="NAME", help="take settings from Pulumi.NAME.yaml in this folder")
+    source.add_argument("--config", metavar="FILE", type=Path, help="take settings from any stack file")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def optional_stack(options: Namespace) -> StackFile | None:
+    path = options.config or (options.stack and stack_file.path_of(options.stack))
+    return stack_file.read(path) if path else None
+
+
+def stack(options: Namespace) -> StackFile:
+    if found := optional_stack(options):
+        return found
+    raise CannotRunError("Say which settings to use, with --stack NAME or --config FILE.")

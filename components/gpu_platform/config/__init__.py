@@ -1,0 +1,1 @@
+"""Reading and validating settings, whatever their subject."""

@@ -1,0 +1,223 @@
+"""The base model and the field types that every section of the settings is made of."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from gpu_platform.config.secrets import mark_credentials
+from gpu_platform.findings import closest, fold
+from gpu_platform.leaves import Secret, is_opaque, is_output, without_unset
+
+if TYPE_CHECKING:
+    import pulumi
+
+
+class InvalidError(ValueError):
+    """What a validator raises: the cause, and what to write instead."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause)
+        self.cause, self.fix = cause, fix
+
+
+class Model(BaseModel):
+    """A frozen group of settings. Keys are camelCase and fields snake_case; unknown keys are errors."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, Mapping) else data
+
+    def as_fields(self, *leave_out: str) -> dict[str, Any]:
+        """The fields that are set, by their keys: for a model that mirrors a Kubernetes or vendor type."""
+        fields = type(self).model_fields
+        return without_unset(
+            **{str(fields[name].alias): _plain(value) for name, value in self if name not in leave_out}
+        )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Model):
+        return value.as_fields()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _one_of(options: tuple[str, ...], value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if match := next((option for option in options if fold(option) == fold(value)), None):
+        return match
+    guess = closest(value, options, cutoff=0.6)
+    hint = f"Did you mean `{guess}`? " if guess else ""
+    raise InvalidError(f"`{value}` is not a choice here.", f"{hint}Use one of: {', '.join(options)}.")
+
+
+def _forgiving_schema(source: Any, handler: Any) -> Any:
+    return handler(Annotated[source, BeforeValidator(lambda value: _one_of(get_args(source), value))])
+
+
+ANY_CASE = GetPydanticSchema(_forgiving_schema)
+"""Annotates a Literal, so that `EKS` means `eks` and a slip gets a suggestion."""
+
+
+def matching(pattern: str, what: str, example: str) -> AfterValidator:
+    """Annotates a string that must match a pattern."""
+
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise InvalidError(f"`{value}` is not {what}.", f"Write it like {example}.")
+        return value
+
+    return AfterValidator(check)
+
+
+def _whole_number_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _not_a_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InvalidError("a number is needed here, not true or false.", "Write a whole number.")
+    return value
+
+
+def _version_text(value: Any) -> Any:
+    if isinstance(value, float):
+        raise InvalidError(
+            f"YAML read this version as the number {value}, which drops any zeros at its end.",
+            'Write the whole version in quotes, like "580.105.08".',
+        )
+    return value.strip() if isinstance(value, str) else _whole_number_as_text(value)
+
+
+def _check_when_known(value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    """Let a secret or an Output through, and hold what is inside to the field's rules without showing it."""
+    if not is_opaque(value):
+        return check(value)
+    key = to_camel(info.field_name or "value")
+
+    def check_unseen(known: Any) -> Any:
+        try:
+            return check(known)
+        except ValidationError:
+            raise InvalidError("its value, not shown here, is not valid.", "See the config reference.") from None
+
+    def check_output(known: Any) -> Any:
+        import pulumi
+
+        try:
+            return check_unseen(known)
+        except InvalidError as invalid:
+            raise pulumi.RunError(f"{key} was given an Output, and {invalid.cause} {invalid.fix}") from None
+
+    if isinstance(value, Secret) and isinstance(value.value, str):
+        check_unseen(value.value)
+    return value.apply(check_output) if is_output(value) else value
+
+
+def _secret(value: Any) -> Secret:
+    value = _whole_number_as_text(value)
+    if isinstance(value, Secret):
+        return value
+    if not (is_output(value) or (isinstance(value, str) and value.strip())):
+        raise InvalidError("a secret must be text, and not empty.", "Set it with `pulumi config set --secret --path`.")
+    return Secret(value, in_clear=isinstance(value, str))
+
+
+def seconds(duration: str) -> int:
+    """The length of a Duration."""
+    units = {"h": 3600, "m": 60, "s": 1}
+    return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([hms])", duration))
+
+
+MAY_BE_OUTPUT = WrapValidator(_check_when_known)
+AS_TEXT = BeforeValidator(_whole_number_as_text)
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
+_LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_HOST = matching(rf"(\*\.)?{_DNS_NAME}", "a host name", "`grafana.your.domain`, in lower case, with no scheme or port")
+_URL = matching(r"https?://[^\s/]+\S*", "a URL", "`https://host/path`")
+
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_bool)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_a_bool)]
+Name = Annotated[str, AS_TEXT, matching(_DNS_LABEL, "a Kubernetes name", "`my-name`: a-z, 0-9 and -, 63 at most")]
+DottedName = Annotated[str, AS_TEXT, matching(_DNS_NAME, "a Kubernetes name", "`my-name`: a-z, 0-9, - and dots")]
+Duration = Annotated[str, AS_TEXT, matching(r"0|(?=.)(\d+h)?(\d+m)?(\d+s)?", "a duration", "`90s`, `20m` or `1h30m`")]
+Quantity = Annotated[
+    str,
+    BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value),
+    matching(r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE]\d+)?", "a Kubernetes quantity", "`500m`, `64Mi` or `2Ti`"),
+]
+Version = Annotated[str, BeforeValidator(_version_text)]
+LabelKey = Annotated[str, matching(rf"({_DNS_NAME}/)?{_LABEL_VALUE}", "a label key", "`example.com/team`")]
+LabelValue = Annotated[
+    str,
+    BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else _whole_number_as_text(value)),
+    matching(f"({_LABEL_VALUE})?", "a label value", "`NVIDIA-B200`: letters, digits, -, _ and dots, 63 at most"),
+]
+Labels = dict[LabelKey, LabelValue]
+RawMap = Annotated[dict[str, Any], AfterValidator(mark_credentials)]
+"""Free-form data. Leaves may be Outputs, and those that look like credentials become secret."""
+
+if TYPE_CHECKING:
+    Text = str | pulumi.Output[str] | Secret
+    Host = Text
+    Url = Text
+    SecretText = Text
+else:
+    Text = Annotated[str, AS_TEXT, MAY_BE_OUTPUT]
+    Host = Annotated[str, _HOST, MAY_BE_OUTPUT]
+    Url = Annotated[str, _URL, MAY_BE_OUTPUT]
+    SecretText = Annotated[Any, PlainValidator(_secret), WithJsonSchema({"type": "string", "writeOnly": True})]
+
+
+class Toleration(Model):
+    """A Kubernetes toleration."""
+
+    key: LabelKey | None = None
+    """The taint's key. Leave it out, with `Exists`, to tolerate every taint."""
+    operator: Annotated[Literal["Exists", "Equal"], ANY_CASE] | None = None
+    """`Exists` matches any value. Kubernetes assumes `Equal`."""
+    value: LabelValue | None = None
+    """The taint's value, with `Equal`."""
+    effect: Annotated[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"], ANY_CASE] | None = None
+    """The taint's effect. Leave it out to match all three."""
+    toleration_seconds: Count | None = None
+    """With `NoExecute`, how long a pod may stay."""
+
+    @model_validator(mode="after")
+    def _as_kubernetes_requires(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise InvalidError("`Exists` takes no value.", "Remove `value`, or use `operator: Equal`.")
+        if self.operator != "Exists" and not self.key:
+            raise InvalidError("a toleration with no key needs `operator: Exists`.", "Add `key`, or that operator.")
+        if self.toleration_seconds is not None and self.effect != "NoExecute":
+            raise InvalidError("`tolerationSeconds` needs `effect: NoExecute`.", "Add that effect, or remove it.")
+        return self

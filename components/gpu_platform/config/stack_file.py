@@ -1,0 +1,129 @@
+"""Reading a Pulumi stack file as Pulumi does, with no passphrase."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from gpu_platform.findings import CannotRunError, Finding, FindingsError, closest, error
+from gpu_platform.leaves import Secret
+
+PROJECT = "gpu-platform"
+
+
+class _Loader(yaml.CSafeLoader):
+    """Pulumi's YAML is 1.2, where `no`, `off` and `18:00` are text. PyYAML's own is 1.1."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"the key `{key.value}` is given twice", key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)",
+    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+
+
+@dataclass(frozen=True)
+class StackFile:
+    path: Path
+    config: Mapping[str, Any]
+    """Every key under `config:`, with its namespace. A `secure:` leaf is an unread Secret."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return own_keys(self.config)
+
+    @property
+    def project_directory(self) -> Path:
+        """What relative paths start from: the folder of Pulumi.yaml."""
+        return self.path.parent if (self.path.parent / "Pulumi.yaml").exists() else Path()
+
+
+def own_keys(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Our part of a stack's config. Pulumi hands programs an empty section as "", and a whole section as JSON text."""
+    ours = {key.removeprefix(f"{PROJECT}:"): value for key, value in config.items() if _namespace(key) == PROJECT}
+    return {key: _decoded(value) for key, value in ours.items() if value not in (None, "")}
+
+
+def misspelt_namespaces(config: Mapping[str, Any]) -> list[Finding]:
+    """Keys under a namespace like `gpu_platform:`, which would be ignored without a word."""
+    return [
+        error("setting-unknown", key, "unknown namespace.", f"Did you mean `{PROJECT}:{key.partition(':')[2]}`?")
+        for key in config
+        if _namespace(key) != PROJECT and closest(_namespace(key), [PROJECT], cutoff=0.9)
+    ]
+
+
+def path_of(stack: str) -> Path:
+    """The file of a stack in this folder. `org/project/prod` is `prod`."""
+    name = stack.rpartition("/")[2]
+    paths = [Path(f"Pulumi.{name}.{suffix}") for suffix in ("yaml", "yml", "json")]
+    return next((path for path in paths if path.exists()), paths[0])
+
+
+def read(path: Path) -> StackFile:
+    try:
+        document = yaml.load(path.read_bytes(), _Loader)
+    except OSError as problem:
+        stacks = ", ".join(sorted(file.name.split(".")[1] for file in Path().glob("Pulumi.*.yaml"))) or "none"
+        raise CannotRunError(f"Cannot read {path}: {problem.strerror}. Stacks in this folder: {stacks}.") from None
+    except yaml.MarkedYAMLError as problem:
+        line = f"line {problem.problem_mark.line + 1}: " if problem.problem_mark else ""
+        raise _unreadable(path, f"{line}{problem.problem}.", "Mend the YAML there. Indent with spaces.") from None
+    except (yaml.YAMLError, ValueError):
+        raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
+    return StackFile(path, _config_in(path, {} if document is None else document))
+
+
+def _config_in(path: Path, document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict) or not isinstance(config := document.get("config") or {}, dict):
+        raise _unreadable(path, "this is not a stack file.", "It needs a `config:` map of `gpu-platform:` keys.")
+    if stray := [key for key in document if key.startswith(f"{PROJECT}:")]:
+        raise _unreadable(
+            path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
+        )
+    try:
+        return {key: _unread_secrets(value) for key, value in config.items()}
+    except RecursionError:
+        raise _unreadable(path, "an anchor contains itself.", "Remove the alias inside it.") from None
+
+
+def _unreadable(path: Path, cause: str, fix: str) -> FindingsError:
+    return FindingsError([error("stack-file-invalid", str(path), cause, fix)])
+
+
+def _namespace(key: str) -> str:
+    """A key with no namespace belongs to the project."""
+    return key.partition(":")[0] if ":" in key else PROJECT
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
+def _unread_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Secret(None) if set(value) == {"secure"} else {key: _unread_secrets(item) for key, item in value.items()}
+    return [_unread_secrets(item) for item in value] if isinstance(value, list) else value

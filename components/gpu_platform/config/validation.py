@@ -1,0 +1,165 @@
+"""Validation that reports every mistake at once, each with its key, cause and fix."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from gpu_platform.config.fields import InvalidError, Model
+from gpu_platform.config.secrets import set_command
+from gpu_platform.findings import Finding, closest, error, fold, warning
+from gpu_platform.leaves import Secret, is_output, map_leaves
+
+M = TypeVar("M", bound=Model)
+Location = Sequence[str | int]
+
+_EXPECTED = {
+    "model": "a map of keys",
+    "dict": "a map of keys",
+    "list": "a list",
+    "tuple": "a list",
+    "string": "text",
+    "int": "a whole number",
+    "bool": "true or false",
+}
+
+
+def validate(model: type[M], data: Mapping[str, Any], *, by_name: bool) -> tuple[M, list[Finding]]:
+    """The settings that remain once each invalid key is left out, and a finding for each such key.
+
+    What remains lets the checks that span keys run too, so one pass shows the user everything.
+    """
+    remaining = map_leaves(data, lambda leaf: leaf)
+    findings: list[Finding] = []
+    while True:
+        try:
+            return model.model_validate(remaining, by_name=by_name), findings
+        except ValidationError as invalid:
+            problems = invalid.errors(include_url=False)
+        # After the first round, an error around a key that was left out is our doing.
+        findings += independent_of(findings, (_finding(model, problem) for problem in problems))
+        for problem in reversed(problems):
+            _leave_out(remaining, problem)
+
+
+def independent_of(invalid: Sequence[Finding], findings: Iterable[Finding]) -> list[Finding]:
+    """The findings that do not rest on a key that was invalid, and so was left at its default."""
+    keys = [key for finding in invalid for key in finding.subjects]
+    return [
+        finding
+        for finding in findings
+        if not any(within(key, subject) or within(subject, key) for key in keys for subject in finding.subjects)
+    ]
+
+
+def within(key: str, outer: str) -> bool:
+    return key == outer or key.startswith((f"{outer}.", f"{outer}["))
+
+
+def key_path(location: Location) -> str:
+    """A location as `pulumi config set --path` writes it."""
+    parts = (
+        f"[{part}]" if isinstance(part, int) else f'["{part}"]' if "." in part else f".{part}" for part in location
+    )
+    return "".join(parts).removeprefix(".")
+
+
+def required(key: str, purpose: str, *, secret: bool = False) -> Finding:
+    """A key that the user must supply, with the command that sets it."""
+    code = "secret-required" if secret else "setting-required"
+    return error(code, key, f"missing. {purpose}", f"Run `{set_command(key, secret=secret)}`.")
+
+
+def secrets_in_clear(value: Any, location: Location = ()) -> Iterator[Finding]:
+    """A warning for each secret that was written as plain text."""
+    if isinstance(value, Secret) and value.in_clear:
+        key = key_path(location)
+        fix = f"Run `{set_command(key)}`, and rotate it if the file was ever committed."
+        yield warning("secret-in-clear", key, "this secret stands in clear in the stack file.", fix)
+    elif isinstance(value, Model):
+        yield from secrets_in_clear({type(value).model_fields[name].alias: item for name, item in value}, location)
+    elif isinstance(value, Mapping | list | tuple):
+        for part, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from secrets_in_clear(item, (*location, part))
+
+
+def _location(problem: ErrorDetails) -> Location:
+    return [part for part in problem["loc"] if part != "[key]"]
+
+
+def _leave_out(data: Any, problem: ErrorDetails) -> None:
+    *path, last = _location(problem)[:-1] if problem["type"] == "missing" else _location(problem)
+    try:
+        for part in path:
+            data = data[part]
+        del data[last]
+    except (LookupError, TypeError):
+        pass  # It went with another problem's key.
+
+
+def _finding(model: type[Model], problem: ErrorDetails) -> Finding:
+    location, kind, given = _location(problem), problem["type"], problem["input"]
+    key = key_path(location)
+    if kind == "extra_forbidden":
+        return _unknown_key(model, location)
+    if kind == "missing":
+        return required(key, "It has no default.")
+    if is_output(given) or isinstance(given, Secret):
+        cause = "this decides what is installed, so it cannot be a secret or an Output."
+        return error("setting-invalid", key, cause, "Write a plain value. Only text leaves may be secrets or Outputs.")
+    if isinstance(invalid := problem.get("ctx", {}).get("error"), InvalidError):
+        return error("setting-invalid", key, invalid.cause, invalid.fix)
+    if expected := _EXPECTED.get(kind.split("_")[0]):
+        fix = "Put it in quotes." if expected == "text" and isinstance(given, int | float) else f"Write {expected}."
+        return error("setting-invalid", key, f"this must be {expected}, not {_describe(given)}.", fix)
+    rule = problem["msg"].removeprefix("Input should ")
+    return error("setting-invalid", key, f"this must {rule}.", "Change it, or remove it to get the default.")
+
+
+def _describe(value: object) -> str:
+    """The type of a value. The value itself could be a secret."""
+    names = {bool: "true or false", int: "a number", float: "a decimal number", str: "this text", list: "a list"}
+    return "empty" if value is None else names.get(type(value), "a map")
+
+
+def _unknown_key(root: type[Model], location: Location) -> Finding:
+    *section, word = location
+    keys = _keys(_model_at(root, section))
+    key = key_path(location)
+    # A key that exists elsewhere was probably written at the wrong depth.
+    elsewhere = [path for path in _all_paths(root) if fold(path.rpartition(".")[2]) == fold(str(word))]
+    dotted = [path for path in _all_paths(root) if path == ".".join(map(str, location))]
+    if dotted:
+        fix = f"Nest it: a dot does not make a section. `{set_command(dotted[0], secret=False)}` does it for you."
+        return error("setting-unknown", key, "unknown key.", fix, dotted[0])
+    if guess := closest(str(word), keys):
+        meant = key_path([*section, guess])
+        return error("setting-unknown", key, "unknown key.", f"Did you mean `{guess}`?", meant)
+    hint = f"Did you mean `{elsewhere[0]}`? " if len(elsewhere) == 1 else ""
+    return error("setting-unknown", key, "unknown key.", f"{hint}The keys here are: {', '.join(keys)}.")
+
+
+def _keys(model: type[Model]) -> dict[str, Any]:
+    return {str(field.alias): field.annotation for field in model.model_fields.values()}
+
+
+def _model_in(annotation: Any) -> type[Model] | None:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Model):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _model_at(model: type[Model], location: Location) -> type[Model]:
+    """The model that a location lies in. List indexes and the names in a map select no field, and are passed over."""
+    for part in location:
+        by_key = {fold(key): annotation for key, annotation in _keys(model).items()}
+        model = _model_in(by_key.get(fold(str(part)))) or model
+    return model
+
+
+def _all_paths(model: type[Model], prefix: str = "") -> Iterator[str]:
+    for key, annotation in _keys(model).items():
+        yield prefix + key
+        if inner := _model_in(annotation):
+            yield from _all_paths(inner, f"{prefix}{key}{'.<name>' if get_origin(annotation) is dict else ''}.")

@@ -1,0 +1,104 @@
+"""The ingress controller, tuned for long streams and large bodies."""
+
+from collections.abc import Iterator
+
+from gpu_platform.config.fields import seconds
+from gpu_platform.config.validation import required
+from gpu_platform.edge.settings import IngressSettings
+from gpu_platform.findings import Finding, warning
+from gpu_platform.helm import charts
+from gpu_platform.helm.release import release, unused_when_existing
+from gpu_platform.helm.values import Values
+from gpu_platform.monitoring import scraping
+from gpu_platform.parts import Part
+from gpu_platform.settings import PlatformSettings
+from gpu_platform.steps import Namespace, Step
+
+_STOP_MARGIN = 30
+"""Seconds that a pod gets beyond its streams, to leave the load balancer and to exit."""
+
+
+def _service_type(settings: PlatformSettings, ingress: IngressSettings) -> str:
+    usual = "LoadBalancer" if settings.cluster.load_balancer else "NodePort"
+    return ingress.service_type or ("ClusterIP" if ingress.host_ports else usual)
+
+
+def _traefik(settings: PlatformSettings, ingress: IngressSettings) -> Values:
+    values, drain = Values(), seconds(ingress.drain_timeout)
+    values.set("ingressClass.name", ingress.ingress_class, by="ingress.className")
+    values.set("ingressClass.isDefaultClass", ingress.default_class, by="ingress.defaultClass")
+    values.set("service.spec.type", _service_type(settings, ingress), by="ingress.serviceType")
+    values.set("service.annotations", ingress.annotations, by="ingress.annotations")
+    values.set("deployment.replicas", ingress.replicas, by="ingress.replicas")
+    values.set("deployment.terminationGracePeriodSeconds", drain + _STOP_MARGIN)
+    for port, host_port in {"web": 80, "websecure": 443}.items():
+        transport = f"ports.{port}.transport"
+        values.set(f"{transport}.respondingTimeouts.readTimeout", f"{seconds(ingress.request_timeout)}s")
+        values.set(f"{transport}.lifeCycle.graceTimeOut", f"{drain}s")
+        values.set(f"ports.{port}.hostPort", host_port if ingress.host_ports else None, by="ingress.hostPorts")
+    if ingress.host_ports:
+        values.set("updateStrategy.rollingUpdate", {"maxUnavailable": 1, "maxSurge": 0})  # The old pod holds the ports.
+    if settings.monitoring:
+        scraping.service_monitor(values, settings, "metrics.prometheus.serviceMonitor")
+        values.set("metrics.prometheus.disableAPICheck", True)
+    return values
+
+
+def _nginx(settings: PlatformSettings, ingress: IngressSettings) -> Values:
+    values, drain, request = Values(), seconds(ingress.drain_timeout), str(seconds(ingress.request_timeout))
+    values.set("controller.ingressClassResource.name", ingress.ingress_class, by="ingress.className")
+    values.set("controller.ingressClass", ingress.ingress_class, by="ingress.className")
+    values.set("controller.ingressClassResource.default", ingress.default_class, by="ingress.defaultClass")
+    values.set("controller.service.type", _service_type(settings, ingress), by="ingress.serviceType")
+    values.set("controller.service.annotations", ingress.annotations, by="ingress.annotations")
+    values.set("controller.replicaCount", ingress.replicas, by="ingress.replicas")
+    values.set("controller.terminationGracePeriodSeconds", drain + _STOP_MARGIN)
+    config = {"proxy-read-timeout": request, "proxy-send-timeout": request, "worker-shutdown-timeout": f"{drain}s"}
+    values.set("controller.config", {**config, "proxy-body-size": "1g"})
+    if ingress.host_ports:
+        values.set("controller.hostPort.enabled", True, by="ingress.hostPorts")
+        values.set("controller.updateStrategy.rollingUpdate", {"maxUnavailable": 1, "maxSurge": 0})
+    if settings.monitoring:
+        values.set("controller.metrics.enabled", True)
+        scraping.service_monitor(values, settings, "controller.metrics.serviceMonitor")
+    return values
+
+
+def _steps(settings: PlatformSettings) -> Iterator[Step]:
+    ingress: IngressSettings = settings.section("ingress")
+    if ingress.controller == "existing":
+        return
+    chart, values = (charts.TRAEFIK, _traefik) if ingress.controller == "traefik" else (charts.INGRESS_NGINX, _nginx)
+    after = ("ingress-namespace", *scraping.crds(settings))
+    controller = release("ingress", chart, values(settings, ingress), settings, "ingress", after=after)
+    yield Namespace("ingress-namespace", controller.namespace, privileged=ingress.host_ports)
+    yield controller
+
+
+def _check(settings: PlatformSettings) -> Iterator[Finding]:
+    ingress: IngressSettings = settings.section("ingress")
+    key = "ingress.controller"
+    if ingress.controller == "existing":
+        if not ingress.class_name:
+            yield required("ingress.className", "It names the class to use; `kubectl get ingressclass` lists them.")
+        yield from unused_when_existing(
+            "ingress", ingress, set(IngressSettings.model_fields) - {"controller", "class_name"}
+        )
+        return
+    if ingress.controller == "nginx":
+        cause = "ingress-nginx was retired in March 2026, and gets no security fixes."
+        yield warning("ingress-nginx-retired", key, cause, "Move to `traefik`, or to a controller you already run.")
+    if switch := settings.cluster.bundled_ingress:
+        cause = f"{settings.distribution} ships an ingress controller, whose class or ports may clash with this one's."
+        fix = f"Use `controller: existing` with its `className`, or turn it off with {switch} and waive this code."
+        yield warning("ingress-bundled", key, cause, fix, "distribution")
+
+
+PART = Part(
+    "ingress",
+    lambda settings: bool(settings.ingress),
+    {"ingress": {}},
+    _steps,
+    _check,
+    lambda settings: {"ingressClass": settings.section("ingress").ingress_class},
+)

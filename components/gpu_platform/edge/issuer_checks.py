@@ -1,0 +1,75 @@
+"""Issuer settings that could never yield a certificate."""
+
+from collections.abc import Iterator
+
+from gpu_platform.config.validation import key_path, required
+from gpu_platform.edge.settings import CertificatesSettings, Dns01
+from gpu_platform.findings import Finding, error
+from gpu_platform.helm.release import unused_when_existing
+from gpu_platform.settings import PlatformSettings
+
+_ACME = ("letsencrypt", "letsencrypt-staging", "acme")
+_ISSUERS_OF = {
+    "email": _ACME,
+    "dns01": _ACME,
+    "server": ("acme",),
+    "caBundle": ("acme",),
+    "externalAccount": ("acme",),
+    "caSecret": ("ca",),
+}
+
+
+def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
+    certificates: CertificatesSettings = settings.section("certificates")
+    given = certificates.as_fields()
+    for key, issuers in _ISSUERS_OF.items():
+        if key in given and certificates.issuer not in issuers:
+            cause = f"the `{certificates.issuer}` issuer does not use it."
+            fix = f"Remove it, or set `certificates.issuer` to {' or '.join(issuers)}."
+            yield error("setting-conflict", f"certificates.{key}", cause, fix, "certificates.issuer")
+    if certificates.existing:
+        yield from unused_when_existing("certificates", certificates, ("version", "values", "chart", "release_name"))
+    if certificates.is_acme:
+        yield from _acme(settings, certificates)
+        yield from _wildcards(certificates)
+
+
+def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
+    if certificates.issuer == "acme" and certificates.server is None:
+        yield required("certificates.server", "It is the URL of the ACME server's directory.")
+    if certificates.external_account and not certificates.external_account.hmac_key:
+        yield required("certificates.externalAccount.hmacKey", "It proves the account.", secret=True)
+    if certificates.dns01:
+        yield from _dns01(certificates.dns01)
+    elif not settings.ingress:
+        cause = "HTTP-01 challenges need an ingress class, and there is none."
+        fix = "Add `ingress` (with `controller: existing` and `className` if you have one), or `certificates.dns01`."
+        yield error("setting-conflict", "certificates.issuer", cause, fix, "ingress", "certificates.dns01")
+
+
+def _dns01(dns01: Dns01) -> Iterator[Finding]:
+    key = "certificates.dns01"
+    if bool(dns01.route53) == bool(dns01.cloudflare):
+        yield error("setting-conflict", key, "it needs exactly one DNS provider.", "Give `route53` or `cloudflare`.")
+    if dns01.cloudflare and not dns01.cloudflare.api_token:
+        yield required(f"{key}.cloudflare.apiToken", "It must be able to edit DNS and read zones.", secret=True)
+    if route53 := dns01.route53:
+        if route53.access_key_id is not None and not route53.secret_access_key:
+            yield required(f"{key}.route53.secretAccessKey", "It goes with `accessKeyId`.", secret=True)
+        if route53.secret_access_key and route53.access_key_id is None:
+            yield required(f"{key}.route53.accessKeyId", "It goes with `secretAccessKey`.")
+
+
+def _wildcards(certificates: CertificatesSettings) -> Iterator[Finding]:
+    dns01 = certificates.dns01
+
+    def proved_by_dns(name: str) -> bool:
+        zones = dns01.zones if dns01 else ()
+        return bool(dns01) and (not zones or any(not isinstance(z, str) or name.endswith(f".{z}") for z in zones))
+
+    for title, request in certificates.issue.items():
+        for name in request.dns_names:
+            if isinstance(name, str) and name.startswith("*.") and not proved_by_dns(name):
+                key = key_path(["certificates", "issue", title, "dnsNames"])
+                fix = "Add `certificates.dns01`, with `zones` that cover it if you list any. Or name each host."
+                yield error("setting-conflict", key, f"HTTP-01 cannot prove `{name}`.", fix, "certificates.dns01")

@@ -1,0 +1,166 @@
+"""Settings of the ingress controller and of certificates."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gpu_platform.config.fields import (
+    ANY_CASE,
+    MAY_BE_OUTPUT,
+    DottedName,
+    Duration,
+    Host,
+    InvalidError,
+    LabelKey,
+    Model,
+    Name,
+    Positive,
+    SecretText,
+    Text,
+    Url,
+    matching,
+)
+from gpu_platform.helm.settings import ReleaseSettings
+
+_RESERVED_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".test", ".invalid", ".localhost")
+
+
+def _bool_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _registrable(address: str) -> str:
+    if f".{address.rpartition('@')[2].lower()}".endswith((*_RESERVED_DOMAINS, ".local", ".internal")):
+        raise InvalidError(
+            f"ACME servers refuse `{address}`, as its domain is reserved, and cert-manager then stops trying.",
+            "Give a real mailbox, or remove the key: it is optional.",
+        )
+    return address
+
+
+Annotations = dict[LabelKey, Annotated[Text, BeforeValidator(_bool_as_text)]]
+
+if TYPE_CHECKING:
+    Email = Text
+else:
+    Email = Annotated[
+        str,
+        matching(
+            r"[A-Za-z0-9._%+='-]+@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+", "one e-mail address", "`ops@your.domain`"
+        ),
+        AfterValidator(_registrable),
+        MAY_BE_OUTPUT,
+    ]
+
+
+class IngressSettings(ReleaseSettings):
+    """The ingress controller. Its class reaches the issuer, Grafana and the workloads."""
+
+    controller: Annotated[Literal["traefik", "nginx", "existing"], ANY_CASE] = "traefik"
+    """Which to install. `existing` installs nothing, and needs `className`."""
+    class_name: DottedName | None = None
+    """The IngressClass. By default `traefik` or `nginx`."""
+    default_class: bool = False
+    """Also serve Ingresses that name no class."""
+    service_type: Annotated[Literal["LoadBalancer", "NodePort", "ClusterIP"], ANY_CASE] | None = None
+    """By default ClusterIP with `hostPorts`, NodePort on kind and RKE2, and LoadBalancer elsewhere."""
+    annotations: Annotations = Field(default_factory=dict)
+    """Annotations of the Service, for a cloud's load balancer."""
+    host_ports: bool = False
+    """Listen on the node's ports 80 and 443."""
+    replicas: Positive | None = None
+    """The chart's default is 1."""
+    request_timeout: Duration = "1h"
+    """How long an upload, or on nginx a silence in an answer, may last."""
+    drain_timeout: Duration = "5m"
+    """How long open streams may run on when the controller restarts."""
+
+    @property
+    def ingress_class(self) -> str:
+        return self.class_name or self.controller
+
+
+class Route53(Model):
+    """DNS-01 on Amazon Route 53. With no keys, cert-manager uses its pod's AWS identity."""
+
+    region: Text | None = None
+    """The region of the credentials, if the pod's environment names none."""
+    hosted_zone_id: Text | None = None
+    """Saves looking the zone up, and the permission to."""
+    service_account_role: Text | None = None
+    """The ARN of an IAM role for cert-manager's service account (IRSA)."""
+    role: Text | None = None
+    """The ARN of a further role to assume, such as one in the zone's account."""
+    access_key_id: Text | None = None
+    """With `secretAccessKey`, instead of the pod's identity."""
+    secret_access_key: SecretText | None = None
+    """The key's secret half."""
+
+
+class Cloudflare(Model):
+    """DNS-01 on Cloudflare."""
+
+    api_token: SecretText | None = None
+    """A token that can edit DNS and read zones. Required."""
+
+
+class Dns01(Model):
+    """Prove domains through DNS, which wildcards need. Give one provider."""
+
+    route53: Route53 | None = None
+    cloudflare: Cloudflare | None = None
+    zones: tuple[Host, ...] = ()
+    """Use DNS-01 only for these zones, and HTTP-01 for other names."""
+
+
+class ExternalAccount(Model):
+    """External account binding, which some ACME servers require."""
+
+    key_id: Text
+    """The account's key id."""
+    hmac_key: SecretText | None = None
+    """Its MAC key, base64url-encoded. Required."""
+
+
+class CertificateRequest(Model):
+    """A certificate, kept in a Secret of the same name."""
+
+    namespace: Name
+    """Where that Secret is needed."""
+    dns_names: Annotated[tuple[Host, ...], Field(min_length=1)]
+    """The names it covers."""
+
+
+class CertificatesSettings(ReleaseSettings):
+    """cert-manager and one ClusterIssuer."""
+
+    existing: bool = False
+    """Use the cert-manager that already runs in `namespace`."""
+    issuer: Annotated[Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"], ANY_CASE] = (
+        "self-signed"
+    )
+    """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
+    name: DottedName | None = None
+    """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
+    email: Email | None = None
+    """The ACME account's contact."""
+    server: Url | None = None
+    """The ACME directory, with `issuer: acme`."""
+    ca_bundle: Text | None = None
+    """PEM certificates to trust that server by."""
+    external_account: ExternalAccount | None = None
+    dns01: Dns01 | None = None
+    ca_secret: DottedName | None = None
+    """With `issuer: ca`, your own CA's Secret in cert-manager's namespace. By default a CA is made."""
+    issue: dict[DottedName, CertificateRequest] = Field(default_factory=dict)
+    """Certificates to request, by name."""
+    ready_timeout: Duration = "5m"
+    """How long to wait for the issuer to be Ready."""
+
+    @property
+    def issuer_name(self) -> str:
+        return self.name or ("letsencrypt-production" if self.issuer == "letsencrypt" else self.issuer)
+
+    @property
+    def is_acme(self) -> bool:
+        return self.issuer not in ("self-signed", "ca")

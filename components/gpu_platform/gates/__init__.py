@@ -1,0 +1,1 @@
+"""What `up` waits for and refuses, judged from the cluster. Nothing here imports Pulumi."""

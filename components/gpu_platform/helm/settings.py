@@ -1,0 +1,39 @@
+"""Settings that every chart has, and where charts come from."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from gpu_platform.config.fields import Duration, Model, Name, RawMap, Version, matching
+
+ChartVersion = Annotated[
+    Version, matching(r"[vV]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "a chart version", '"25.10.1": three numbers, no range')
+]
+ChartReference = Annotated[
+    str,
+    matching(r"(oci|https?)://[^\s/@]+(/[^\s/:@]+)+", "a chart reference", "`oci://host/path/name`, with no version"),
+]
+
+
+class ReleaseSettings(Model):
+    """What every section with a chart takes."""
+
+    version: ChartVersion | None = None
+    """The chart's version."""
+    values: RawMap = Field(default_factory=dict)
+    """Raw Helm values, merged last: maps merge, `env` lists merge by name, and null is kept."""
+    chart: ChartReference | None = None
+    """Another source for this chart: its repository, then its name."""
+    release_name: Annotated[Name, Field(max_length=53)] | None = None
+    """The Helm release's name. Changing it reinstalls."""
+    namespace: Name | None = None
+    """The release's namespace. Changing it reinstalls."""
+    timeout: Duration = "10m"
+    """How long Helm waits for the release's own pods and hooks."""
+
+
+class ChartSources(Model):
+    """Where charts come from, instead of their vendors' repositories."""
+
+    directory: str | None = None
+    """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""

@@ -1,0 +1,1 @@
+"""Prometheus, Grafana, and the GPU dashboard and alerts."""

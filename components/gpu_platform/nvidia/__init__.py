@@ -1,0 +1,1 @@
+"""The NVIDIA stack: GPU Operator, DRA driver and Mokka."""

@@ -1,0 +1,54 @@
+"""The GPU Operator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gpu_platform.findings import Finding
+from gpu_platform.helm import charts
+from gpu_platform.helm.release import release
+from gpu_platform.helm.values import dig
+from gpu_platform.monitoring import scraping
+from gpu_platform.nvidia import common
+from gpu_platform.nvidia.operator_checks import check_operator
+from gpu_platform.nvidia.operator_values import operator_values
+from gpu_platform.parts import Part
+from gpu_platform.settings import PlatformSettings
+from gpu_platform.steps import Release, Step
+
+
+def operator_release(settings: PlatformSettings) -> Release:
+    return release(
+        "operator",
+        replace(charts.GPU_OPERATOR, version=common.operator_version(settings)),
+        operator_values(settings),
+        settings,
+        "operator",
+        after=("operator-namespace", "operator-quota", "mokka", *scraping.crds(settings)),
+        protect=settings.protect,
+    )
+
+
+def _steps(settings: PlatformSettings) -> Iterator[Step]:
+    yield from common.home("operator", common.operator_namespace(settings), settings)
+    yield operator_release(settings)
+    yield from scraping.operator_monitor(settings, common.operator_namespace(settings))
+    if settings.allocation == "device-plugin":
+        yield from common.gpu_gate(settings, "operator")
+
+
+def _check(settings: PlatformSettings) -> Iterator[Finding]:
+    return check_operator(settings, operator_release(settings).values)
+
+
+def _outputs(settings: PlatformSettings) -> dict[str, Any]:
+    outputs: dict[str, Any] = {"allocation": settings.allocation}
+    if settings.allocation == "device-plugin":
+        outputs["resourceName"] = "nvidia.com/gpu"
+    if settings.driver.mode == "container":
+        default = charts.OPERATOR_DRIVERS.get(common.operator_version(settings))
+        outputs["driverVersion"] = dig(operator_release(settings).values, "driver.version", default)
+    return outputs
+
+
+PART = Part("operator", lambda _: True, {}, _steps, _check, _outputs)

@@ -1,0 +1,122 @@
+"""From config to a plan. `pulumi up` and every command get their answers here, so they cannot disagree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gpu_platform.config.fields import Model
+from gpu_platform.config.stack_file import StackFile, misspelt_namespaces
+from gpu_platform.config.validation import independent_of, secrets_in_clear, validate
+from gpu_platform.edge import cert_manager, ingress, issuer
+from gpu_platform.findings import Finding, FindingsError, error, errors
+from gpu_platform.helm import release as helm
+from gpu_platform.helm.values import merge
+from gpu_platform.monitoring import prometheus
+from gpu_platform.nvidia import dra, mokka, operator
+from gpu_platform.parts import Part
+from gpu_platform.settings import PlatformSettings
+from gpu_platform.steps import Release, Step
+from gpu_platform.workloads import greenthread, lilac
+
+PARTS = (
+    mokka.PART,
+    prometheus.PART,
+    operator.PART,
+    dra.PART,
+    ingress.PART,
+    cert_manager.PART,
+    issuer.PART,
+    greenthread.PART,
+    lilac.PART,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Valid settings, and the steps of each part that they turn on."""
+
+    settings: PlatformSettings
+    parts: tuple[Part, ...]
+    steps_by_part: Mapping[str, tuple[Step, ...]]
+    warnings: tuple[Finding, ...] = ()
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        return {step.id: step for steps in self.steps_by_part.values() for step in steps}
+
+    @cached_property
+    def releases(self) -> dict[str, Release]:
+        """By step id: `operator`, `dra`, `mokka`, `ingress`, `cert-manager`, `prometheus`, and so on."""
+        return {id: step for id, step in self.steps.items() if isinstance(step, Release)}
+
+    def needs(self, step: Step) -> list[Step]:
+        return [self.steps[id] for id in step.after if id in self.steps]
+
+    def releases_before(self, step: Step) -> list[Release]:
+        """The releases that a step waits for, directly or through gates and objects."""
+        found = [[need] if isinstance(need, Release) else self.releases_before(need) for need in self.needs(step)]
+        return list({release.id: release for releases in found for release in releases}.values())
+
+    def outputs(self, parts: Sequence[Part] | None = None) -> dict[str, Any]:
+        """What others need to know. `namespaces` and `versions` are keyed by step id."""
+        parts = self.parts if parts is None else parts
+        releases = [step for part in parts for step in self.steps_by_part[part.name] if isinstance(step, Release)]
+        return {
+            "namespaces": {release.id: release.namespace for release in releases},
+            "versions": {release.id: release.version for release in releases if release.version},
+            **{key: value for part in parts for key, value in part.outputs(self.settings).items()},
+        }
+
+
+def make_plan(
+    args: PlatformSettings | Mapping[str, Any] | None, only: Part | None = None, *, by_name: bool = True
+) -> Plan:
+    """Validate settings and plan every part that is on, or `only` one. Raises FindingsError with all that is wrong.
+
+    `by_name` also accepts snake_case keys, as Python callers may write them.
+    """
+    data = _given(args) if isinstance(args, PlatformSettings) else args or {}
+    settings, invalid = validate(PlatformSettings, merge(only.implies, data) if only else data, by_name=by_name)
+    parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
+    plan = Plan(settings, parts, {part.name: tuple(part.steps(settings)) for part in parts})
+    found = [*independent_of(invalid, _check(plan, only))]
+    # Only what merely warns can be waived here: settings that cannot work stay errors.
+    findings = [*invalid, *errors(found), *(f for f in found if f.severity != "error" and f.code not in settings.waive)]
+    if errors(findings):
+        raise FindingsError(dict.fromkeys(findings))
+    return Plan(settings, parts, plan.steps_by_part, tuple(dict.fromkeys(findings)))
+
+
+def plan_stack(stack: StackFile) -> Plan:
+    """`make_plan` for a stack file, which can also have faults of its own."""
+    misspelt = misspelt_namespaces(stack.config)
+    in_clear = [*secrets_in_clear(validate(PlatformSettings, stack.settings, by_name=False)[0])]
+    try:
+        with chdir(stack.project_directory):
+            plan = make_plan(stack.settings, by_name=False)
+    except FindingsError as invalid:
+        raise FindingsError([*misspelt, *invalid.findings, *in_clear]) from None
+    if misspelt:
+        raise FindingsError([*misspelt, *plan.warnings, *in_clear])
+    unwaived = [finding for finding in in_clear if finding.code not in plan.settings.waive]
+    return Plan(plan.settings, plan.parts, plan.steps_by_part, (*plan.warnings, *unwaived))
+
+
+def _given(model: Any) -> Any:
+    """A model as the data it was made from, so that it can be merged over what a part implies."""
+    if isinstance(model, Model):
+        fields = type(model).model_fields
+        return {fields[name].alias: _given(getattr(model, name)) for name in model.model_fields_set}
+    return model
+
+
+def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
+    if only and not plan.parts:
+        key = next(iter(only.implies))
+        yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
+    for part in plan.parts:
+        yield from part.check(plan.settings)
+    for release in plan.releases.values():
+        yield from helm.check(release, plan.settings)

@@ -1,0 +1,61 @@
+"""The settings of a whole platform. Every component takes these same keys, and uses those that concern it."""
+
+from functools import reduce
+from typing import Any
+
+from pydantic import Field
+from pydantic.alias_generators import to_snake
+
+from gpu_platform.config.fields import Model, Toleration
+from gpu_platform.distributions import DISTRIBUTIONS, Distribution, DistributionName
+from gpu_platform.edge.settings import CertificatesSettings, IngressSettings
+from gpu_platform.helm.settings import ChartSources, ReleaseSettings
+from gpu_platform.monitoring.settings import MonitoringSettings
+from gpu_platform.nvidia.settings import (
+    Allocation,
+    DraSettings,
+    DriverSettings,
+    MokkaSettings,
+    Operands,
+    Readiness,
+    ToolkitSettings,
+)
+from gpu_platform.workloads.settings import GreenThreadSettings, LilacSettings
+
+
+class PlatformSettings(Model):
+    """What to install. The GPU Operator is always on; a section that defaults to None is on when it is given."""
+
+    distribution: DistributionName = "generic"
+    """The kind of cluster."""
+    driver: DriverSettings = Field(default_factory=DriverSettings)
+    allocation: Allocation = "device-plugin"
+    """How pods get GPUs: as the resource `nvidia.com/gpu`, or through DRA claims."""
+    toolkit: ToolkitSettings = Field(default_factory=ToolkitSettings)
+    operands: Operands = Field(default_factory=Operands)
+    operator: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    """The GPU Operator's release."""
+    dra: DraSettings = Field(default_factory=DraSettings)
+    mokka: MokkaSettings = Field(default_factory=MokkaSettings)
+    tolerations: tuple[Toleration, ...] = ()
+    """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
+    readiness: Readiness = Field(default_factory=Readiness)
+    ingress: IngressSettings | None = None
+    certificates: CertificatesSettings | None = None
+    monitoring: MonitoringSettings | None = None
+    greenthread: GreenThreadSettings | None = None
+    lilac: LilacSettings | None = None
+    charts: ChartSources = Field(default_factory=ChartSources)
+    protect: bool = False
+    """Refuse to delete or replace the GPU Operator, the DRA driver and Mokka."""
+    waive: tuple[str, ...] = ()
+    """Codes of findings that should neither stop `up` nor be shown as warnings."""
+
+    @property
+    def cluster(self) -> Distribution:
+        """What is special about the distribution."""
+        return DISTRIBUTIONS[self.distribution]
+
+    def section(self, key: str) -> Any:
+        """The settings under a dotted key."""
+        return reduce(getattr, map(to_snake, key.split(".")), self)

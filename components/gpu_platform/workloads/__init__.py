@@ -1,0 +1,1 @@
+"""What runs on the GPUs: GreenThread and Lilac."""
