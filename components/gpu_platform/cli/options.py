@@ -2,16 +2,25 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpu_platform.config import stack_file
 from gpu_platform.config.stack_file import StackFile
 from gpu_platform.findings import CannotRunError
+
+if TYPE_CHECKING:
+    from gpu_platform.cluster.client import Client
 
 
 def add_settings(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("-s", "--stack", metavar="NAME", help="take settings from Pulumi.NAME.yaml in this folder")
     source.add_argument("--config", metavar="FILE", type=Path, help="take settings from any stack file")
+
+
+def add_cluster(parser: ArgumentParser) -> None:
+    parser.add_argument("--kubeconfig", metavar="FILE", type=Path, help="the kubeconfig to use, as for kubectl")
+    parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to use")
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -27,3 +36,9 @@ def stack(options: Namespace) -> StackFile:
     if found := optional_stack(options):
         return found
     raise CannotRunError("Say which settings to use, with --stack NAME or --config FILE.")
+
+
+def client(options: Namespace) -> "Client":
+    from gpu_platform.cluster.client import Client  # Commands that work offline should not pay for it.
+
+    return Client.from_kubeconfig(options.kubeconfig, options.context)

@@ -1,0 +1,1 @@
+"""Reading a cluster: a small API client, and snapshots of what it shows as plain data."""

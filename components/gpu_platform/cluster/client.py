@@ -1,0 +1,136 @@
+"""A small synchronous client that speaks in plain dicts, and names kinds as `kinds.KINDS` does."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from gpu_platform.cluster.errors import ApiError
+from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.kubeconfig import Target, resolve
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.transport import Patience, Transport
+from gpu_platform.findings import CannotRunError
+
+PAGE = 500
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_T = TypeVar("_T")
+_Objects = list[Object]
+
+
+class Client:
+    """Safe to share between threads. Methods raise ApiError, UnreachableError or another CannotRunError."""
+
+    def __init__(self, target: Target, patience: Patience | None = None) -> None:
+        self._transport = Transport(target, patience or Patience())
+        self._served: dict[str, str] = {}
+        self.server = self._transport.server
+        self.context = target.context
+        self.kubeconfig = target.file
+
+    @classmethod
+    def from_kubeconfig(
+        cls, kubeconfig: str | Path | None = None, context: str | None = None, cluster: str | None = None
+    ) -> Self:
+        """From a path, from YAML or JSON text, or from where kubectl would look. It does not connect yet."""
+        return cls(resolve(kubeconfig, context, cluster))
+
+    def server_version(self) -> str:
+        return str(self._json("GET", "/version", {}, expect="gitVersion")["gitVersion"])
+
+    def api_versions(self) -> frozenset[str]:
+        groups = self._json("GET", "/apis", {}, expect="groups")["groups"] or ()
+        return frozenset({"v1", *(version["groupVersion"] for group in groups for version in group["versions"])})
+
+    def list(
+        self,
+        kind: str,
+        namespace: str | None = None,
+        label_selector: str | None = None,
+        field_selector: str | None = None,
+        *,
+        metadata_only: bool = False,
+        each: Callable[[Object], Object] = lambda item: item,
+    ) -> _Objects:
+        """Every match, read in pages; none if the kind is not served. `each` can shrink objects as they arrive."""
+        query = {"limit": PAGE, "labelSelector": label_selector, "fieldSelector": field_selector}
+        accept = _METADATA_ONLY if metadata_only else "application/json"
+
+        def read(api_version: str) -> _Objects:
+            head = {"apiVersion": api_version, "kind": kind}
+            path = KINDS[kind].path(api_version, namespace)
+            return self._pages(path, query, accept, lambda item: each(head | item | head))
+
+        return self._in_served_version(kind, read) or []
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
+        """None if there is no such object."""
+        return self._in_served_version(
+            kind, lambda api_version: self._json("GET", KINDS[kind].path(api_version, namespace, name), {})
+        )
+
+    def create(self, body: Mapping[str, Any], dry_run: bool = False) -> Object:
+        """With `dry_run`, the server runs admission and validation, and stores nothing."""
+        path = KINDS[body["kind"]].path(body["apiVersion"], body["metadata"].get("namespace"))
+        return self._json("POST", path, {"dryRun": "All" if dry_run else None}, body)
+
+    def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
+        """An object that is already gone is fine."""
+        query = {"gracePeriodSeconds": grace_seconds}
+        self._in_served_version(
+            kind, lambda api_version: self._json("DELETE", KINDS[kind].path(api_version, namespace, name), query)
+        )
+
+    def logs(self, namespace: str, pod: str, container: str, previous: bool = False, lines: int = 200) -> str:
+        """The last lines of a container's log, or of its run before this one."""
+        query = {"container": container, "previous": str(previous).lower(), "tailLines": lines, "limitBytes": 2**20}
+        path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
+        return self._transport.request("GET", path, query, accept="*/*").decode(errors="replace")
+
+    def _in_served_version(self, kind: str, call: Callable[[str], _T]) -> _T | None:
+        """Absence is never remembered: a CRD may arrive while a gate waits."""
+        for api_version in [self._served[kind]] if kind in self._served else KINDS[kind].api_versions:
+            try:
+                result = call(api_version)
+            except ApiError as refusal:
+                if refusal.status != 404:
+                    raise
+            else:
+                self._served[kind] = api_version
+                return result
+        return None
+
+    def _pages(self, path: str, query: Object, accept: str, each: Callable[[Object], Object]) -> _Objects:
+        items: _Objects = []
+        token, expiries = None, 0
+        while True:
+            try:
+                page = self._json("GET", path, query | {"continue": token}, accept=accept, expect="items")
+            except ApiError as refusal:
+                expiries += 1
+                if refusal.status != 410 or expiries > 3:
+                    raise
+                token, items = (refusal.resume, items) if refusal.resume else (None, [])
+                continue
+            items.extend(map(each, page["items"] or ()))
+            if not (token := page.get("metadata", {}).get("continue")):
+                return items
+
+    def _json(
+        self,
+        method: str,
+        path: str,
+        query: Object,
+        body: Any = None,
+        *,
+        accept: str = "application/json",
+        expect: str = "kind",
+    ) -> Object:
+        answer = self._transport.request(method, path, query, body, accept)
+        try:
+            document = json.loads(answer)
+        except ValueError:
+            document = None
+        if not isinstance(document, dict) or expect not in document:
+            raise CannotRunError(f"{self.server} does not answer like a Kubernetes API server. Check the kubeconfig.")
+        return document

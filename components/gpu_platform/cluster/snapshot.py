@@ -1,0 +1,106 @@
+"""A cluster at one moment, as plain data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+Object = dict[str, Any]
+"""A Kubernetes object, as kubectl prints it."""
+
+HELM_RECORDS = "owner=helm"
+"""Selects the Secrets in which Helm records each revision of each release."""
+
+
+class LogKey(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+    previous: bool = False
+
+
+@dataclass(frozen=True)
+class HelmRelease:
+    """One revision of a release, from the labels of Helm's record. Its values are never read."""
+
+    name: str
+    namespace: str
+    revision: int
+    status: str
+    modified: int | None
+    """Unix time, by the clock of the machine that ran Helm."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    by_kind: Mapping[str, list[Object]]
+    """A kind that is missing is not known. One that is known to have no objects has an empty list."""
+    now: datetime
+    unseen: Mapping[str, str] = field(default_factory=dict)
+    """Why a kind could not be read. Logs that were refused are under `pods/log`."""
+    logs: Mapping[LogKey, str] = field(default_factory=dict)
+    server_version: str | None = None
+    """Such as `v1.34.3-eks-113cf36`."""
+    api_versions: frozenset[str] | None = None
+    """What the server offers, such as `v1` and `resource.k8s.io/v1`."""
+
+    @classmethod
+    def of(
+        cls,
+        objects: Iterable[Object],
+        *,
+        known: Iterable[str] = (),
+        logs: Mapping[tuple[str, str, str] | tuple[str, str, str, bool], str] | None = None,
+        now: datetime | None = None,
+        unseen: Mapping[str, str] | None = None,
+        server_version: str | None = None,
+        api_versions: Iterable[str] | None = None,
+    ) -> Self:
+        """From loose objects. `known` names the kinds that are known even if no object of theirs is given."""
+        by_kind: dict[str, list[Object]] = {kind: [] for kind in known}
+        for item in objects:
+            by_kind.setdefault(item["kind"], []).append(item)
+        return cls(
+            by_kind,
+            now or datetime.now(UTC),
+            unseen or {},
+            {LogKey(*key): text for key, text in (logs or {}).items()},
+            server_version,
+            None if api_versions is None else frozenset(api_versions),
+        )
+
+    def objects(self, kind: str) -> list[Object]:
+        """Empty if there are none, and also if the kind is not known: ask `knows`."""
+        return self.by_kind.get(kind, [])
+
+    def knows(self, kind: str) -> bool:
+        return kind in self.by_kind
+
+    def log(self, namespace: str, pod: str, container: str, previous: bool = False) -> str | None:
+        """The last lines of a container's log, or of its run before this one."""
+        return self.logs.get(LogKey(namespace, pod, container, previous))
+
+    @cached_property
+    def helm_releases(self) -> list[HelmRelease]:
+        """The newest revision of each release. Known if `knows("Secret")`."""
+        return [history[-1] for history in helm_histories(self.objects("Secret")).values()]
+
+
+def helm_histories(secrets: Iterable[Object]) -> dict[tuple[str, str], list[HelmRelease]]:
+    """The revisions of each (namespace, name), oldest first."""
+    histories: dict[tuple[str, str], list[HelmRelease]] = {}
+    records = filter(None, (_record(secret["metadata"]) for secret in secrets))
+    for record in sorted(records, key=lambda record: (record.namespace, record.name, record.revision)):
+        histories.setdefault((record.namespace, record.name), []).append(record)
+    return histories
+
+
+def _record(metadata: Object) -> HelmRelease | None:
+    labels = {key: str(value) for key, value in (metadata.get("labels") or {}).items()}
+    if labels.get("owner") != "helm" or "name" not in labels or not labels.get("version", "").isdecimal():
+        return None
+    stamps = [int(labels[key]) for key in ("createdAt", "modifiedAt") if labels.get(key, "").isdecimal()]
+    status = labels.get("status", "unknown")
+    namespace = metadata.get("namespace", "")
+    return HelmRelease(labels["name"], namespace, int(labels["version"]), status, max(stamps, default=None))

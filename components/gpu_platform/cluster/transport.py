@@ -1,0 +1,155 @@
+"""One request to the API server: logging in, trying again, and saying in one line why it failed."""
+
+import json
+import ssl
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueError
+
+from gpu_platform.cluster import connection
+from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
+from gpu_platform.cluster.kubeconfig import Target
+from gpu_platform.cluster.login import Login, log_in
+from gpu_platform.findings import CannotRunError
+
+
+@dataclass(frozen=True)
+class Patience:
+    """In seconds. A server that has answered before is probably restarting; one that never has is probably absent."""
+
+    first_contact: float = 1.5
+    restart: float = 20
+    first_pause: float = 0.1
+
+
+class Transport:
+    """Safe to share between threads."""
+
+    def __init__(self, target: Target, patience: Patience) -> None:
+        self._target = target
+        self._patience = patience
+        self._lock = threading.Lock()
+        self._session: tuple[Login, urllib3.PoolManager] | None = None
+        self._answered = False
+        scheme, _, rest = target.server.partition("://")
+        self.server = f"{scheme}://{rest.rpartition('@')[2]}"
+
+    def request(
+        self, method: str, path: str, query: Mapping[str, Any], body: Any = None, accept: str = "application/json"
+    ) -> bytes:
+        """The body of a successful answer. Options in `query` that are None are left out."""
+        options = urlencode({key: value for key, value in query.items() if value is not None})
+        url = f"{self.server}{path}{'?' * bool(options)}{options}"
+        give_up: float | None = None
+        for attempt in count():
+            pause = min(self._patience.first_pause * 2**attempt, 2)
+            try:
+                response = self._authorised(method, url, body, accept)
+            except (HTTPError, OSError) as problem:
+                failure: CannotRunError = self._explain(problem)
+                # A create that may have arrived is not sent twice.
+                again = isinstance(failure, UnreachableError) and (
+                    method != "POST" or isinstance(problem, ConnectTimeoutError)
+                )
+            else:
+                if response.status < 300:
+                    return response.data
+                failure = _refusal(response)
+                asked = response.headers.get("Retry-After", "")
+                pause = max(pause, min(int(asked), 10)) if asked.isdecimal() else pause
+                again = _worth_repeating(method, response.status, attempt)
+            if give_up is None:
+                give_up = time.monotonic() + (
+                    self._patience.restart if self._answered else self._patience.first_contact
+                )
+            if not again or time.monotonic() + pause > give_up:
+                break
+            time.sleep(pause)
+        raise failure
+
+    def _authorised(self, method: str, url: str, body: Any, accept: str) -> urllib3.BaseHTTPResponse:
+        refused = None
+        for _ in range(2):
+            login, pool = self._current(refused)
+            response = pool.request(
+                method,
+                url,
+                json=body,
+                headers=self._headers(login, accept),
+                timeout=urllib3.Timeout(connect=4, read=60 if self._answered else 10),
+                redirect=False,
+            )
+            self._answered = True
+            if response.status != 401:
+                return response
+            refused = login
+        raise self._login_refused()
+
+    def _current(self, refused: Login | None) -> tuple[Login, urllib3.PoolManager]:
+        """Threads that meet the same refusal or expiry share one new login."""
+        with self._lock:
+            old = self._session
+            if old and old[0] is not refused and old[0].expires > time.time():
+                return old
+            # Like kubectl, send no credential without TLS.
+            login = log_in(self._target) if self.server.startswith("https:") else Login()
+            same = old and old[0].key_pair == login.key_pair
+            self._session = login, old[1] if old and same else connection.pool(self._target, login.key_pair)
+            return self._session
+
+    def _headers(self, login: Login, accept: str) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "gpu-platform"})
+        if login.authorization:
+            headers["Authorization"] = login.authorization
+        if user := self._target.user.get("as"):
+            headers["Impersonate-User"] = user
+            for group in self._target.user.get("as-groups") or ():
+                headers.add("Impersonate-Group", group)
+        return headers
+
+    def _login_refused(self) -> CannotRunError:
+        return CannotRunError(
+            f"The cluster at {self.server} refused the login, which may have expired. "
+            "Log in again, or get a fresh kubeconfig."
+        )
+
+    def _explain(self, problem: BaseException) -> CannotRunError:
+        if isinstance(problem, LocationValueError):
+            return CannotRunError("The kubeconfig's `server`, or the address of its proxy, is not a valid URL.")
+        cause = problem
+        while deeper := next((x for x in (*cause.args, cause.__cause__) if isinstance(x, BaseException)), None):
+            cause = deeper
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return CannotRunError(
+                f"The certificate of {self.server} is not trusted: {cause.verify_message.rstrip('.')}. "
+                "If the cluster was rebuilt, get a fresh kubeconfig."
+            )
+        if isinstance(cause, ssl.SSLError) and any(word in str(cause.reason) for word in ("CERTIFICATE", "UNKNOWN_CA")):
+            return self._login_refused()
+        said = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+        return UnreachableError(
+            f"Cannot reach the cluster at {self.server}: {' '.join(said.split())}. Check the context and the network."
+        )
+
+
+def _worth_repeating(method: str, status: int, attempt: int) -> bool:
+    if status == 500:  # Either a blip in etcd, or a broken webhook that will stay so.
+        return method != "POST" and attempt < 2
+    return status in (429, 503) or (status in (502, 504) and method != "POST")
+
+
+def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
+    try:
+        status = json.loads(response.data)
+        message, resume = str(status["message"]), (status.get("metadata") or {}).get("continue", "")
+    except (ValueError, KeyError, TypeError):  # Not a Status: a proxy's page, or the answer for an unknown path.
+        status, message, resume = {}, response.reason or "no reason given", ""
+    kind = BusyError if response.status == 429 or response.status >= 500 else ApiError
+    return kind(response.status, " ".join(message.split()), reason=status.get("reason", ""), resume=resume)
