@@ -1,0 +1,4 @@
+crds:
+  annotations: {}
+---
+{{ include "definitions" (dict "root" . "annotations" .Values.crds.annotations) }}

@@ -1,0 +1,5 @@
+"""The one error that the sandbox shows to users."""
+
+
+class SandboxError(Exception):
+    """Something the user can mend; the message names the cause and the fix."""

@@ -1,0 +1,1 @@
+"""The programs a sandbox runs, installed on demand into a per-user cache."""
