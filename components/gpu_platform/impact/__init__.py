@@ -1,0 +1,1 @@
+"""What a change will disturb: preview -> changes with verdicts -> the nodes and pods they reach -> a report."""
