@@ -1,5 +1,6 @@
 """Building a chart's values from settings, and merging the user's raw values over them."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -41,8 +42,10 @@ class Values:
         self.set(f"{path}.env", entries or None, by=by)
 
     def contradicted_by(self, raw: Mapping[str, Any]) -> list[Pin]:
-        merged = merge(self.tree, raw)
-        return [pin for pin in self.pins if not _holds(pin.value, dig(merged, pin.path, _ABSENT))]
+        return self.missing_from(merge(self.tree, raw))
+
+    def missing_from(self, tree: Mapping[str, Any]) -> list[Pin]:
+        return [pin for pin in self.pins if not _holds(pin.value, dig(tree, pin.path, _ABSENT))]
 
 
 def merge(base: Any, over: Any, key: str = "") -> Any:
@@ -68,6 +71,11 @@ def env_of(tree: Any, path: str) -> dict[str, Any]:
     """The `env` list under `path`, by name."""
     entries = dig(tree, f"{path}.env")
     return {entry["name"]: entry.get("value") for entry in entries} if _named_entries(entries) else {}
+
+
+def hashed_name(prefix: str, content: Any) -> str:
+    """A name that changes with its content. Pods read a ConfigMap once, so only a new name restarts them."""
+    return f"{prefix}-{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}"
 
 
 def nest(path: Path, value: Any) -> Any:

@@ -6,9 +6,11 @@ from typing import Any
 
 from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
+from gpu_platform.helm.hold_back import is_held_back
 from gpu_platform.helm.release import release, unused_when_existing
 from gpu_platform.helm.values import Values
 from gpu_platform.leaves import Generated, Secret
+from gpu_platform.monitoring import alerts, dashboard
 from gpu_platform.monitoring.settings import MonitoringSettings
 from gpu_platform.monitoring.stack_values import destinations, grafana_url, stack_values
 from gpu_platform.parts import Part
@@ -20,6 +22,11 @@ def _password(monitoring: MonitoringSettings) -> Secret:
     return Secret(monitoring.grafana.admin_password or Generated("grafana-password"))
 
 
+def _owns_login(monitoring: MonitoringSettings) -> bool:
+    """An adopted Grafana keeps the login that it has."""
+    return not is_held_back(("grafana", "admin", "existingSecret"), monitoring.hold_back)
+
+
 def _steps(settings: PlatformSettings) -> Iterator[Step]:
     monitoring: MonitoringSettings = settings.section("monitoring")
     namespace = monitoring.namespace or charts.PROMETHEUS_STACK.namespace
@@ -27,6 +34,10 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
     yield Namespace("monitoring-namespace", namespace, privileged=not monitoring.existing)
     if not monitoring.existing:
         yield from _stack(settings, monitoring, namespace)
+    if monitoring.alerts:
+        yield alerts.step(settings, namespace, monitoring.labels)
+    if monitoring.dashboard:
+        yield dashboard.step(namespace, monitoring.labels)
 
 
 def _stack(settings: PlatformSettings, monitoring: MonitoringSettings, namespace: str) -> Iterator[Step]:
@@ -37,10 +48,11 @@ def _stack(settings: PlatformSettings, monitoring: MonitoringSettings, namespace
         values.set("crds.annotations", {"helm.sh/resource-policy": "keep"})
         chart = replace(charts.PROMETHEUS_CRDS, namespace=namespace)
         yield release("prometheus-crds", chart, values, settings, "monitoring.crds", after=home)
-    if monitoring.grafana.admin_password is None:
-        yield Password("grafana-password")
-    login = secret(namespace, {"admin-user": "admin", "admin-password": _password(monitoring)})
-    yield Manifest("grafana-admin", login, after=home)
+    if _owns_login(monitoring):
+        if monitoring.grafana.admin_password is None:
+            yield Password("grafana-password")
+        login = secret(namespace, {"admin-user": "admin", "admin-password": _password(monitoring)})
+        yield Manifest("grafana-admin", login, after=home)
     # ingress-nginx's webhook refuses Grafana's Ingress until its controller is up.
     behind_nginx = monitoring.grafana.host is not None and settings.ingress and settings.ingress.controller == "nginx"
     after = (
@@ -55,6 +67,8 @@ def _stack(settings: PlatformSettings, monitoring: MonitoringSettings, namespace
 
 def _check(settings: PlatformSettings) -> Iterator[Finding]:
     monitoring: MonitoringSettings = settings.section("monitoring")
+    if monitoring.alerts:
+        yield from alerts.check(settings)
     if monitoring.existing:
         used = ("existing", "labels", "namespace", "alerts", "dashboard")
         yield from unused_when_existing("monitoring", monitoring, set(type(monitoring).model_fields) - set(used))
@@ -81,7 +95,7 @@ def _outputs(settings: PlatformSettings) -> dict[str, Any]:
         return {}
     host = monitoring.grafana.host
     url = {} if host is None else {"grafanaUrl": grafana_url(settings, host)}
-    return {"grafanaPassword": _password(monitoring), **url}
+    return {"grafanaPassword": _password(monitoring), **url} if _owns_login(monitoring) else url
 
 
 PART = Part("monitoring", lambda settings: bool(settings.monitoring), {"monitoring": {}}, _steps, _check, _outputs)

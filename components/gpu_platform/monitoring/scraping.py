@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from gpu_platform.helm.values import Values
+from gpu_platform.monitoring import counters
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Manifest, Step, manifest
 
 API = "monitoring.coreos.com/v1"
+# The exporter's own `Hostname` is not on `up`, and is spelt `hostname` on some series.
+_NODE_LABEL = {"action": "replace", "sourceLabels": ["__meta_kubernetes_pod_node_name"], "targetLabel": "node"}
 
 
 def crds(settings: PlatformSettings) -> tuple[str, ...]:
@@ -28,6 +31,8 @@ def scrape_gpus(values: Values, settings: PlatformSettings) -> None:
     if not settings.monitoring or settings.operands.dcgm_exporter is False:
         return
     service_monitor(values, settings, "dcgmExporter.serviceMonitor")
+    values.set("dcgmExporter.serviceMonitor.relabelings", [_NODE_LABEL], by="monitoring")
+    counters.configure(values, settings)
 
 
 def operator_monitor(settings: PlatformSettings, namespace: str) -> Iterator[Step]:
