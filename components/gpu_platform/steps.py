@@ -26,6 +26,14 @@ class Namespace(Step):
 
 
 @dataclass(frozen=True)
+class NodeLabels(Step):
+    """Labels on a node that exists. They stay when the step goes, as removing them could recreate a deleted node."""
+
+    node: str
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Manifest(Step):
     """A Kubernetes object of ours. With no `metadata.name` it is auto-named, and `Generated(id)` is that name."""
 
@@ -45,6 +53,7 @@ class Source:
     repository: str | None = None
     username: Any = None
     password: Any = None
+    ca_file: str | None = None
 
     @property
     def reference(self) -> str:
@@ -64,8 +73,13 @@ class Release(Step):
     name: str
     namespace: str
     ours: Values
+    held_back: Values = field(default_factory=Values)
+    """What `ours` would also hold, but for `holdBack`."""
     raw: Mapping[str, Any]
     timeout: int
+    description: str | None = None
+    upgrades_own_crds: bool = False
+    """A hook upgrades its CRDs, which is after Helm would have checked the new objects against the old ones."""
 
     @cached_property
     def values(self) -> dict[str, Any]:

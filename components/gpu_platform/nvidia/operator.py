@@ -18,7 +18,7 @@ from gpu_platform.steps import Release, Step
 
 
 def operator_release(settings: PlatformSettings) -> Release:
-    return release(
+    step = release(
         "operator",
         replace(charts.GPU_OPERATOR, version=common.operator_version(settings)),
         operator_values(settings),
@@ -27,6 +27,7 @@ def operator_release(settings: PlatformSettings) -> Release:
         after=("operator-namespace", "operator-quota", "mokka", *scraping.crds(settings)),
         protect=settings.protect,
     )
+    return replace(step, upgrades_own_crds=True)
 
 
 def _steps(settings: PlatformSettings) -> Iterator[Step]:

@@ -1,0 +1,103 @@
+"""Runs preflight and the gates during `up`, against the cluster that the caller's provider points at."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pulumi
+
+from gpu_platform import steps
+from gpu_platform.findings import CannotRunError, Finding, errors
+from gpu_platform.plan import Plan
+
+if TYPE_CHECKING:
+    from gpu_platform.cluster.client import Client
+
+_STARTED = time.time()
+"""Helm records written since then were written by this `up`."""
+
+
+class Gatekeeper:
+    """Imports what reads a cluster only as it runs, so that a preview never loads it."""
+
+    def __init__(self, plan: Plan, root: pulumi.ComponentResource) -> None:
+        self._plan, self._root = plan, root
+        self._client: Client
+        self._failure: pulumi.RunError | None = None
+        self._reported: set[Finding] = set()
+
+    async def preflight(self) -> None:
+        """Refuse, before anything changes, what cannot work on this cluster."""
+        from gpu_platform.cluster.client import Client
+        from gpu_platform.gates import entry
+
+        await self._root.urn.future()  # Known once all that the caller depends on exists, the cluster included.
+        config = await self._provider_config()
+        self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
+        found = await self._in_thread(lambda: entry.check(self._client, self._plan))
+        self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
+
+    async def confirm(self, step: steps.Release, release: Any) -> None:
+        """A refresh makes Pulumi forget that a release failed, but Helm's status still says so."""
+        from gpu_platform.gates import releases
+
+        status = await release.status.future()
+        if status and (finding := releases.unfinished(step, status["status"])):
+            self._fail(f"Release {step.name} is not installed.", [finding])
+
+    async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
+        """Wait at a gate, showing its progress."""
+        from gpu_platform.gates import waiting
+
+        if not all([await resource.id.is_known() for resource in before]):
+            return  # `--target` left out what this gate waits for.
+        wait = await self._in_thread(lambda: waiting.begin(gate, self._client, self._plan, _STARTED))
+        shown = None
+        while not (outcome := await self._in_thread(wait.look)):
+            if self._failure:
+                raise self._failure
+            if wait.status != shown:
+                pulumi.log.info(shown := wait.status, owner, ephemeral=True)
+            await asyncio.sleep(wait.pause)
+        if not outcome.passed:
+            self._fail(outcome.headline, outcome.findings)
+        for finding in outcome.findings:
+            self._warn(finding, owner)
+        pulumi.log.info(outcome.headline, owner, ephemeral=True)
+
+    async def _provider_config(self) -> list[Any]:
+        keys = ("kubeconfig", "context", "cluster")
+        provider = self._root.get_provider("kubernetes:helm.sh/v3:Release")
+        if provider is None:
+            return [pulumi.runtime.get_config(f"kubernetes:{key}") for key in keys]
+        # The SDK's class does not declare these, but they are its outputs.
+        return [await pulumi.Output.from_input(getattr(provider, key, None)).future() for key in keys]
+
+    async def _in_thread(self, work: Callable[[], Any]) -> Any:
+        try:
+            return await asyncio.to_thread(work)
+        except CannotRunError as problem:
+            self._fail(str(problem), [])
+
+    def _report(self, headline: str, found: Iterable[Finding], owner: pulumi.Resource) -> None:
+        found = [finding for finding in found if finding.code not in self._plan.settings.waive]
+        for finding in found:
+            if finding.severity == "warning":
+                self._warn(finding, owner)
+        if refused := errors(found):
+            self._fail(headline, refused)
+
+    def _warn(self, finding: Finding, owner: pulumi.Resource) -> None:
+        if (
+            finding.severity != "info"
+            and finding.code not in self._plan.settings.waive
+            and finding not in self._reported
+        ):
+            self._reported.add(finding)
+            pulumi.log.warn(str(finding), owner)
+
+    def _fail(self, headline: str, found: Iterable[Finding]) -> NoReturn:
+        """Fail the run. The other gates see this and stop, or Pulumi would sit out their timeouts."""
+        self._failure = self._failure or pulumi.RunError("\n\n".join([headline, *map(str, found)]))
+        raise self._failure

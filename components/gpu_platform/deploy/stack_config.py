@@ -1,0 +1,59 @@
+"""The running stack's config, as settings."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import pulumi
+from pulumi.runtime import config as runtime_config
+
+from gpu_platform.config import stack_file
+from gpu_platform.config.validation import Location, key_path, validate
+from gpu_platform.findings import CannotRunError, FindingsError
+from gpu_platform.leaves import Secret
+from gpu_platform.plan import make_plan
+from gpu_platform.settings import PlatformSettings
+
+
+def settings_from_config() -> PlatformSettings:
+    """The `gpu-platform:` keys of the current stack. Raises `pulumi.RunError` with every mistake in them."""
+    config = {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}
+    try:
+        if misspelt := stack_file.misspelt_namespaces(config):
+            raise FindingsError(misspelt)
+        return make_plan(_with_secrets_marked(stack_file.own_keys(config)), by_name=False).settings
+    except FindingsError as invalid:
+        raise pulumi.RunError(str(invalid)) from None
+
+
+def _with_secrets_marked(data: dict[str, Any]) -> dict[str, Any]:
+    """Pulumi decrypts `secure:` leaves and only says which whole sections held one. The stack file says which leaves.
+
+    Text that the file does not show in clear, as it came from an environment or another file, is taken to be secret
+    wherever the settings allow that.
+    """
+    holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{stack_file.PROJECT}:{key}")}
+    if not holds_secret:
+        return data
+    written: Mapping[str, Any] = {}
+    with suppress(CannotRunError, FindingsError):
+        written = stack_file.read(stack_file.path_of(pulumi.get_stack())).settings
+
+    def marked(may_presume: Callable[[str], bool]) -> dict[str, Any]:
+        return data | {key: _marked(data[key], written.get(key), [key], may_presume) for key in holds_secret}
+
+    _, invalid = validate(PlatformSettings, marked(lambda _: True), by_name=False)
+    refused = {finding.subjects[0] for finding in invalid}
+    return marked(lambda key: key not in refused)
+
+
+def _marked(value: Any, written: Any, location: Location, may_presume: Callable[[str], bool]) -> Any:
+    if isinstance(written, Secret):
+        return Secret(value)
+    if isinstance(value, dict):
+        known = written if isinstance(written, dict) else {}
+        return {key: _marked(item, known.get(key), [*location, key], may_presume) for key, item in value.items()}
+    if isinstance(value, list):
+        known = dict(enumerate(written)) if isinstance(written, list) else {}
+        return [_marked(item, known.get(at), [*location, at], may_presume) for at, item in enumerate(value)]
+    return Secret(value) if isinstance(value, str) and value != written and may_presume(key_path(location)) else value

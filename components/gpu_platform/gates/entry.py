@@ -1,0 +1,28 @@
+"""Everything that is checked before an `up` changes its first resource."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from gpu_platform.cluster.client import Client
+from gpu_platform.findings import CannotRunError, Finding
+from gpu_platform.gates import releases
+from gpu_platform.gates.preflight import preflight
+from gpu_platform.plan import Plan
+from gpu_platform.steps import NodeLabels
+
+
+def check(client: Client, plan: Plan) -> list[Finding]:
+    _refuse_missing_nodes(client, plan)
+    with ThreadPoolExecutor() as pool:
+        checks = [pool.submit(check, client, plan) for check in (releases.before_up, preflight)]
+        return list(dict.fromkeys(finding for check in checks for finding in check.result()))
+
+
+def _refuse_missing_nodes(client: Client, plan: Plan) -> None:
+    """Labelling a node that does not exist would create it. This is no finding, as it must not be waived."""
+    named = {step.node for step in plan.steps.values() if isinstance(step, NodeLabels)}
+    if named and (missing := named - {node["metadata"]["name"] for node in client.list("Node")}):
+        raise CannotRunError(
+            f"pools: the cluster has no node called {', '.join(sorted(missing))}. Nothing was changed. "
+            "Correct or remove the name; `kubectl get nodes` lists them. For nodes that come and go, leave out `nodes` "
+            "and give their node group the pool's labels."
+        )

@@ -1,0 +1,101 @@
+"""Waiting at a gate: when to look again, and when to give up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gpu_platform import steps
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.errors import UnreachableError
+from gpu_platform.findings import Finding, errors
+from gpu_platform.gates import issuer, licence, releases
+from gpu_platform.gates.gpus import GpuWatch
+from gpu_platform.gates.poll import Poll
+from gpu_platform.nvidia.operator import operator_release
+from gpu_platform.plan import Plan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passed: bool
+    headline: str
+    findings: tuple[Finding, ...]
+
+
+class Wait:
+    """One wait. The caller sleeps for `pause` between looks, as it must not block a thread."""
+
+    def __init__(
+        self,
+        poll: Callable[[], Poll],
+        failure: str,
+        timeout: int,
+        setting: str,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._poll, self._failure, self._timeout, self._setting, self._clock = poll, failure, timeout, setting, clock
+        self._began = self._progressed = clock()
+        self._last = Poll(False, "waiting")
+        self._best = 0
+        self.pause = 0.0
+
+    @property
+    def status(self) -> str:
+        return self._last.status
+
+    def look(self) -> Outcome | None:
+        """Look once. None means: keep waiting."""
+        asked = self._clock()
+        try:
+            self._last = self._poll()
+        except UnreachableError as problem:
+            self._last = replace(self._last, status=str(problem))
+        last, now = self._last, self._clock()
+        # Look often at first, then less, and leave a large cluster's API server idle two thirds of the time.
+        self.pause = max(min(0.25 + (now - self._began) / 100, 5), 2 * (now - asked))
+        if last.progress > self._best:
+            self._best, self._progressed = last.progress, now
+        if last.done or last.fatal:
+            return Outcome(last.done, last.status if last.done else f"{self._failure}: {last.status}", last.findings)
+        if now - self._progressed >= self._timeout:
+            waited = f"after {self._timeout} s without progress (`{self._setting}`)"
+            return Outcome(False, f"{self._failure} {waited}: {last.status}", last.findings)
+        return None
+
+
+def begin(gate: steps.Gate, client: Client, plan: Plan, started: float) -> Wait:
+    """The wait for a gate, in an `up` that began at the Unix time `started`."""
+    if isinstance(gate, steps.IssuerReady):
+        failure = f"ClusterIssuer {gate.name} is not Ready"
+        return Wait(partial(issuer.poll, client, gate), failure, gate.timeout, "certificates.readyTimeout")
+    if isinstance(gate, steps.Licensed):
+        failure = "GreenThread's licence is not valid"
+        return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
+    return Wait(_Gpus(client, plan, started).poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
+
+
+class _Gpus:
+    """The GPU gate, then a test workload if one is asked for."""
+
+    def __init__(self, client: Client, plan: Plan, started: float) -> None:
+        self._client, self._plan, self._started = client, plan, started
+        self._watch: GpuWatch | None = None
+        self._changed = False
+
+    def poll(self) -> Poll:
+        if self._watch is None:
+            # A DraDriver used alone has no operator in its plan, yet must wait for that one's rollout too.
+            others = [release for id, release in self._plan.releases.items() if id in ("dra", "mokka")]
+            watched = [operator_release(self._plan.settings), *others]
+            self._changed = releases.changed_since(self._client, watched, self._started)
+            self._watch = GpuWatch(self._plan, self._changed)
+        poll = self._watch.poll(self._client)
+        if not (poll.done and self._changed and self._plan.settings.readiness.verify):
+            return poll
+        from gpu_platform.verify import verify
+
+        found = verify(self._client, self._plan)
+        if failed := errors(finding for finding in found if finding.code not in self._plan.settings.waive):
+            return Poll(False, "the test workload failed", tuple(failed), fatal=True)
+        return replace(poll, findings=(*poll.findings, *found))
