@@ -48,6 +48,8 @@ class PlatformSettings(Model):
     charts: ChartSources = Field(default_factory=ChartSources)
     protect: bool = False
     """Refuse to delete or replace the GPU Operator, the DRA driver and Mokka."""
+    adopt: dict[str, str] = Field(default_factory=dict)
+    """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: tuple[str, ...] = ()
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
 

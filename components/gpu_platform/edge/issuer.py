@@ -8,13 +8,14 @@ from gpu_platform.config.fields import seconds
 from gpu_platform.edge.cert_manager import namespace_of
 from gpu_platform.edge.issuer_checks import check_issuer
 from gpu_platform.edge.settings import CertificatesSettings, Dns01
+from gpu_platform.helm.values import merge
 from gpu_platform.leaves import Generated, derive, without_unset
 from gpu_platform.parts import Part
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
 
 _API = "cert-manager.io/v1"
-_SERVERS = {
+SERVERS = {
     "letsencrypt": "https://acme-v02.api.letsencrypt.org/directory",
     "letsencrypt-staging": "https://acme-staging-v02.api.letsencrypt.org/directory",
 }
@@ -34,6 +35,7 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
         spec = {"ca": {"secretName": certificates.ca_secret or f"{name}-root"}}
         if not certificates.ca_secret:
             yield from _private_root(f"{name}-root", namespace)
+    spec = merge(spec if set(certificates.spec) <= set(spec) else {}, certificates.spec)
     body = manifest(_API, "ClusterIssuer", name, None, spec=spec)
     yield Manifest("issuer", body, after=(*_AFTER, "issuer-credentials", "issuer-root"))
     yield IssuerReady("issuer-ready", name, timeout=seconds(certificates.ready_timeout), after=("issuer",))
@@ -83,7 +85,7 @@ def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> dic
         key = "class" if ingress_class in ("gce", "gce-internal") else "ingressClassName"
         solvers.append({"http01": {"ingress": {key: ingress_class}}})
     return without_unset(
-        server=_SERVERS.get(certificates.issuer, certificates.server),
+        server=SERVERS.get(certificates.issuer, certificates.server),
         email=certificates.email,
         privateKeySecretRef={"name": certificates.issuer_name},
         caBundle=None if bundle is None else derive(lambda pem: base64.b64encode(pem.encode()).decode(), bundle),

@@ -6,6 +6,7 @@ from gpu_platform.config.validation import key_path, required
 from gpu_platform.edge.settings import CertificatesSettings, Dns01
 from gpu_platform.findings import Finding, error
 from gpu_platform.helm.release import unused_when_existing
+from gpu_platform.helm.values import dig
 from gpu_platform.settings import PlatformSettings
 
 _ACME = ("letsencrypt", "letsencrypt-staging", "acme")
@@ -31,7 +32,8 @@ def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
         yield from unused_when_existing("certificates", certificates, ("version", "values", "chart", "release_name"))
     if certificates.is_acme:
         yield from _acme(settings, certificates)
-        yield from _wildcards(certificates)
+        if not dig(certificates.spec, "acme.solvers"):
+            yield from _wildcards(certificates)
 
 
 def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
@@ -41,7 +43,7 @@ def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Ite
         yield required("certificates.externalAccount.hmacKey", "It proves the account.", secret=True)
     if certificates.dns01:
         yield from _dns01(certificates.dns01)
-    elif not settings.ingress:
+    elif not settings.ingress and not dig(certificates.spec, "acme.solvers"):
         cause = "HTTP-01 challenges need an ingress class, and there is none."
         fix = "Add `ingress` (with `controller: existing` and `className` if you have one), or `certificates.dns01`."
         yield error("setting-conflict", "certificates.issuer", cause, fix, "ingress", "certificates.dns01")

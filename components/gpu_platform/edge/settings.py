@@ -15,6 +15,7 @@ from gpu_platform.config.fields import (
     Model,
     Name,
     Positive,
+    RawMap,
     SecretText,
     Text,
     Url,
@@ -152,6 +153,8 @@ class CertificatesSettings(ReleaseSettings):
     dns01: Dns01 | None = None
     ca_secret: DottedName | None = None
     """With `issuer: ca`, your own CA's Secret in cert-manager's namespace. By default a CA is made."""
+    spec: RawMap = Field(default_factory=dict)
+    """Further fields of the ClusterIssuer's `spec`, merged last. Another type, such as `vault`, replaces ours."""
     issue: dict[DottedName, CertificateRequest] = Field(default_factory=dict)
     """Certificates to request, by name."""
     ready_timeout: Duration = "5m"

@@ -8,6 +8,7 @@ import yaml
 from gpu_platform.config.fields import seconds
 from gpu_platform.config.validation import key_path
 from gpu_platform.findings import Finding, error, warning
+from gpu_platform.helm import hold_back
 from gpu_platform.helm.charts import Chart, version_numbers
 from gpu_platform.helm.settings import ReleaseSettings
 from gpu_platform.helm.values import Values, dig
@@ -37,6 +38,7 @@ def release(
         source = Source(f"{repository}/{name}", None, *login or ())
     else:
         source = Source(name, repository, *login or ())
+    values, held_back = hold_back.split(values, own.hold_back)
     return Release(
         id,
         section=section,
@@ -46,6 +48,7 @@ def release(
         name=own.release_name or chart.release,
         namespace=own.namespace or chart.namespace,
         ours=values,
+        held_back=held_back,
         raw=own.values,
         timeout=seconds(own.timeout),
         after=after,
@@ -62,6 +65,7 @@ def check(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
             f"Put the chart there (`helm pull` names it so), or change `{release.section}.version`.",
             f"{release.section}.version",
         )
+    yield from hold_back.check(release, settings)
     for pin in release.ours.contradicted_by(release.raw):
         wanted = yaml.safe_dump(printable(dig(release.ours.tree, pin.path)), default_flow_style=True, width=999)
         yield error(

@@ -22,6 +22,8 @@ class ReleaseSettings(Model):
     """The chart's version."""
     values: RawMap = Field(default_factory=dict)
     """Raw Helm values, merged last: maps merge, `env` lists merge by name, and null is kept."""
+    hold_back: tuple[str, ...] = ()
+    """Paths of values that we would set, and are to leave to `values` and the chart. `adopt` writes these."""
     chart: ChartReference | None = None
     """Another source for this chart: its repository, then its name."""
     release_name: Annotated[Name, Field(max_length=53)] | None = None

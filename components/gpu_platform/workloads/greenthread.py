@@ -9,6 +9,7 @@ from gpu_platform.config.fields import seconds
 from gpu_platform.config.validation import key_path, required
 from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
+from gpu_platform.helm.hold_back import is_held_back
 from gpu_platform.helm.release import release
 from gpu_platform.helm.values import Values, merge
 from gpu_platform.leaves import Generated, Secret, derive
@@ -39,6 +40,11 @@ def _pull_secret(own: GreenThreadSettings, namespace: str, name: Generated | Non
     return secret(namespace, data, name=name, type="kubernetes.io/dockerconfigjson")
 
 
+def _owns_pull_secret(own: GreenThreadSettings) -> bool:
+    """An adopted engine keeps the pull Secret that it has."""
+    return not is_held_back(("global", "imagePullSecrets"), own.hold_back)
+
+
 def _token(own: GreenThreadSettings) -> Secret:
     return Secret(own.licence_token)
 
@@ -61,7 +67,8 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
     engine = release("greenthread", charts.GREENTHREAD, values, settings, "greenthread", after=after, login=login)
     # The agent is a kubelet plugin, and needs the host's paths.
     yield Namespace("greenthread-namespace", engine.namespace, privileged=True)
-    yield Manifest(_PULL_SECRET, _pull_secret(own, engine.namespace), after=("greenthread-namespace",))
+    if _owns_pull_secret(own):
+        yield Manifest(_PULL_SECRET, _pull_secret(own, engine.namespace), after=("greenthread-namespace",))
     yield engine
     yield Licensed("licensed", engine.namespace, timeout=seconds(own.licence_timeout), after=("greenthread",))
     yield from _models(own, engine.namespace)
@@ -76,8 +83,9 @@ def _models(own: GreenThreadSettings, home: str) -> Iterator[Step]:
     for namespace in sorted({model.namespace or home for model in own.models.values()} - {home}):
         # A Model's sidecar image is private too, and its pod can only use a Secret in its own namespace.
         yield Namespace(f"models-namespace-{namespace}", namespace)
-        copy = _pull_secret(own, namespace, Generated(_PULL_SECRET))
-        yield Manifest(f"{_PULL_SECRET}-{namespace}", copy, after=(f"models-namespace-{namespace}",))
+        if _owns_pull_secret(own):
+            copy = _pull_secret(own, namespace, Generated(_PULL_SECRET))
+            yield Manifest(f"{_PULL_SECRET}-{namespace}", copy, after=(f"models-namespace-{namespace}",))
     for name, model in own.models.items():
         namespace = model.namespace or home
         body = manifest(MODEL_API, "Model", name, namespace, spec=merge(_model_fields(model), model.spec))
