@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gpu_sandbox.charts.catalog import CHARTS, UNPUBLISHED, Chart
+from gpu_sandbox.charts.catalog import CHARTS, Chart
 from gpu_sandbox.charts.sources import stock_charts
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.cluster.distributions import DISTRIBUTIONS
@@ -41,6 +41,8 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
 
 def deploy(folder: Path, project: Path, stack: str, base: Options) -> int:
     """Returns the exit code of `pulumi up`. The sandbox stays up either way."""
+    if project.resolve().is_relative_to(folder.resolve()):
+        raise SandboxError("This is the sandbox's copy of the project. Run `pulumi up` here, or deploy from the original.")
     config = read_stack(project, stack)
     options = options_for(config, base)
     _check_faults(options, stack)
@@ -65,24 +67,27 @@ def _section(config: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _check_faults(options: Options, stack: str) -> None:
+    """A fault that cannot strike would look like a fault that went unnoticed."""
     for fault in options.faults:
-        if fault in DRIVER_CONTAINER_FAULTS and (options.gpu is None or options.host_driver):
+        needs_container = fault in DRIVER_CONTAINER_FAULTS and (options.gpu is None or options.host_driver)
+        if needs_container or (fault == "fabric-manager" and options.gpu is None):
             raise SandboxError(
-                f"The fault {fault} strikes the driver container, and stack {stack} runs none. "
+                f"The fault {fault} cannot strike the driver that stack {stack} uses. "
                 "Choose a stack whose driver.mode is container."
             )
+        if fault == "driver-in-use":
+            say("The fault driver-in-use strikes only when a driver that runs is upgraded.")
 
 
 def _suitable_sandbox(folder: Path, options: Options, stack: str) -> Sandbox:
     """The running sandbox, if it has such nodes and holds no other stack; else a new one."""
     sandbox = Sandbox(folder)
     stacks = {file.name for file in sandbox.folder.glob("work/Pulumi.*.yaml")}
-    # Faults are met on a fresh install, and Pulumi would not notice that a chart's origin had changed.
-    if sandbox.running and sandbox.options == options and stacks <= {f"Pulumi.{stack}.yaml"} and not options.faults:
+    if sandbox.running and sandbox.options == replace(options, faults=()) and stacks <= {f"Pulumi.{stack}.yaml"}:
         say(f"Using the sandbox that runs in {folder}")
         stock_charts(sandbox.charts, options)
         for fault in FAULTS:
-            sandbox.clear_fault(fault)
+            (sandbox.set_fault if fault in options.faults else sandbox.clear_fault)(fault)
         return sandbox
     say(f"Starting a sandbox for stack {stack}: {options.distribution}, {options.nodes} workers")
     return Sandbox.start(folder, options, detach=True)
@@ -103,8 +108,9 @@ def _charts(workspace: Workspace) -> list[Chart]:
     public = {chart.name: chart.repository for chart in CHARTS}
     charts = []
     for release in workspace.ask("values").get("releases", []):
-        name = release["chart"].rpartition("/")[2]
-        charts.append(Chart(name, release["version"] or UNPUBLISHED, public.get(name)))
+        if version := release["version"]:  # An unpinned chart is whichever the folder has.
+            name = Path(release["chart"]).name.removesuffix(f"-{version}.tgz")
+            charts.append(Chart(name, version, public.get(name)))
     return charts
 
 

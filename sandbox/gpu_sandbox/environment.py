@@ -15,7 +15,7 @@ def build_environment(state: State, cluster_programs: Path, pulumi: Pulumi) -> d
     programs, home, backend = folder / "bin", folder / "pulumi" / "home", folder / "pulumi" / "state"
     for made in (programs, home, backend):
         made.mkdir(parents=True)
-    for program in (cluster_programs / "kubectl", cluster_programs / "helm", *pulumi.programs):
+    for program in (cluster_programs / "kubectl", cluster_programs / "helm", pulumi.cli):
         (programs / program.name).symlink_to(program)
     env = {
         "KUBECONFIG": str(state.kubeconfig),
@@ -29,14 +29,23 @@ def build_environment(state: State, cluster_programs: Path, pulumi: Pulumi) -> d
         "PULUMI_CONFIG_PASSPHRASE": "gpu-sandbox",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
     }
-    if pulumi.plugins:
-        (home / "plugins").symlink_to(pulumi.plugins)
+    if pulumi.providers.is_dir():
+        (home / "plugins").symlink_to(pulumi.providers)
         return env
-    random = programs / "pulumi-resource-random"
+    _plugin(home, "kubernetes").symlink_to(pulumi.providers)
+    random = _plugin(home, "random")
     script = Path(__file__).parent / "tools" / "random_provider.py"
     random.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(script)])} "$@"\n')
     random.chmod(0o755)
-    return env | {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true", "PULUMI_DISABLE_REGISTRY_RESOLVE": "true"}
+    switches = ("DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "DISABLE_REGISTRY_RESOLVE", "ENABLE_LEGACY_PLUGIN_SEARCH")
+    return env | {f"PULUMI_{switch}": "true" for switch in switches}
+
+
+def _plugin(home: Path, name: str) -> Path:
+    """Where a provider goes so that it serves any version of its SDK: the legacy search accepts a newer plugin."""
+    folder = home / "plugins" / f"resource-{name}-v4.99.0"
+    folder.mkdir(parents=True)
+    return folder / f"pulumi-resource-{name}"
 
 
 def search_path(state: State) -> str:

@@ -16,6 +16,7 @@ from gpu_sandbox.errors import SandboxError
 from gpu_sandbox.sandbox import Sandbox
 
 NAMESPACE = "gpu-platform"
+_REAL_PLACES = ("kubernetes:context", "kubernetes:cluster", "kubernetes:kubeconfig", f"{NAMESPACE}:charts")
 _MISSING = ("setting-required", "secret-required")
 # By the last part of a key. Let's Encrypt refuses example.com and the reserved top-level domains.
 _THROWAWAY = {"email": "sandbox@gpu-sandbox.dev", "host": "sandbox.gpu-sandbox.dev"}
@@ -46,7 +47,7 @@ _Dumper.add_representer(_Number, lambda dumper, number: dumper.represent_scalar(
 
 
 def read_stack(project: Path, stack: str) -> dict[str, Any]:
-    """The `config` of a project's stack file."""
+    """The `config` of a project's stack file, less what names its real cluster and its own source of charts."""
     path = project / f"Pulumi.{stack}.yaml"
     if not (project / "Pulumi.yaml").is_file():
         raise SandboxError(f"There is no Pulumi.yaml in {project}. Run this in the project's folder.")
@@ -56,7 +57,7 @@ def read_stack(project: Path, stack: str) -> dict[str, Any]:
     config = _read(path).get("config") or {}
     if not isinstance(config, dict):
         raise SandboxError(f"`config` in {path} must be a map of keys to values.")
-    return config
+    return {key: value for key, value in config.items() if key not in _REAL_PLACES}
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,7 @@ class Workspace:
         workspace = cls(sandbox, sandbox.folder / "work", stack)
         workspace.folder.mkdir(exist_ok=True)
         workspace._copy_program(project)
-        if not workspace.stack_file.exists():
-            workspace._pulumi("stack", "init", stack)
-        else:
-            workspace._pulumi("stack", "select", "--create", stack)
+        workspace._pulumi("stack", "select", "--create", stack)
         workspace.configure(config)
         return workspace
 
@@ -88,9 +86,8 @@ class Workspace:
         return self.folder / f"Pulumi.{self.stack}.yaml"
 
     def configure(self, config: dict[str, Any]) -> None:
-        """Replace the stack's config, with the same changes as `prepare` makes."""
-        kept = {key: value for key, value in _without_secrets(config).items() if not key.startswith("kubernetes:")}
-        kept[f"{NAMESPACE}:charts"] = {"directory": str(self.sandbox.charts)}
+        """Replace the stack's config. It gets the sandbox's charts unless it names others, and throwaway secrets."""
+        kept = {f"{NAMESPACE}:charts": {"directory": str(self.sandbox.charts)}} | _without_secrets(config)
         salt = {"encryptionsalt": _read(self.stack_file)["encryptionsalt"]}
         self.stack_file.write_text(yaml.dump(salt | {"config": kept}, Dumper=_Dumper, sort_keys=False))
         self._supply_missing(_secret_paths(config))
@@ -171,7 +168,7 @@ def _without_secrets(value: Any) -> Any:
 def _secret_paths(value: Any, path: str = "") -> list[str]:
     """Where the `secure:` values are, as `pulumi config set --path` spells it."""
     if _is_secret(value):
-        return [] if path.startswith(("kubernetes:", f"{NAMESPACE}:charts")) else [path]
+        return [path]
     if isinstance(value, list):
         return [found for index, item in enumerate(value) for found in _secret_paths(item, f"{path}[{index}]")]
     if isinstance(value, dict):

@@ -37,7 +37,7 @@ def stock_charts(folder: Path, options: Options, wanted: Iterable[Chart] = CHART
     with ThreadPoolExecutor(len(CHARTS)) as pool:
         origins = list(pool.map(stock, charts))
     for origin in sorted(set(origins)):
-        names = (f"{chart.name} {chart.version}" for chart, its in zip(charts, origins, strict=True) if its == origin)
+        names = dict.fromkeys(chart.name for chart, its in zip(charts, origins, strict=True) if its == origin)
         say(f"Charts {origin}: {', '.join(names)}")
 
 

@@ -56,7 +56,7 @@ def condition(obj: Obj, kind: str, holds: bool, reason: str = "", message: str =
     """A condition for `obj` that keeps its transition time unless it flips."""
     status = str(holds)
     same = (c for c in obj.get("status", {}).get("conditions", []) if (c["type"], c["status"]) == (kind, status))
-    since = next(same, {}).get("lastTransitionTime") or timestamp()
+    since = next((entry.get("lastTransitionTime") for entry in same), None) or timestamp()
     return {"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since}
 
 

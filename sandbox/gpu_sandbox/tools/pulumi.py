@@ -26,31 +26,37 @@ class Pulumi:
     """A working set of Pulumi programs."""
 
     origin: str
-    programs: tuple[Path, ...]
-    """What must be on PATH."""
-    plugins: Path | None = None
-    """Downloaded providers. Without them, the sandbox's stand-in plays the random provider."""
+    cli: Path
+    providers: Path
+    """A folder of downloaded plugins, or else the one Kubernetes provider that we built."""
 
 
 def pulumi_programs(*, offline: bool, optimised: bool) -> Pulumi:
     """Find or install Pulumi. `optimised` asks the Go build for a faster provider, at twice the build time."""
     own = _users_cli()
     downloads = f"pulumi/downloads-{version('pulumi-kubernetes')}-{version('pulumi-random')}"
-    built = any(is_cached(_build_name(_PROVIDER, kind)) for kind in (True, optimised))
+    built = is_cached(_build_name(_PROVIDER, optimised))
     if is_cached(downloads) or not (offline or built or not reachable("https://get.pulumi.com")):
         cli = own or cached("pulumi/cli", _download_cli) / "bin" / "pulumi"
         plugins = cached(downloads, lambda home: _download_providers(cli, home)) / "plugins"
-        return Pulumi(f"{cli}, with Pulumi's own providers", (cli,), plugins)
+        return Pulumi(f"{cli}, with Pulumi's own providers", cli, plugins)
 
-    optimised = optimised or is_cached(_build_name(_PROVIDER, True))
     provider = _build(_PROVIDER, optimised)
     providers = f"Kubernetes provider {_PROVIDER_VERSION} built from source, and a stand-in random provider"
     if own:
-        return Pulumi(f"{own}, with {providers}", (own, provider))
-    # No Go module is published for the language host.
-    host = conda_programs("pulumi-sdk-python ==3.125.0", dependencies=False)
-    programs = (_build("pulumi", optimised), provider, *host.glob("pulumi-language-python*"))
-    return Pulumi(f"CLI {_CLI_VERSION} and {providers}", programs)
+        return Pulumi(f"{own}, with {providers}", own, provider)
+    return Pulumi(f"CLI {_CLI_VERSION} and {providers}", _bundle(_build("pulumi", optimised)), provider)
+
+
+def _bundle(cli: Path) -> Path:
+    """The CLI with the Python language host beside it, where it looks. No Go module is published for the host."""
+
+    def fill(folder: Path) -> None:
+        (folder / cli.name).hardlink_to(cli)
+        for program in conda_programs("pulumi-sdk-python ==3.125.0", dependencies=False).glob("pulumi-language-*"):
+            shutil.copy(program, folder)
+
+    return cached(f"pulumi/{cli.parent.name}-bundle", fill) / cli.name
 
 
 def _users_cli() -> Path | None:
