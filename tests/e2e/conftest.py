@@ -1,0 +1,36 @@
+"""End-to-end tests run the real Pulumi CLI against a sandbox, offline. CHARTS=DIR swaps in real charts."""
+
+import fcntl
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from gpu_sandbox import Options, Sandbox, Workspace
+from gpu_sandbox.deploy import options_for
+from gpu_sandbox.workspace import read_stack
+from support.samples import ROOT
+from support.stack import Stack, as_config
+
+
+@pytest.fixture
+def start_stack(tmp_path):
+    """`start_stack(settings, **options)`: a Stack, not yet up, on a new sandbox whose nodes suit it.
+
+    `settings` is a dict, or the name of a sample stack. `options` override the sandbox's Options.
+    """
+    with ExitStack() as cleanup:
+        if lock := os.environ.get("GPU_TEST_LOCK"):  # Lets several test runs take turns on a small machine.
+            fcntl.flock(cleanup.enter_context(Path(lock).open("a")), fcntl.LOCK_EX)
+
+        def start(settings, *, project=ROOT, **options):
+            name = settings if isinstance(settings, str) else "test"
+            config = read_stack(project, name) if isinstance(settings, str) else as_config(settings)
+            charts = Path(os.environ["CHARTS"]).absolute() if os.environ.get("CHARTS") else None
+            suited = replace(options_for(config, Options(offline=True, charts=charts)), **options)
+            sandbox = cleanup.enter_context(Sandbox.start(tmp_path / "sandbox", suited))
+            return Stack(Workspace.prepare(sandbox, project, name, config))
+
+        yield start

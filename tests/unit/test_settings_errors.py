@@ -1,0 +1,225 @@
+"""The messages that wrong settings get."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.samples import EDGE, GREENTHREAD, LILAC, findings_of
+
+DRA = {"allocation": "dra"}
+MOCK = {"driver": {"mode": "mock"}}
+
+
+def raw(**values):
+    return {"operator": {"values": values}}
+
+
+def pool(**fields):
+    return {"lilac": {**LILAC["lilac"], "pools": {"a": {"nodeSelector": {"pool": "a"}, **fields}}}}
+
+
+def window(**fields):
+    return pool(schedule={"windows": [{"days": ["mon"], **fields}]})
+
+
+def acme(**fields):
+    return {**EDGE, "certificates": {"issuer": "letsencrypt", **fields}}
+
+
+def engine(**fields):
+    return {**DRA, "greenthread": {"licenceToken": "t", "version": "1.0.0", **fields}}
+
+
+WILDCARD = {"all": {"namespace": "web", "dnsNames": ["*.gpu-fleet.io"]}}
+CLOUDFLARE = {"cloudflare": {"apiToken": "t"}}
+REFUSED = [
+    ({"distrbution": "eks"}, "distrbution", "Did you mean `distribution`?"),
+    ({"distribution": "rke"}, "distribution", "Did you mean `rke2`?"),
+    ({"minNodes": 2}, "minNodes", "Did you mean `readiness.minNodes`?"),
+    ({"driver.mode": "mock"}, '["driver.mode"]', "Nest it"),
+    ({"readiness": {"min_nodes": 2}}, "readiness.min_nodes", "Did you mean `minNodes`?"),
+    ({"readiness": {"minNodes": -1}}, "readiness.minNodes", "a number of nodes, or `all`"),
+    ({"readiness": {"timeout": 20}}, "readiness.timeout", "`20m`"),
+    ({"driver": "mock"}, "driver", "must be a map of keys"),
+    ({"driver": {"version": 580.10}}, "driver.version", "YAML read this version as the number 580.1"),
+    ({"driver": {"version": 580}}, "driver.version", "only a branch"),
+    ({"driver": {"precompiled": True}}, "driver.version", "tagged by driver branch"),
+    (raw(driver={"version": 570.1}), "operator.values.driver.version", "Put it in quotes"),
+    ({"operator": {"version": 25.1}}, "operator.version", "in quotes"),
+    ({"operator": {"version": "latest"}}, "operator.version", "not a chart version"),
+    ({"operator": {"version": "v23.9.1"}}, "operator.version", "older than any"),
+    ({**MOCK, "mokka": {"count": True}}, "mokka.count", "not true or false"),
+    ({**MOCK, "mokka": {"profile": "t4", "count": 8}}, "mokka.count", "has 4 GPUs"),
+    ({"tolerations": [{"value": "x"}]}, "tolerations[0]", "needs `operator: Exists`"),
+    ({"distribution": "kind"}, "driver.mode", "cannot load a driver"),
+    ({**DRA, "driver": {"version": "550.90.07"}}, "driver.version", "580 or later"),
+    ({**DRA, **raw(driver={"version": "570.1.2"})}, "operator.values.driver.version", "580 or later"),
+    ({**DRA, "operator": {"version": "v24.9.0"}}, "operator.version", "v25.10.0 or later"),
+    ({**DRA, **raw(cdi={"enabled": False})}, "operator.values.cdi.enabled", "DRA needs CDI"),
+    (
+        {**DRA, **raw(devicePlugin={"enabled": True})},
+        "operator.values.devicePlugin.enabled",
+        "contradicts `allocation`",
+    ),
+    ({**DRA, **raw(devicePlugin={"config": {"name": "x"}})}, "operator.values.devicePlugin.config", "off under DRA"),
+    ({**DRA, "dra": {"values": {"nvidiaDriverRoot": "/"}}}, "dra.values.nvidiaDriverRoot", "needs /run/nvidia/driver"),
+    ({**DRA, "dra": {"namespace": "default"}}, "dra.namespace", "refuses `default`"),
+    ({**DRA, **MOCK, "dra": {"computeDomains": True}}, "dra.computeDomains", "Mokka cannot"),
+    ({**MOCK, **raw(mig={"strategy": "mixed"})}, "operator.values.mig.strategy", "contradicts `driver.mode`"),
+    ({**MOCK, "toolkit": {"enabled": True}}, "toolkit.enabled", "Mokka stages"),
+    ({"toolkit": {"nri": True}, "operator": {"version": "v25.10.1"}}, "toolkit.nri", "came in operator v26.3"),
+    ({"toolkit": {"nri": True, "enabled": False}}, "toolkit.nri", "part of the toolkit"),
+    ({"toolkit": {"nri": True}, **raw(cdi={"enabled": False})}, "toolkit.nri", "needs CDI"),
+    ({"charts": {"directory": "no-such-folder"}}, "charts.directory", "gpu-operator-v26.7.0.tgz does not exist"),
+    ({"ingress": {"controller": "existing"}}, "ingress.className", "pulumi config set --path"),
+    (acme(email="ops@example.com"), "certificates.email", "its domain is reserved"),
+    (acme(email="ops@mail.Example.ORG"), "certificates.email", "its domain is reserved"),
+    (acme(email="mailto:ops@gpu-fleet.io"), "certificates.email", "not one e-mail address"),
+    (acme(issue=WILDCARD), "certificates.issue.all.dnsNames", "HTTP-01 cannot prove `*.gpu-fleet.io`"),
+    (acme(issue=WILDCARD, dns01={**CLOUDFLARE, "zones": ["b.io"]}), "certificates.issue.all.dnsNames", "cannot prove"),
+    (acme(dns01={}), "certificates.dns01", "exactly one DNS provider"),
+    (acme(dns01={"cloudflare": {}}), "certificates.dns01.cloudflare.apiToken", "pulumi config set --secret --path"),
+    ({"certificates": {"issuer": "letsencrypt"}}, "certificates.issuer", "need an ingress class"),
+    ({"certificates": {"email": "ops@gpu-fleet.io"}}, "certificates.email", "`self-signed` issuer does not use it"),
+    ({"monitoring": {"grafana": {"host": "g.gpu-fleet.io"}}}, "monitoring.grafana.host", "no ingress would serve it"),
+    ({"monitoring": {"retention": "15 days"}}, "monitoring.retention", "`15d`"),
+    ({"monitoring": {"receivers": {"ops": {}}}}, "monitoring.receivers.ops", "would drop its alerts"),
+    ({**engine(), "allocation": "device-plugin"}, "greenthread", "Set `allocation: dra`"),
+    (engine(licenceToken=None), "greenthread.licenceToken", "--secret --path gpu-platform:greenthread.licenceToken"),
+    (engine(licenceToken=None, licenseToken="t"), "greenthread.licenseToken", "Did you mean `licenceToken`?"),
+    (engine(models={"a": {}}), "greenthread.models.a.modelName", "missing"),
+    (engine(models={"a": {"modelName": "m", "modelTyp": "chat"}}), "greenthread.models.a.modelTyp", "`modelType`?"),
+    (
+        engine(models={"a": {"modelName": "m", "spec": {"modelName": "n"}}}),
+        "greenthread.models.a.spec.modelName",
+        "Keep",
+    ),
+    ({**EDGE, **engine(liquidCompute={"version": "1.0.0"})}, "greenthread.liquidCompute.chart", "missing"),
+    ({**LILAC, **DRA}, "lilac", "Set `allocation: device-plugin`"),
+    ({**LILAC, **engine()}, "lilac", "the GPU of a sleeping model would look idle to Lilac"),
+    (window(start=1080, end="08:00"), "lilac.pools.a.schedule.windows[0].start", "read as the number 1080"),
+    (window(start="25:00", end="08:00"), "lilac.pools.a.schedule.windows[0].start", "not a time"),
+    (window(start="18:00"), "lilac.pools.a.schedule.windows[0]", "a start and a different end"),
+    (pool(schedule={"timezone": "America/NewYork"}), "lilac.pools.a.schedule.timezone", "`America/New_York`?"),
+    (pool(cache={"capacity": "1000GB"}), "lilac.pools.a.cache.capacity", "not a Kubernetes quantity"),
+    (pool(capacity={"maxUtilizationPct": 101}), "lilac.pools.a.capacity.maxUtilizationPct", "equal to 100"),
+]
+
+
+@pytest.mark.parametrize(
+    ("given", "key", "words"), REFUSED, ids=[f"{key}-{i}" for i, (_, key, _) in enumerate(REFUSED)]
+)
+def test_a_mistake_gets_one_error_with_its_key_cause_and_fix(given, key, words):
+    (found,) = (finding for finding in findings_of(given) if finding.severity == "error")
+    assert found.subjects[0] == key
+    assert words in str(found)
+
+
+@pytest.mark.parametrize(
+    ("given", "code"),
+    [
+        ({"operator": {"version": "24.6.1"}}, "operator-version"),
+        ({"driver": {"mode": "preinstalled", "version": "580.65.06"}}, "setting-unused"),
+        ({"mokka": {"profile": "t4"}}, "setting-unused"),
+        (raw(toolkit={"env": [{"name": "CONTAINERD_CONFIG", "value": "/a/config.toml.tmpl"}]}), "containerd-template"),
+        ({"ingress": {"controller": "nginx"}}, "ingress-nginx-retired"),
+        ({"distribution": "k3s", "ingress": {}}, "ingress-bundled"),
+        (engine(version=None), "chart-unpinned"),
+        (pool(nodeSelector={"nvidia.com/gpu.product": "B200"}), "gpu-product-short"),
+    ],
+)
+def test_a_doubtful_setting_warns_until_its_code_is_waived(given, code):
+    assert [(finding.code, finding.severity) for finding in findings_of(given)] == [(code, "warning")]
+    assert findings_of({**given, "waive": [code]}) == []
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        GREENTHREAD,
+        LILAC,
+        {
+            "distribution": "EKS",
+            "allocation": "DRA",
+            "operator": {"version": "25.10.1"},
+            "dra": {"version": "v25.12.0"},
+        },
+        {"readiness": {"minNodes": "ALL", "enabled": "false"}, "driver": None, "ingress": None},
+        raw(driver={"enabled": True}),
+        acme(issue=WILDCARD, dns01={**CLOUDFLARE, "zones": ["gpu-fleet.io"]}),
+        pool(nodeSelector={"nvidia.com/gpu.product": "NVIDIA-B200", "nvidia.com/gpu.present": True}),
+        pool(nodeSelector={"nvidia.com/gpu.product": "Tesla-T4"}),
+        window(start="8:00", end="02:30"),
+    ],
+)
+def test_sound_settings_get_no_finding(given):
+    assert findings_of(given) == []
+
+
+def test_wrong_types_unknown_keys_and_conflicts_are_reported_together():
+    given = {"distribution": "kind", "readyness": {}, "ingress": {"replicas": "two"}, "lilac": {"clusterName": "a"}}
+    keys = {finding.subjects[0] for finding in findings_of(given)}
+    assert keys == {"readyness", "ingress.replicas", "driver.mode", "lilac.apiKey"}
+
+
+def test_a_misspelt_value_is_not_blamed_for_what_its_default_would_break():
+    assert [f.subjects[0] for f in findings_of({"distribution": "kind", "driver": {"mode": "mok"}})] == ["driver.mode"]
+
+
+def test_an_error_cannot_be_waived():
+    assert findings_of({"distribution": "kind", "waive": ["setting-conflict"]})[0].severity == "error"
+
+
+KEYS = st.sampled_from(
+    [
+        "driver",
+        "mode",
+        "version",
+        "operator",
+        "dra",
+        "values",
+        "env",
+        "name",
+        "value",
+        "toolkit",
+        "cdi",
+        "enabled",
+        "tolerations",
+        "key",
+        "lilac",
+        "pools",
+        "schedule",
+        "windows",
+        "days",
+        "greenthread",
+        "models",
+        "spec",
+        "certificates",
+        "dns01",
+        "route53",
+        "issue",
+        "ingress",
+        "monitoring",
+        "receivers",
+        "grafana",
+        "crds",
+        "devicePlugin",
+        "config",
+        "data",
+        "mig",
+        "strategy",
+        "charts",
+        "images",
+        "readiness",
+    ]
+)
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 600) | st.sampled_from([1.5, "", "dra", "mock", "a.b", "v1.2.3"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.dictionaries(KEYS, JUNK, max_size=4))
+def test_any_data_gives_findings_with_a_fix_and_never_a_crash(data):
+    assert all(finding.fix and finding.subjects for finding in findings_of(data))
