@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from gpu_platform.cluster.errors import ApiError
+from gpu_platform.cluster.errors import ApiError, UnreachableError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Target, resolve
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.cluster.transport import Patience, Transport
 from gpu_platform.findings import CannotRunError
+
+__all__ = ["ApiError", "Client", "UnreachableError"]
 
 PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

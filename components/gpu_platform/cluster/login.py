@@ -13,6 +13,7 @@ from datetime import datetime
 from pathlib import Path
 
 from gpu_platform.cluster.kubeconfig import Entry, Target
+from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.findings import CannotRunError
 
 _PLUGIN_SECONDS = 120
@@ -113,7 +114,10 @@ def _run(plugin: Entry, cluster: Entry) -> bytes:
     except subprocess.TimeoutExpired:
         raise CannotRunError(f"The kubeconfig's login command `{command}` did not finish. Log in again.") from None
     if done.returncode:
-        said = " ".join((done.stderr or b"").decode(errors="replace").split())[-300:] or f"exit {done.returncode}"
+        said = (
+            " ".join(redact_text((done.stderr or b"").decode(errors="replace")).split())[-300:]
+            or f"exit {done.returncode}"
+        )
         raise CannotRunError(f"The kubeconfig's login command `{command}` failed ({said}). Log in again.")
     return done.stdout
 

@@ -17,6 +17,7 @@ from gpu_platform.cluster import connection
 from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
 from gpu_platform.cluster.kubeconfig import Target
 from gpu_platform.cluster.login import Login, log_in
+from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.findings import CannotRunError
 
 
@@ -152,4 +153,4 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     except (ValueError, KeyError, TypeError):  # Not a Status: a proxy's page, or the answer for an unknown path.
         status, message, resume = {}, response.reason or "no reason given", ""
     kind = BusyError if response.status == 429 or response.status >= 500 else ApiError
-    return kind(response.status, " ".join(message.split()), reason=status.get("reason", ""), resume=resume)
+    return kind(response.status, " ".join(redact_text(message).split()), reason=status.get("reason", ""), resume=resume)

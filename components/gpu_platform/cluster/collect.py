@@ -1,0 +1,124 @@
+"""Reading a snapshot from a live cluster. Everything is redacted as it arrives."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, TypeVar
+
+from gpu_platform.cluster import log_sample
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.connection import CONNECTIONS
+from gpu_platform.cluster.errors import ApiError, UnreachableError
+from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.redact import redact
+from gpu_platform.cluster.redact_text import redact_text
+from gpu_platform.cluster.snapshot import HELM_RECORDS, LogKey, Object, Snapshot
+
+_NARROWED: dict[str, dict[str, Any]] = {
+    "Event": {"field_selector": "type=Warning"},
+    "Secret": {"label_selector": HELM_RECORDS, "metadata_only": True},
+    "CustomResourceDefinition": {"metadata_only": True},
+}
+_PER_WORKLOAD = ("Pod", "Event", "ControllerRevision")
+_CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
+_T = TypeVar("_T")
+
+
+def collect(
+    client: Client,
+    kinds: Iterable[str] | None = None,
+    *,
+    logs: bool = True,
+    namespaces: Iterable[str] | None = None,
+    progress: Callable[[str], object] = lambda status: None,
+) -> Snapshot:
+    """Read `kinds`, or all that `doctor` uses. What is forbidden is left `unseen`.
+
+    Secrets are Helm's records, as metadata. ConfigMaps are those that ClusterPolicy names, so ask for both.
+    `namespaces` narrows Pods, Events and ControllerRevisions. `progress` is given one line, from any thread.
+    """
+    pool = ThreadPoolExecutor(CONNECTIONS)
+    try:
+        reading = _Reading(client, pool, progress)
+        snapshot = reading.objects(list(KINDS if kinds is None else kinds), namespaces)
+        return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _Reading:
+    def __init__(self, client: Client, pool: ThreadPoolExecutor, progress: Callable[[str], object]) -> None:
+        self._client, self._pool, self._progress = client, pool, progress
+        self._unseen: dict[str, str] = {}
+        self._counter = count(1)
+
+    def objects(self, kinds: list[str], namespaces: Iterable[str] | None) -> Snapshot:
+        self._progress(f"Reading {self._client.server}")
+        # Alone, so that an absent cluster or a bad login costs one attempt.
+        served = self._unless_refused(None, self._client.api_versions)
+        version = self._pool.submit(self._unless_refused, None, self._client.server_version)
+        narrowed: list[str | None] = [None] if namespaces is None else [*sorted(set(namespaces))]
+        reads = {
+            kind: self._pool.submit(self._list, kind, narrowed if kind in _PER_WORKLOAD else [None], served)
+            for kind in kinds
+            if kind != "ConfigMap"
+        }
+        found = {kind: read.result() for kind, read in reads.items()}
+        if "ConfigMap" in kinds and (policies := found.get("ClusterPolicy")) is not None:
+            found["ConfigMap"] = self._unless_refused("ConfigMap", lambda: self._config_maps(policies))
+        by_kind = {kind: items for kind, items in found.items() if items is not None}
+        self._unseen = dict(sorted(self._unseen.items()))
+        return Snapshot(by_kind, datetime.now(UTC).replace(microsecond=0), self._unseen, {}, version.result(), served)
+
+    def logs(self, keys: list[LogKey]) -> dict[LogKey, str]:
+        self._progress(f"Reading {len(keys)} logs")
+        tails = zip(keys, self._pool.map(self._log, keys), strict=True)
+        return {key: tail for key, tail in tails if tail is not None}
+
+    def _list(self, kind: str, namespaces: list[str | None], served: frozenset[str] | None) -> list[Object] | None:
+        # The server would answer 403 rather than 404 to someone with no rights to an API that it lacks.
+        if served is not None and served.isdisjoint(KINDS[kind].api_versions):
+            return []
+        options = _NARROWED.get(kind, {})
+        return self._unless_refused(
+            kind,
+            lambda: [item for ns in namespaces for item in self._client.list(kind, ns, each=self._take, **options)],
+        )
+
+    def _take(self, item: Object) -> Object:
+        if (taken := next(self._counter)) % 1000 == 0:
+            self._progress(f"Reading {self._client.server}: {taken:,} objects")
+        return redact(item)
+
+    def _config_maps(self, policies: list[Object]) -> list[Object]:
+        named = {
+            (name, namespace)
+            for policy in policies
+            for operand in _CONFIGURED_OPERANDS
+            if (namespace := policy.get("status", {}).get("namespace"))
+            and (name := ((policy.get("spec", {}).get(operand) or {}).get("config") or {}).get("name"))
+        }
+        return [redact(found) for place in sorted(named) if (found := self._client.get("ConfigMap", *place))]
+
+    def _log(self, key: LogKey) -> str | None:
+        """None if the pod has gone, has no earlier run, or is on a node that does not answer."""
+        with suppress(UnreachableError):
+            try:
+                return redact_text(self._client.logs(*key))
+            except ApiError as refusal:
+                if refusal.status == 403:
+                    self._unseen["pods/log"] = "forbidden: this login may not read the logs of pods"
+        return None
+
+    def _unless_refused(self, kind: str | None, read: Callable[[], _T]) -> _T | None:
+        try:
+            return read()
+        except ApiError as refusal:
+            if refusal.status not in (403, 500):  # With 500, a kind's conversion webhook is down.
+                raise
+            if kind:
+                self._unseen[kind] = refusal.message
+            return None

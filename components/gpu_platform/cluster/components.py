@@ -1,0 +1,47 @@
+"""Telling the platform's own workloads, whoever installed them, from the workloads of its users."""
+
+import re
+from functools import lru_cache
+
+from gpu_platform.cluster.snapshot import Object
+
+_NAME = re.compile(
+    r"""nvidia-(gpu-)?(driver-(daemonset|installer|ubuntu|rhel|rhcos)|device-plugin|container-toolkit|dcgm|mig-manager
+        |(operator|cuda|sandbox)-validator|node-status-exporter|(vgpu|vfio)-|dra-driver|fabric-?manager)
+    |dra-driver-nvidia-gpu|gpu-feature-discovery|dcgm-exporter|node-feature-discovery|nvml-mock
+    |(gpu-operator|lilac-gpu-operator|greenthread-(controller|webhook|agent)|cert-manager|ingress-nginx|traefik)$""",
+    re.VERBOSE,
+)
+_IMAGE = re.compile(
+    r"""(^|/)(gpu-operator(-validator)?|nvidia/driver|container-toolkit|(k8s|nvidia-gpu)-device-plugin|k8s-mig-manager
+    |gpu-feature-discovery|dcgm(-exporter)?|node-feature-discovery|k8s-dra-driver(-gpu)?|dra-driver-nvidia-gpu
+    |nvml-mock|lilac-gpu-operator|greenthread(-ai)?/(controller|webhook|agent)|cert-manager-[a-z]+|traefik
+    |ingress-nginx/controller|nginx-ingress-controller|prometheus-operator)([:@][^/]*)?$""",
+    re.VERBOSE,
+)
+_NAME_LABELS = ("app", "app.kubernetes.io/name", "k8s-app", "name")
+
+
+def is_platform(pod: Object) -> bool:
+    """For a pod or a pod template. A sidecar's image says nothing about whose pod it is."""
+    metadata = pod.get("metadata") or {}
+    labels = metadata.get("labels") or {}
+    first = next(iter((pod.get("spec") or {}).get("containers") or ()), {})
+    names = (workload_of(pod), *(labels.get(key, "") for key in _NAME_LABELS))
+    return _matches(names, first.get("image", ""))
+
+
+@lru_cache(maxsize=4096)
+def _matches(names: tuple[str, ...], image: str) -> bool:
+    return bool(_IMAGE.search(image)) or any(map(_NAME.match, names))
+
+
+def workload_of(pod: Object) -> str:
+    """The name of the DaemonSet or Deployment that a pod belongs to, or else the pod's own."""
+    metadata = pod.get("metadata") or {}
+    for owner in metadata.get("ownerReferences") or ():
+        if owner.get("kind") in ("DaemonSet", "StatefulSet"):
+            return str(owner["name"])
+        if owner.get("kind") == "ReplicaSet":
+            return str(owner["name"]).rsplit("-", 1)[0]
+    return str(metadata.get("generateName") or metadata.get("name", "")).rstrip("-")

@@ -1,0 +1,31 @@
+"""What GPUs a node offers, through the device plugin or through DRA."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gpu_platform.cluster.snapshot import Object
+
+DRA_DRIVER = "gpu.nvidia.com"
+_RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-[\w.+-]+?)(\.shared)?")
+
+
+def gpu_counts(resources: Mapping[str, Any] | None) -> dict[str, int]:
+    """The whole GPUs, MIG slices and shares in a node's `allocatable` or a container's `limits`, leaving out zeros."""
+    counts = {name: _count(amount) for name, amount in (resources or {}).items() if _RESOURCE.fullmatch(name)}
+    return {name: count for name, count in counts.items() if count}
+
+
+def _count(amount: object) -> int:
+    """The API server writes 1000 as `1k`."""
+    digits = re.sub("k$", "000", str(amount))
+    return int(digits) if digits.isdecimal() else 0
+
+
+def slices_by_node(slices: Iterable[Object]) -> dict[str, list[Object]]:
+    """The `spec` of each ResourceSlice in which NVIDIA's driver offers GPUs."""
+    by_node: dict[str, list[Object]] = {}
+    for spec in (item.get("spec", {}) for item in slices):
+        if spec.get("driver") == DRA_DRIVER and spec.get("devices") and spec.get("nodeName"):
+            by_node.setdefault(spec["nodeName"], []).append(spec)
+    return by_node

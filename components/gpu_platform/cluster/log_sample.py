@@ -1,0 +1,75 @@
+"""Choosing the few logs worth reading. Their number has a bound, whatever the size of the cluster."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+from gpu_platform.cluster.components import is_platform, workload_of
+from gpu_platform.cluster.gpus import gpu_counts, slices_by_node
+from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+
+MOST_CONTAINERS = 60
+MOST_ALIKE = 8
+_ALWAYS = re.compile(r"(gpu-operator|greenthread-controller)$")
+"""Operators that report, in their logs alone, what they cannot do."""
+_FAILS_QUIETLY = re.compile(r"device-plugin|kubelet-plugin|mig-manager|container-toolkit")
+"""These stay Ready on a node to which they bring no GPU."""
+_T = TypeVar("_T")
+
+
+def sample(snapshot: Snapshot) -> list[LogKey]:
+    """Spread over each (workload, container, trouble), and within one over each make of node."""
+    nodes = {node["metadata"]["name"]: node for node in snapshot.objects("Node")}
+    with_dra = slices_by_node(snapshot.objects("ResourceSlice"))
+    barren = {name for name, node in nodes.items() if _is_barren(node, name in with_dra)}
+    groups: dict[tuple[str, ...], dict[tuple[str, ...], list[list[LogKey]]]] = {}
+    # In the order of their nodes, so that the stages of one node tend to be read together.
+    for pod in sorted(filter(is_platform, snapshot.objects("Pod")), key=_node_of):
+        namespace, workload, node = pod["metadata"]["namespace"], workload_of(pod), _node_of(pod)
+        watched = bool(_ALWAYS.search(workload) or (node in barren and _FAILS_QUIETLY.search(workload)))
+        for status, trouble in _troubled(pod, watched):
+            runs = [LogKey(namespace, pod["metadata"]["name"], status["name"], previous) for previous in _runs(status)]
+            group = groups.setdefault((trouble, namespace, workload, status["name"]), {})
+            group.setdefault(_make(nodes.get(node, {})), []).append(runs)
+    spread = (_in_turn(groups[key].values())[:MOST_ALIKE] for key in sorted(groups))
+    return [key for runs in _in_turn(spread)[:MOST_CONTAINERS] for key in runs]
+
+
+def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
+    """Containers that have a log and a reason to read it. Crashes sort first."""
+    status = pod.get("status", {})
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        state = container.get("state", {})
+        ended = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
+        if "running" in state and container.get("ready"):
+            if watched:
+                yield container, "watched"
+        elif ended.get("exitCode") or state.get("waiting", {}).get("reason") == "CrashLoopBackOff":
+            yield container, f"crashed {ended.get('reason')} {ended.get('exitCode')}"
+        elif "running" in state:
+            yield container, "stuck"
+
+
+def _runs(status: Object) -> tuple[bool, ...]:
+    return (False, True) if status.get("restartCount") or status.get("lastState") else (False,)
+
+
+def _is_barren(node: Object, has_slices: bool) -> bool:
+    failed = node["metadata"].get("labels", {}).get("nvidia.com/mig.config.state") == "failed"
+    return failed or not (has_slices or gpu_counts(node.get("status", {}).get("allocatable")))
+
+
+def _node_of(pod: Object) -> str:
+    return str(pod.get("spec", {}).get("nodeName", ""))
+
+
+def _make(node: Object) -> tuple[str, ...]:
+    info, labels = node.get("status", {}).get("nodeInfo", {}), node.get("metadata", {}).get("labels", {})
+    software = (info.get(key, "") for key in ("osImage", "kernelVersion", "containerRuntimeVersion"))
+    return (*software, labels.get("node.kubernetes.io/instance-type", ""))
+
+
+def _in_turn(lists: Iterable[list[_T]]) -> list[_T]:
+    """The first of each list, then the second of each, and so on."""
+    return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]

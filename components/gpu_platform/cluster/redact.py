@@ -1,0 +1,112 @@
+"""Making an object safe to share as it is read, so that a live cluster and its snapshot show the same."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from gpu_platform.cluster.components import is_platform
+from gpu_platform.cluster.redact_text import REDACTED, redact_text
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.config.secrets import is_credential
+
+_ALSO_SECRET = re.compile(
+    r"(?i:(^|[_./-])(secrets?|pass|passw(or)?d|pwd|token|auth|authorization|cookie|credentials?|salt|licen[cs]e)"
+    r"([_-](\d+|value|data|b64|base64|json|header))?$|access[_-]?key)|_KEY(_\d+)?$|[a-z]Secret$"
+)
+_HELD_ELSEWHERE = re.compile(r"(?i)(pull[_-]?secrets?|name|ref|file|path|dir)$")
+_COPY_OF_OBJECT = re.compile(r"last-applied(?!-hash)|/(applied|original)$|helm.*values")
+_LONGEST_ANNOTATION = 4096
+_SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector", "ownerReferences", "tolerations"})
+_CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
+_USERS_CONTAINER = ("name", "image", "resources", "restartPolicy", "securityContext", "ports")
+_USERS_ENV = re.compile(r"NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES|REQUIRE_\w+)|CUDA_(VISIBLE_DEVICES|VERSION)")
+_USERS_ANNOTATION = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|helm\.sh|nvidia\.com)/")
+_USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
+
+_text = lru_cache(maxsize=8192)(redact_text)
+
+
+def redact(item: Object) -> Object:
+    """The object without credentials, and without the bulk that nothing reads. It is changed in place."""
+    kind, metadata = item["kind"], item["metadata"]
+    metadata.pop("managedFields", None)
+    if kind in ("Secret", "CustomResourceDefinition", "ControllerRevision"):
+        item = {key: item[key] for key in ("apiVersion", "kind", "metadata", "revision") if key in item}
+    if kind == "Secret":
+        metadata.pop("annotations", None)
+    elif kind == "ResourceSlice":
+        return item
+    elif kind == "Node":
+        item.get("status", {}).pop("images", None)
+    elif kind == "ConfigMap":
+        item.pop("binaryData", None)
+    elif kind in ("Pod", "DaemonSet", "Deployment"):
+        pod = item if kind == "Pod" else item.get("spec", {}).get("template", {})
+        if not is_platform(pod):
+            _forget_users_settings(pod)
+    _scrub(item)
+    return item
+
+
+def _forget_users_settings(pod: Object) -> None:
+    """No rule of thumb finds every secret in other people's workloads, so only what bears on GPUs is kept."""
+    metadata, spec, status = (pod.get(key) or {} for key in ("metadata", "spec", "status"))
+    if annotations := metadata.get("annotations"):
+        metadata["annotations"] = {key: text for key, text in annotations.items() if _USERS_ANNOTATION.match(key)}
+    for key in _CONTAINER_LISTS:
+        if spec.get(key):
+            spec[key] = [_users_container(container) for container in spec[key]]
+    if volumes := spec.get("volumes"):
+        spec["volumes"] = [{key: volume[key] for key in _USERS_VOLUMES if key in volume} for volume in volumes]
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        for state in ("state", "lastState"):
+            ended = (container.get(state) or {}).get("terminated") or {}
+            if ended.get("reason") not in ("StartError", "ContainerCannotRun"):  # Otherwise it is the pod's own output.
+                ended.pop("message", None)
+
+
+def _users_container(container: Object) -> Object:
+    kept = {key: container[key] for key in _USERS_CONTAINER if key in container}
+    if env := [entry for entry in container.get("env") or () if _USERS_ENV.fullmatch(entry["name"])]:
+        kept["env"] = env
+    return kept
+
+
+def _scrub(tree: Object) -> None:
+    for key, value in tree.items():
+        if isinstance(value, str):
+            name = tree.get("name") if key == "value" else None
+            tree[key] = _named(name if isinstance(name, str) else key, value)
+        elif key in _SELECTORS:
+            continue
+        elif isinstance(value, list):
+            _scrub_list(value)
+        elif isinstance(value, dict):
+            if key == "annotations":
+                tree[key] = value = {name: text for name, text in value.items() if _is_a_note(name, text)}
+            _scrub(value)
+
+
+def _scrub_list(items: list[Any]) -> None:
+    flag = ""
+    for index, item in enumerate(items):
+        if isinstance(item, dict):
+            _scrub(item)
+        elif isinstance(item, list):
+            _scrub_list(item)
+        elif isinstance(item, str):  # In a command line, `--password` names the word after it.
+            items[index] = _named("" if item.startswith("--") else flag, item)
+            flag = item if item.startswith("-") and "=" not in item else ""
+
+
+def _is_a_note(name: str, text: object) -> bool:
+    return len(str(text)) <= _LONGEST_ANNOTATION and not _COPY_OF_OBJECT.search(name)
+
+
+def _named(name: str, value: str) -> str:
+    return REDACTED if _is_secret_name(name) and value.lower() not in ("", "true", "false") else _text(value)
+
+
+@lru_cache(maxsize=8192)
+def _is_secret_name(name: str) -> bool:
+    return not _HELD_ELSEWHERE.search(name) and (is_credential(name, "any") or bool(_ALSO_SECRET.search(name)))

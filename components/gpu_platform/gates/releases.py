@@ -1,0 +1,79 @@
+"""The state of our Helm releases, from the labels of Helm's records."""
+
+import shlex
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.snapshot import HELM_RECORDS, HelmRelease, helm_histories
+from gpu_platform.findings import Finding
+from gpu_platform.plan import Plan
+from gpu_platform.steps import Release
+
+_INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+
+
+def before_up(client: Client, plan: Plan) -> list[Finding]:
+    """Releases that a killed run left locked. Neither Helm nor Pulumi unlocks them."""
+    histories = _histories(client, plan.releases.values())
+    return [_interrupted(client, history) for history in histories if history[-1].status in _INTERRUPTED]
+
+
+def unfinished(release: Release, status: str) -> Finding | None:
+    """For a release whose step has ended. After a refresh, Pulumi takes a failed one for finished."""
+    if status == "deployed":
+        return None
+    # With no change to its inputs, Pulumi would never run Helm again. The timeout is the one that touches no object.
+    longer = f"pulumi config set --path gpu-platform:{release.section}.timeout {release.timeout // 60 + 1}m"
+    return Finding(
+        "release-unfinished",
+        "error",
+        f"Helm release {release.namespace}/{release.name} is `{status}`, and Pulumi has no change left to make to it.",
+        f"See why with `helm history {release.name} --namespace {release.namespace}`, and mend that. "
+        f"Then have Helm try again: `{longer} && pulumi up`. If helm shows it as deployed, run `pulumi up --refresh`.",
+        (f"{release.namespace}/{release.name}",),
+    )
+
+
+def changed_since(client: Client, releases: Iterable[Release], unix_time: float) -> bool:
+    """Whether Helm wrote to any of these releases since then.
+
+    Helm stamps its records, to the second, with the clock of the machine it runs on, which for an `up` is this one.
+    A stamp from the future is therefore another machine's.
+    """
+    stamps = [history[-1].modified for history in _histories(client, releases)]
+    return any(stamp is not None and int(unix_time) <= stamp <= time.time() for stamp in stamps)
+
+
+def _histories(client: Client, releases: Iterable[Release]) -> list[list[HelmRelease]]:
+    def read(release: Release) -> list[list[HelmRelease]]:
+        records = client.list("Secret", release.namespace, f"{HELM_RECORDS},name={release.name}", metadata_only=True)
+        return list(helm_histories(records).values())
+
+    with ThreadPoolExecutor() as pool:
+        return [history for found in pool.map(read, releases) for history in found]
+
+
+def _interrupted(client: Client, history: list[HelmRelease]) -> Finding:
+    last = history[-1]
+    if last.status in ("pending-install", "uninstalling"):
+        action = ["uninstall", last.name]
+    else:
+        good = [record for record in history if record.status in ("deployed", "superseded")]
+        action = ["rollback", last.name, str((good or history[:-1] or history)[-1].revision)]
+    command = ["helm", *action, "--namespace", last.namespace]
+    if client.context:
+        command += ["--kube-context", client.context]
+    if client.kubeconfig:
+        command += ["--kubeconfig", str(client.kubeconfig)]
+    # Pulumi still has the release in its state, and must learn that it is gone.
+    again = "pulumi up --refresh" if last.status == "uninstalling" else "pulumi up"
+    return Finding(
+        "release-interrupted",
+        "error",
+        f"Helm release {last.namespace}/{last.name} is `{last.status}` at revision {last.revision}: "
+        "a run was killed, or is still going.",
+        f"If no other run is going, recover with `{shlex.join(command)}`, then run `{again}`.",
+        (f"{last.namespace}/{last.name}",),
+    )
