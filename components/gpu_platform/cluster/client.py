@@ -76,6 +76,12 @@ class Client:
         path = KINDS[body["kind"]].path(body["apiVersion"], body["metadata"].get("namespace"))
         return self._json("POST", path, {"dryRun": "All" if dry_run else None}, body)
 
+    def replace(self, body: Mapping[str, Any]) -> Object:
+        """Store a changed copy of an object. It is refused if the object has changed since it was read."""
+        metadata = body["metadata"]
+        path = KINDS[body["kind"]].path(body["apiVersion"], metadata.get("namespace"), metadata["name"])
+        return self._json("PUT", path, {}, body)
+
     def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
         """An object that is already gone is fine."""
         query = {"gracePeriodSeconds": grace_seconds}

@@ -52,6 +52,7 @@ KINDS = {
         Kind("Challenge", "acme.cert-manager.io", "challenges", True),
         Kind("Prometheus", "monitoring.coreos.com", "prometheuses", True),
         Kind("ServiceMonitor", "monitoring.coreos.com", "servicemonitors", True),
+        Kind("HelmChart", "helm.cattle.io", "helmcharts", True),
         Kind("GPUPool", "gpu.getlilac.com", "gpupools", True, ("v1alpha1",)),
         Kind("Model", "greenthread.ai", "models", True, ("v1alpha1",)),
     )

@@ -29,6 +29,7 @@ def version_numbers(version: str) -> tuple[int, ...]:
 _NVIDIA = "https://helm.ngc.nvidia.com/nvidia"
 _PROMETHEUS = "https://prometheus-community.github.io/helm-charts"
 GREENTHREAD_REGISTRY = "licence.greenthread.ai"
+RENAMED_DRA_DRIVER = "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu"
 LILAC_MIRROR = "oci://docker.io/getlilac"
 
 GPU_OPERATOR = Chart("gpu-operator", _NVIDIA, "v26.7.0", "gpu-operator", "gpu-operator")
