@@ -11,6 +11,7 @@ from gpu_platform.distributions import DISTRIBUTIONS, Distribution, Distribution
 from gpu_platform.edge.settings import CertificatesSettings, IngressSettings
 from gpu_platform.helm.settings import ChartSources, ReleaseSettings
 from gpu_platform.monitoring.settings import MonitoringSettings
+from gpu_platform.nvidia.pool_settings import Pool, PoolName
 from gpu_platform.nvidia.settings import (
     Allocation,
     DraSettings,
@@ -40,6 +41,8 @@ class PlatformSettings(Model):
     tolerations: tuple[Toleration, ...] = ()
     """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
     readiness: Readiness = Field(default_factory=Readiness)
+    pools: dict[PoolName, Pool] = Field(default_factory=dict)
+    """How each group of nodes shares its GPUs, by name. Nodes in no pool offer whole GPUs."""
     ingress: IngressSettings | None = None
     certificates: CertificatesSettings | None = None
     monitoring: MonitoringSettings | None = None

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from gpu_platform.cli import options as common
 from gpu_platform.cli import output
+from gpu_platform.findings import as_json
+from gpu_platform.nvidia.pools import offers
 from gpu_platform.plan import plan_stack
 
 
@@ -15,5 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     stack = common.stack(options)
     plan = plan_stack(stack)
+    pools = offers(plan.settings)
+    if options.json:
+        extra = {"pools": {name: pool.as_output() for name, pool in pools.items()}} if pools else {}
+        output.print_json(as_json(plan.warnings) | extra)
+        return 0
+    for pool in pools.values():
+        print(f"{pool}\n")
     releases = ", ".join(f"{release.name} {release.version or '(unpinned)'}" for release in plan.releases.values())
-    return output.findings(plan.warnings, as_json=options.json, all_clear=f"{stack.path} is valid: {releases}.")
+    return output.findings(plan.warnings, as_json=False, all_clear=f"{stack.path} is valid: {releases}.")

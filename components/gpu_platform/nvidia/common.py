@@ -5,6 +5,7 @@ from typing import Any
 
 from gpu_platform.config.fields import seconds
 from gpu_platform.helm import charts
+from gpu_platform.nvidia.pools.configs import node_labels
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import GpusReady, Manifest, Namespace, Step, manifest
 
@@ -63,4 +64,5 @@ def home(id: str, namespace: str, settings: PlatformSettings) -> Iterator[Step]:
 
 def gpu_gate(settings: PlatformSettings, *after: str) -> Iterator[Step]:
     if settings.readiness.enabled:
-        yield GpusReady("gpus-ready", timeout=seconds(settings.readiness.timeout), after=after)
+        labelled = [step.id for step in node_labels(settings)]
+        yield GpusReady("gpus-ready", timeout=seconds(settings.readiness.timeout), after=(*after, *labelled))

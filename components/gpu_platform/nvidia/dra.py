@@ -8,11 +8,10 @@ from gpu_platform.helm import charts
 from gpu_platform.helm.release import release
 from gpu_platform.helm.values import Values, dig
 from gpu_platform.nvidia import common
+from gpu_platform.nvidia.pools.offer import GPU_CLASS
 from gpu_platform.parts import Part
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Step
-
-DEVICE_CLASS = "gpu.nvidia.com"
 
 
 def plugin_label(settings: PlatformSettings) -> str:
@@ -81,7 +80,7 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
 
 def _outputs(settings: PlatformSettings) -> dict[str, Any]:
     labels = {} if settings.dra.node_label == "operator" else {"gpuNodeLabels": {common.GUIDE_DRA_LABEL: "true"}}
-    return {"deviceClass": DEVICE_CLASS, **labels}
+    return {"deviceClass": GPU_CLASS, **labels}
 
 
 PART = Part("dra", lambda settings: settings.allocation == "dra", {"allocation": "dra"}, _steps, _check, _outputs)

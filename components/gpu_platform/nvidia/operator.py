@@ -12,6 +12,8 @@ from gpu_platform.monitoring import scraping
 from gpu_platform.nvidia import common
 from gpu_platform.nvidia.operator_checks import check_operator
 from gpu_platform.nvidia.operator_values import operator_values
+from gpu_platform.nvidia.pools import configs, offers
+from gpu_platform.nvidia.pools.raw_sharing import resource_name
 from gpu_platform.parts import Part
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release, Step
@@ -27,12 +29,13 @@ def operator_release(settings: PlatformSettings) -> Release:
         after=("operator-namespace", "operator-quota", "mokka", *scraping.crds(settings)),
         protect=settings.protect,
     )
-    return replace(step, upgrades_own_crds=True)
+    return replace(step, upgrades_own_crds=True, description=configs.assignment(settings))
 
 
 def _steps(settings: PlatformSettings) -> Iterator[Step]:
     yield from common.home("operator", common.operator_namespace(settings), settings)
     yield operator_release(settings)
+    yield from configs.node_labels(settings)
     yield from scraping.operator_monitor(settings, common.operator_namespace(settings))
     if settings.allocation == "device-plugin":
         yield from common.gpu_gate(settings, "operator")
@@ -45,7 +48,9 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
 def _outputs(settings: PlatformSettings) -> dict[str, Any]:
     outputs: dict[str, Any] = {"allocation": settings.allocation}
     if settings.allocation == "device-plugin":
-        outputs["resourceName"] = "nvidia.com/gpu"
+        outputs["resourceName"] = resource_name(operator_release(settings).values)
+    if settings.pools:
+        outputs["pools"] = {name: offer.as_output() for name, offer in offers(settings).items()}
     if settings.driver.mode == "container":
         default = charts.OPERATOR_DRIVERS.get(common.operator_version(settings))
         outputs["driverVersion"] = dig(operator_release(settings).values, "driver.version", default)

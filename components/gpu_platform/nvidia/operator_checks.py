@@ -7,6 +7,8 @@ from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
 from gpu_platform.helm.values import dig, env_of
 from gpu_platform.nvidia.common import operator_is_at_least, operator_version
+from gpu_platform.nvidia.pools.checks import check_pools
+from gpu_platform.nvidia.pools.raw_sharing import check_raw_sharing
 from gpu_platform.settings import PlatformSettings
 
 _CONTAINER_ONLY = ("version", "repository", "image", "precompiled", "kernel_module_type", "upgrade")
@@ -18,6 +20,8 @@ def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterat
     yield from _driver_version(settings, values)
     yield from _toolkit(settings, values)
     yield from _unused_sections(settings)
+    yield from check_pools(settings, values)
+    yield from check_raw_sharing(settings)
     if settings.allocation == "dra":
         yield from _dra(settings, values)
     for path, needed in {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}.items():

@@ -5,6 +5,7 @@ from gpu_platform.helm.values import Values
 from gpu_platform.monitoring import scraping
 from gpu_platform.nvidia import common
 from gpu_platform.nvidia.common import operator_is_at_least
+from gpu_platform.nvidia.pools import configs
 from gpu_platform.nvidia.settings import PodDeletion, UpgradePolicy
 from gpu_platform.settings import PlatformSettings
 
@@ -22,6 +23,7 @@ def operator_values(settings: PlatformSettings) -> Values:
         values.set(f"{operand}.enabled", enabled, by=f"operands.{operand}")
     if settings.cluster.mig_needs_reboot and settings.driver.mode != "mock":
         values.env("migManager", WITH_REBOOT="true")
+    configs.configure(values, settings)
     scraping.scrape_gpus(values, settings)
     return values
 

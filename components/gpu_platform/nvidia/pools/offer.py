@@ -1,0 +1,136 @@
+"""What each pool offers, and the node labels that put a node in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_platform.helm.values import dig
+from gpu_platform.nvidia.pool_settings import Pool
+from gpu_platform.nvidia.pools.geometry import Counts, dotted, variants
+from gpu_platform.settings import PlatformSettings
+
+MIG_LABEL = "nvidia.com/mig.config"
+PLUGIN_LABEL = "nvidia.com/device-plugin.config"
+WHOLE_GPUS = {MIG_LABEL: "all-disabled", PLUGIN_LABEL: "default"}
+"""What the labels mean on a node that lacks them. These values hold whichever pools exist."""
+ENTRY_PREFIX = "pool-"
+GPU_RESOURCE = "nvidia.com/gpu"
+GPU_CLASS = "gpu.nvidia.com"
+MIG_CLASS = "mig.nvidia.com"
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    sharing: str
+    """In words."""
+    labels: Mapping[str, str]
+    nodes: tuple[str, ...]
+    per_gpu: Mapping[str, int] | None
+    """Devices on each physical GPU, by resource name; under DRA by MIG profile, or `GPU_CLASS` for a whole GPU.
+
+    None if that depends on a model that the pool does not name.
+    """
+    requests: tuple[str, ...]
+    """What a pod may ask for: any one of these."""
+
+    @property
+    def node_selector(self) -> dict[str, str]:
+        """A label that only this pool's nodes carry, if there is one."""
+        return dict([label for label in self.labels.items() if label[1].startswith(ENTRY_PREFIX)][:1])
+
+    def as_output(self) -> dict[str, Any]:
+        return {
+            "sharing": self.sharing,
+            "labels": dict(self.labels),
+            "nodes": list(self.nodes),
+            "perGpu": None if self.per_gpu is None else dict(self.per_gpu),
+            "requests": list(self.requests),
+            "nodeSelector": self.node_selector,
+        }
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count} x {name}" for name, count in (self.per_gpu or {}).items()) or "nothing"
+        labels = " ".join(f"{key}={value}" for key, value in self.labels.items())
+        rows = {
+            "Each GPU offers": "what its model allows; set `gpu` to see" if self.per_gpu is None else counts,
+            "Pods request": " or ".join(self.requests),
+            "Pods select": ", ".join(f"{key}: {value}" for key, value in self.node_selector.items()),
+            "Nodes": ", ".join(self.nodes) or (labels and f"those labelled {labels}"),
+        }
+        lines = (f"  {title:<17}{text}" for title, text in rows.items() if text)
+        return "\n".join([f"Pool {self.name}: {self.sharing}", *lines])
+
+
+def offers(settings: PlatformSettings) -> dict[str, Offer]:
+    return {name: _offer(name, pool, settings) for name, pool in settings.pools.items()}
+
+
+def managed_labels(settings: PlatformSettings) -> list[str]:
+    """The labels whose configs the pools write. A raw config stays in charge until a pool needs its place."""
+    pools, raw = settings.pools.values(), settings.operator.values
+    has_manager = settings.driver.mode != "mock" and settings.operands.mig_manager is not False
+    needs = {
+        PLUGIN_LABEL: settings.allocation == "device-plugin"
+        and (any(pool.replicas for pool in pools) or not dig(raw, "devicePlugin.config.name")),
+        MIG_LABEL: has_manager and (any(pool.mig for pool in pools) or not dig(raw, "migManager.config.name")),
+    }
+    return [label for label, needed in needs.items() if needed and pools]
+
+
+def derived_strategy(settings: PlatformSettings) -> str | None:
+    """`mixed` names a slice by its profile, so no pod gets one in place of a GPU. But MPS refuses to run under it."""
+    pools = settings.pools.values()
+    if not any(pool.mig for pool in pools):
+        return None
+    return "single" if any(pool.mps for pool in pools) else "mixed"
+
+
+def strategy(settings: PlatformSettings) -> Any:
+    """The cluster's MIG strategy, which raw values may choose. The chart's default is `single`."""
+    return dig(settings.operator.values, "mig.strategy") or derived_strategy(settings) or "single"
+
+
+def devices(pool: Pool, settings: PlatformSettings) -> list[Counts]:
+    """What one GPU is cut into before any time-slicing or MPS, for each of the pool's variants."""
+    layouts = [counts for counts, _ in variants(pool)]
+    if settings.allocation == "dra":
+        return layouts or [{GPU_CLASS: 1}]
+    if strategy(settings) == "single":
+        return [{GPU_RESOURCE: sum(counts.values())} for counts in layouts] or [{GPU_RESOURCE: 1}]
+    named: list[Counts] = [{f"nvidia.com/mig-{dotted(name)}": n for name, n in counts.items()} for counts in layouts]
+    return named or [{GPU_RESOURCE: 1}]
+
+
+def _offer(name: str, pool: Pool, settings: PlatformSettings) -> Offer:
+    suffix = ".shared" if pool.rename and pool.replicas else ""
+    possible = [
+        {f"{device}{suffix}": count * (pool.replicas or 1) for device, count in counts.items()}
+        for counts in devices(pool, settings)
+    ]
+    per_gpu = possible[0] if all(counts == possible[0] for counts in possible) else None
+    names = dict.fromkeys(device for counts in possible for device in counts)
+    # Labels name the pool and not its layout, so that node group definitions outlive a change of layout.
+    # Named nodes with whole GPUs get the neutral values instead, after which their pool can be deleted.
+    released = pool.nodes and not (pool.mig or pool.replicas)
+    labels = {label: WHOLE_GPUS[label] if released else ENTRY_PREFIX + name for label in managed_labels(settings)}
+    requests = tuple(_request(device, settings) for device in names)
+    return Offer(name, _in_words(pool), labels, tuple(dict.fromkeys(pool.nodes)), per_gpu, requests)
+
+
+def _request(device: str, settings: PlatformSettings) -> str:
+    if settings.allocation != "dra":
+        return f"{device}: 1"
+    if device == GPU_CLASS:
+        return f"a claim on class {GPU_CLASS}"
+    return f"a claim on class {MIG_CLASS} where device.attributes['{GPU_CLASS}'].profile == '{device}'"
+
+
+def _in_words(pool: Pool) -> str:
+    mig = ", ".join(f"{n} x {name}" for name, n in pool.mig.items()) if isinstance(pool.mig, Mapping) else pool.mig
+    ways = {
+        f"MIG {mig}": mig,
+        f"time-sliced {pool.time_slicing} ways": pool.time_slicing,
+        f"MPS for {pool.mps} clients": pool.mps,
+    }
+    return ", ".join(words for words, used in ways.items() if used) or "whole GPUs"
