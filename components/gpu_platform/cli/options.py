@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from gpu_platform.config import stack_file
 from gpu_platform.config.stack_file import StackFile
 from gpu_platform.findings import CannotRunError
+from gpu_platform.leaves import Secret
 
 if TYPE_CHECKING:
     from gpu_platform.cluster.client import Client
@@ -39,6 +41,14 @@ def stack(options: Namespace) -> StackFile:
 
 
 def client(options: Namespace) -> "Client":
+    """For the cluster that the options name, or else the one that `pulumi up` would use with the stack."""
     from gpu_platform.cluster.client import Client  # Commands that work offline should not pay for it.
 
-    return Client.from_kubeconfig(options.kubeconfig, options.context)
+    found = optional_stack(options) if "config" in options and not options.kubeconfig else None
+    given = {"kubeconfig": options.kubeconfig, "context": options.context, "cluster": None}
+    for key in ("kubeconfig",) if options.context else given:
+        if found and (value := found.config.get(f"kubernetes:{key}")):
+            if isinstance(value, Secret):
+                raise CannotRunError(f"`kubernetes:{key}` is encrypted in {found.path}. Give --kubeconfig FILE.")
+            given[key] = json.dumps(value) if isinstance(value, dict) else str(value)
+    return Client.from_kubeconfig(**given)

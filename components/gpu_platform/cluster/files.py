@@ -1,0 +1,127 @@
+"""The files of a snapshot: a folder, a .tar.gz or one file. Archives are read in memory, and never unpacked."""
+
+import gzip
+import io
+import os
+import shutil
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from gpu_platform.cluster.documents import BrokenError
+from gpu_platform.findings import CannotRunError
+
+MAX_BYTES = 2 * 2**30
+MAX_FILES = 100_000
+MAX_RATIO = 500
+"""Of an archive's content to its size, once the content passes 256 MiB."""
+
+_ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
+_TOO_LARGE = f"it is larger than the limit of {MAX_BYTES // 2**30} GiB"
+_TOO_MANY = f"it has more than the limit of {MAX_FILES:,} files"
+
+File = tuple[PurePosixPath, Callable[[], bytes]]
+"""A name inside the snapshot, and how to read it before the next is asked for."""
+
+
+def read(path: Path) -> Iterator[File]:
+    """Regular files only: a link could lead to anything on this machine."""
+    if path.is_dir():
+        yield from _within_limits(_walk(path), path)
+        return
+    with path.open("rb") as file:
+        is_archive = file.read(2) == b"\x1f\x8b" or path.name.endswith(_ARCHIVE_SUFFIXES)
+    yield from _read_archive(path) if is_archive else _within_limits([path], path.parent)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def fail(problem: OSError) -> None:
+        raise problem
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names))
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _within_limits(paths: Iterable[Path], root: Path) -> list[File]:
+    files: list[File] = []
+    total = 0
+    for path in paths:
+        files.append((PurePosixPath(path.relative_to(root)), path.read_bytes))
+        total += path.stat().st_size
+        if total > MAX_BYTES or len(files) > MAX_FILES:
+            raise BrokenError(_TOO_LARGE if total > MAX_BYTES else _TOO_MANY)
+    return files
+
+
+class _Bounded(gzip.GzipFile):
+    """Refuses to go past the limits, before it tries. This also covers tar's own headers, which can be any size."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "rb")
+        self._most = max(2**28, path.stat().st_size * MAX_RATIO)
+
+    def allow(self, size: int) -> None:
+        if size > MAX_BYTES:
+            raise BrokenError(_TOO_LARGE)
+        if size > self._most:
+            raise BrokenError(f"it expands past the limit of {MAX_RATIO} times its size")
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.allow(self.tell() + size if size is not None and size >= 0 else MAX_BYTES + 1)
+        return super().read(size)
+
+
+def _read_archive(path: Path) -> Iterator[File]:
+    try:
+        with _Bounded(path) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
+            total = 0
+            for number, member in enumerate(tar, 1):
+                stream.allow(total := total + member.size)
+                name = PurePosixPath(member.name.replace("\\", "/"))
+                if number > MAX_FILES:
+                    raise BrokenError(_TOO_MANY)
+                if name.is_absolute() or ".." in name.parts:
+                    raise BrokenError(f"the name {member.name[:200]!r} leads outside the archive")
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield name, [content.read()].pop  # Hands the bytes over, so that the reader can free them.
+            while stream.read(2**20):  # gzip checks its sum at the very end.
+                pass
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
+        raise BrokenError("it is not a .tar.gz, or is damaged or cut short") from None
+
+
+def check_free(path: Path) -> None:
+    """Raise unless `write` may use this path. An empty folder will do."""
+    is_empty_folder = path.is_dir() and not path.name.endswith(_ARCHIVE_SUFFIXES) and not any(path.iterdir())
+    if os.path.lexists(path) and not is_empty_folder:
+        raise CannotRunError(f"{path} exists already, and a snapshot never overwrites. Choose another path.")
+
+
+def write(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """A .tar.gz if the name ends so, and otherwise a folder. It appears whole or not at all."""
+    path = path.absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".snapshot-", dir=path.parent) as scratch:
+        draft = Path(scratch, "draft")
+        if path.name.endswith(_ARCHIVE_SUFFIXES):
+            _write_archive(draft, path.name.removesuffix(".tar.gz").removesuffix(".tgz") or "snapshot", files)
+        else:
+            for name, content in files:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+        check_free(path)
+        for source in list(draft.iterdir()) if path.is_dir() else [draft]:
+            shutil.move(source, path)
+
+
+def _write_archive(path: Path, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
+    with tarfile.open(path, "w:gz", compresslevel=6) as tar:
+        for name, content in files:
+            member = tarfile.TarInfo(f"{folder}/{name}")
+            member.size, member.mtime = len(content), int(time.time())
+            tar.addfile(member, io.BytesIO(content))
