@@ -42,7 +42,9 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
 def deploy(folder: Path, project: Path, stack: str, base: Options) -> int:
     """Returns the exit code of `pulumi up`. The sandbox stays up either way."""
     if project.resolve().is_relative_to(folder.resolve()):
-        raise SandboxError("This is the sandbox's copy of the project. Run `pulumi up` here, or deploy from the original.")
+        raise SandboxError(
+            "This is the sandbox's copy of the project. Run `pulumi up` here, or deploy from the original."
+        )
     config = read_stack(project, stack)
     options = options_for(config, base)
     _check_faults(options, stack)

@@ -1,5 +1,7 @@
 """Plays the validations: the init containers that hold each operand back until the stage before it works."""
 
+from uuid import uuid4
+
 from gpu_sandbox.cluster.api import Obj, manifest
 from gpu_sandbox.simulators.host import Host, Outcome, Program, Result
 from gpu_sandbox.simulators.nvidia import toolkit, workloads
@@ -38,18 +40,23 @@ def _cuda(host: Host, pod: Obj, container: Obj) -> Outcome:
         return Outcome(text=outcome.text) if outcome.result is Result.FINISHES else outcome
     if env_of(container).get("WITH_WORKLOAD") == "false":
         return Outcome()
-    name = f"{_CUDA_VALIDATOR}-{uid_of(pod)[:8]}"
-    host.once("cuda", uid_of(pod), lambda: host.cluster.create(_cuda_pod(pod, name, container["image"])))
+    broken = host.has_fault("fabric-manager")
+    name = host.once("cuda", (uid_of(pod), broken), lambda: _start_cuda_pod(host, pod, container["image"]))
     workload = host.cluster.get("Pod", name, namespace_of(pod))
     waiting = f'level=info msg="pod {name} is currently in Pending phase"'
-    if host.has_fault("fabric-manager"):
+    if broken:
         return Outcome(Result.CRASHES, f'{waiting}\nlevel=error msg="error validating cuda workload: gave up waiting"')
     if workload and workload["status"]["phase"] != "Succeeded":
         return Outcome(Result.WAITS, waiting)
     return Outcome(text=f'level=info msg="pod {name} have run successfully"')
 
 
-def _cuda_pod(validator: Obj, name: str, image: str) -> Obj:
+def _start_cuda_pod(host: Host, validator: Obj, image: str) -> str:
+    """Replace the pod of the last attempt, and return the new one's name."""
+    for earlier in host.cluster.pods_on(host.name):
+        if labels_of(earlier).get("app") == _CUDA_VALIDATOR:
+            host.cluster.delete(earlier)
+    name = f"{_CUDA_VALIDATOR}-{uuid4().hex[:8]}"
     inherited = ("nodeName", "tolerations", "runtimeClassName", "imagePullSecrets")
     spec = {key: value for key, value in validator["spec"].items() if key in inherited} | {
         "restartPolicy": "OnFailure",
@@ -57,7 +64,8 @@ def _cuda_pod(validator: Obj, name: str, image: str) -> Obj:
         "containers": [{"name": _CUDA_VALIDATOR, "image": image}],
     }
     metadata = owned_by(validator) | {"labels": {"app": _CUDA_VALIDATOR}}
-    return manifest("Pod", name, namespace_of(validator), metadata=metadata, spec=spec)
+    host.cluster.create(manifest("Pod", name, namespace_of(validator), metadata=metadata, spec=spec))
+    return name
 
 
 def _plugin(host: Host, pod: Obj, container: Obj) -> Outcome:
