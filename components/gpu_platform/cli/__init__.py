@@ -12,6 +12,11 @@ from gpu_platform.findings import CannotRunError, FindingsError
 COMMANDS = {
     "check": "validate a stack's settings, offline",
     "values": "show what each release will get",
+    "impact": "say what a change will do to running GPU work",
+    "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",
+    "verify": "run a test workload on the GPUs",
+    "adopt": "write a stack for an install that was made by hand",
+    "schema": "print a JSON Schema for stack files, for completion in editors",
 }
 
 

@@ -93,7 +93,7 @@ class _Gpus:
         poll = self._watch.poll(self._client)
         if not (poll.done and self._changed and self._plan.settings.readiness.verify):
             return poll
-        from gpu_platform.verify import verify
+        from gpu_platform.verify.run import verify
 
         found = verify(self._client, self._plan)
         if failed := errors(finding for finding in found if finding.code not in self._plan.settings.waive):

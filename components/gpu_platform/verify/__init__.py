@@ -1,0 +1,1 @@
+"""Running a small workload on the GPUs, to prove that they work."""

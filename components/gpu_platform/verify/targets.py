@@ -1,0 +1,114 @@
+"""Which nodes can be tested, and how a pod asks each one for a GPU."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from gpu_platform.cluster.components import is_platform, workload_of
+from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, slices_by_node
+from gpu_platform.cluster.snapshot import Object, Snapshot
+
+KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
+BUSY = "every GPU is in use"
+NO_GPUS = "no GPU is offered"
+_DEVICE_CLASSES = {"gpu": "gpu.nvidia.com", "mig": "mig.nvidia.com"}
+_LEAVING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
+
+
+@dataclass(frozen=True)
+class Target:
+    node: str
+    tolerations: tuple[Object, ...]
+    mock: bool
+    resource: str | None = None
+    """The device plugin's name for a free GPU, slice or share."""
+    runtime_class: str | None = None
+    device_class: str | None = None
+    """Under DRA, the class of a free device."""
+
+
+class Fleet:
+    """The GPU nodes of a cluster, and what is free on them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.nodes = {node["metadata"]["name"]: node for node in snapshot.objects("Node")}
+        self._slices = slices_by_node(snapshot.objects("ResourceSlice"))
+        self._claimed = {
+            (result["pool"], result["device"])
+            for claim in snapshot.objects("ResourceClaim")
+            for result in claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", ())
+            if result["driver"] == DRA_DRIVER and not result.get("adminAccess")
+        }
+        self._pods: dict[str, list[Object]] = {}
+        for pod in snapshot.objects("Pod"):
+            if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+                self._pods.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
+
+    @property
+    def gpu_nodes(self) -> list[str]:
+        """With those that have the hardware and offer none of it."""
+        return [
+            name
+            for name, node in sorted(self.nodes.items())
+            if self.offers_gpus(name) or node["metadata"].get("labels", {}).get("nvidia.com/gpu.present") == "true"
+        ]
+
+    def offers_gpus(self, name: str) -> bool:
+        return name in self._slices or bool(self._allocatable(name))
+
+    def target(self, name: str) -> Target | str:
+        """How to test a node, or why it cannot be."""
+        node, pods = self.nodes[name], self._pods.get(name, [])
+        if why := _unavailable(node) or (None if self.offers_gpus(name) else NO_GPUS):
+            return why
+        tolerations = tuple(
+            {"key": taint["key"], "operator": "Exists", "effect": taint["effect"]}
+            for taint in node.get("spec", {}).get("taints", ())
+        )
+        ours = {workload_of(pod): pod for pod in pods if is_platform(pod)}
+        mock = any(
+            "nvml-mock" in f"{workload} {pod['spec']['containers'][0]['image']}" for workload, pod in ours.items()
+        )
+        if free := self._allocatable(name) - sum(map(_gpus_of, pods), Counter()):
+            # The plugin needs GPUs too, so the runtime class it runs under is known to work on this node.
+            plugins = (pod["spec"] for workload, pod in ours.items() if "device-plugin" in workload)
+            runtime_class = next(filter(None, (spec.get("runtimeClassName") for spec in plugins)), None)
+            return Target(name, tolerations, mock, min(free), runtime_class)
+        if device_class := self._free_device_class(name):
+            return Target(name, tolerations, mock, device_class=device_class)
+        return BUSY
+
+    def _allocatable(self, name: str) -> Counter[str]:
+        return Counter(gpu_counts(self.nodes[name].get("status", {}).get("allocatable")))
+
+    def _free_device_class(self, name: str) -> str | None:
+        types = {
+            # v1beta1 keeps attributes under `basic`.
+            device.get("basic", device).get("attributes", {}).get("type", {}).get("string", "gpu")
+            for spec in self._slices.get(name, ())
+            for device in spec["devices"]
+            if (spec["pool"]["name"], device["name"]) not in self._claimed
+        }
+        return next((device_class for type, device_class in _DEVICE_CLASSES.items() if type in types), None)
+
+
+def _unavailable(node: Object) -> str | None:
+    spec, conditions = node.get("spec", {}), node.get("status", {}).get("conditions", ())
+    if not any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions):
+        return "the node is not Ready"
+    if spec.get("unschedulable") or any(taint["key"] in _LEAVING for taint in spec.get("taints", ())):
+        return "the node is cordoned or being removed"
+    return None
+
+
+def _gpus_of(pod: Object) -> Counter[str]:
+    """As the scheduler counts: init containers take turns, except sidecars, which keep running."""
+    running: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for key in ("containers", "initContainers"):
+        for container in pod["spec"].get(key, ()):
+            wanted = Counter(gpu_counts(container.get("resources", {}).get("limits")))
+            if key == "containers" or container.get("restartPolicy") == "Always":
+                running += wanted
+            else:
+                starting |= wanted
+    return running | starting
