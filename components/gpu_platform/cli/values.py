@@ -11,6 +11,13 @@ from gpu_platform.leaves import printable
 from gpu_platform.plan import plan_stack
 
 
+class _Dumper(yaml.SafeDumper):
+    """Prints embedded files, such as MIG layouts, as blocks and not as one escaped line."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("release", nargs="?", help="show only this release, which makes a values file for helm")
     common.add_settings(parser)
@@ -40,5 +47,5 @@ def run(options: Namespace) -> int:
     for entry in releases:
         after = f", after {', '.join(entry['dependsOn'])}" if entry["dependsOn"] else ""
         title = f"{entry['namespace']}/{entry['name']}: {entry['chart']} {entry['version'] or '(unpinned)'}{after}"
-        print(f"---\n# {output.inert(title)}\n{yaml.safe_dump(entry['values'], sort_keys=False)}", end="")
+        print(f"---\n# {output.inert(title)}\n{yaml.dump(entry['values'], Dumper=_Dumper, sort_keys=False)}", end="")
     return 0
