@@ -10,6 +10,7 @@ from pulumi.runtime.settings import get_monitor
 from gpu_platform import steps
 from gpu_platform.deploy import resources
 from gpu_platform.deploy.gatekeeper import Gatekeeper
+from gpu_platform.deploy.importing import Importer
 from gpu_platform.leaves import Derived, Generated, Secret, map_leaves
 from gpu_platform.plan import Plan
 
@@ -33,6 +34,7 @@ class Deployment:
         self._resources: dict[str, pulumi.CustomResource] = {}
         self._finished: dict[str, Finished] = {}
         self._keeper = Gatekeeper(plan, root) if _reaches_a_cluster() else None
+        self._importer = Importer({} if _is_mocked() else plan.settings.adopt, root)
         self._preflight = asyncio.ensure_future(self._keeper.preflight() if self._keeper else asyncio.sleep(0))
         for step in plan.steps.values():
             self._register(step)
@@ -73,7 +75,7 @@ class Deployment:
             return
         own = pulumi.ResourceOptions(
             parent=owner, depends_on=pulumi.Output.from_input(needs), protect=step.protect or None
-        )
+        ).merge(self._importer.options(step, self.resolve))
         # An alias on a component carries over only to children whose names start with its own.
         name = f"{owner._name}{f'-{step.id}'.removeprefix(f'-{part}')}"
         resource = self._resources[step.id] = resources.create(step, name, self.resolve, self._callers.merge(own))
@@ -82,6 +84,7 @@ class Deployment:
     async def _needs(self, step: steps.Step) -> list[pulumi.Resource]:
         await self._preflight
         finished = await asyncio.gather(*(self._finished[need.id] for need in self._plan.needs(step)))
+        await self._importer.prepare(step, self._owners[step.id][1])
         return [resource for group in finished for resource in group]
 
     async def _confirm(self, step: steps.Step, resource: pulumi.CustomResource) -> list[pulumi.Resource]:
@@ -98,4 +101,8 @@ class Deployment:
 
 def _reaches_a_cluster() -> bool:
     """Not in preview, and not under a unit test's mocks."""
-    return not pulumi.runtime.is_dry_run() and not isinstance(get_monitor(), pulumi.runtime.mocks.MockMonitor)
+    return not pulumi.runtime.is_dry_run() and not _is_mocked()
+
+
+def _is_mocked() -> bool:
+    return isinstance(get_monitor(), pulumi.runtime.mocks.MockMonitor)

@@ -18,6 +18,16 @@ _STARTED = time.time()
 """Helm records written since then were written by this `up`."""
 
 
+async def provider_config(root: pulumi.ComponentResource) -> list[Any]:
+    """The arguments of `Client.from_kubeconfig` for the cluster that a component deploys to."""
+    keys = ("kubeconfig", "context", "cluster")
+    provider = root.get_provider("kubernetes:helm.sh/v3:Release")
+    if provider is None:
+        return [pulumi.runtime.get_config(f"kubernetes:{key}") for key in keys]
+    # The SDK's class does not declare these, but they are its outputs.
+    return [await pulumi.Output.from_input(getattr(provider, key, None)).future() for key in keys]
+
+
 class Gatekeeper:
     """Imports what reads a cluster only as it runs, so that a preview never loads it."""
 
@@ -33,7 +43,7 @@ class Gatekeeper:
         from gpu_platform.gates import entry
 
         await self._root.urn.future()  # Known once all that the caller depends on exists, the cluster included.
-        config = await self._provider_config()
+        config = await provider_config(self._root)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
         found = await self._in_thread(lambda: entry.check(self._client, self._plan))
         self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
@@ -65,14 +75,6 @@ class Gatekeeper:
         for finding in outcome.findings:
             self._warn(finding, owner)
         pulumi.log.info(outcome.headline, owner, ephemeral=True)
-
-    async def _provider_config(self) -> list[Any]:
-        keys = ("kubeconfig", "context", "cluster")
-        provider = self._root.get_provider("kubernetes:helm.sh/v3:Release")
-        if provider is None:
-            return [pulumi.runtime.get_config(f"kubernetes:{key}") for key in keys]
-        # The SDK's class does not declare these, but they are its outputs.
-        return [await pulumi.Output.from_input(getattr(provider, key, None)).future() for key in keys]
 
     async def _in_thread(self, work: Callable[[], Any]) -> Any:
         try:
