@@ -36,9 +36,9 @@ def steadied(record: Record, install: Install) -> tuple[dict[str, Any], list[Cha
 def password(record: Record) -> Secret | None:
     """The admin password in the Secret that the chart rendered."""
     for document in record.manifest.split("\n---"):
-        if "kind: Secret" in document and _is_grafana(secret := yaml.safe_load(document)):
-            if encoded := dig(secret, "data.admin-password"):
-                return Secret(base64.b64decode(encoded).decode())
+        secret = yaml.safe_load(document) if "admin-password:" in document else None
+        if _is_grafana(secret) and (encoded := dig(secret, "data.admin-password")):
+            return Secret(base64.b64decode(encoded).decode())
     return None
 
 

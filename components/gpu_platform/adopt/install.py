@@ -4,11 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gpu_platform.adopt import records
 from gpu_platform.adopt.records import Record
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.distributions import DISTRIBUTIONS
+from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.findings import Finding, FindingsError, error
 from gpu_platform.helm import charts
 from gpu_platform.helm.values import dig
@@ -37,7 +40,11 @@ _NOT_OWNERSHIP = ("argocd.argoproj.io/hook", "argocd.argoproj.io/sync", "argocd.
 class Install:
     records: Sequence[Record]
     cluster: Snapshot
-    distribution: str = "generic"
+
+    @cached_property
+    def distribution(self) -> str:
+        found = (Node(node).distribution for node in self.cluster.objects("Node"))
+        return next((name for name in found if name and name in DISTRIBUTIONS), "generic")
 
     def workloads(self, record: Record | None = None) -> list[Object]:
         """Those of one release, or all."""
@@ -57,8 +64,7 @@ class Choice:
 
 def read(client: Client) -> Install:
     kinds = ("Node", "Namespace", "IngressClass", "ClusterPolicy", "HelmChart", *_WORKLOAD_KINDS, *OBJECT_KINDS)
-    objects = [item for kind in kinds for item in client.list(kind)]
-    cluster = Snapshot.of(objects, known=kinds, server_version=client.server_version())
+    cluster = Snapshot.of(item for kind in kinds for item in client.list(kind))
     return Install(list(records.newest(client)), cluster)
 
 

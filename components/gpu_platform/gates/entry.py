@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from gpu_platform.adopt.handover import unadopted
 from gpu_platform.cluster.client import Client
 from gpu_platform.findings import CannotRunError, Finding
 from gpu_platform.gates import releases
@@ -13,7 +14,7 @@ from gpu_platform.steps import NodeLabels
 def check(client: Client, plan: Plan) -> list[Finding]:
     _refuse_missing_nodes(client, plan)
     with ThreadPoolExecutor() as pool:
-        checks = [pool.submit(check, client, plan) for check in (releases.before_up, preflight)]
+        checks = [pool.submit(check, client, plan) for check in (releases.before_up, unadopted, preflight)]
         return list(dict.fromkeys(finding for check in checks for finding in check.result()))
 
 
