@@ -1,6 +1,6 @@
 """What each pool offers, and the node labels that put a node in it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,13 +26,22 @@ class Offer:
     """In words."""
     labels: Mapping[str, str]
     nodes: tuple[str, ...]
-    per_gpu: Mapping[str, int] | None
+    possible: tuple[Counts, ...]
     """Devices on each physical GPU, by resource name; under DRA by MIG profile, or `GPU_CLASS` for a whole GPU.
 
-    None if that depends on a model that the pool does not name.
+    There are several if that depends on a model that the pool does not name.
     """
     requests: tuple[str, ...]
     """What a pod may ask for: any one of these."""
+    profiles: tuple[str, ...]
+    """Its MIG profiles, as labels spell them."""
+    replicas: int
+    """How many pods may use each GPU or instance."""
+
+    @property
+    def per_gpu(self) -> Counts | None:
+        """None if it cannot be predicted."""
+        return self.possible[0] if len(self.possible) == 1 else None
 
     @property
     def node_selector(self) -> dict[str, str]:
@@ -64,6 +73,13 @@ class Offer:
 
 def offers(settings: PlatformSettings) -> dict[str, Offer]:
     return {name: _offer(name, pool, settings) for name, pool in settings.pools.items()}
+
+
+def pool_of(pools: Collection[Offer], node: str, labels: Mapping[str, str]) -> Offer | None:
+    """The pool that names a node, or else one that its labels name."""
+    named = (pool for pool in pools if node in pool.nodes)
+    labelled = (pool for pool in pools if ENTRY_PREFIX + pool.name in map(labels.get, pool.labels))
+    return next(named, None) or next(labelled, None)
 
 
 def managed_labels(settings: PlatformSettings) -> list[str]:
@@ -104,18 +120,20 @@ def devices(pool: Pool, settings: PlatformSettings) -> list[Counts]:
 
 def _offer(name: str, pool: Pool, settings: PlatformSettings) -> Offer:
     suffix = ".shared" if pool.rename and pool.replicas else ""
-    possible = [
-        {f"{device}{suffix}": count * (pool.replicas or 1) for device, count in counts.items()}
+    replicas = pool.replicas or 1
+    possible = tuple(
+        {f"{device}{suffix}": count * replicas for device, count in counts.items()}
         for counts in devices(pool, settings)
-    ]
-    per_gpu = possible[0] if all(counts == possible[0] for counts in possible) else None
+    )
     names = dict.fromkeys(device for counts in possible for device in counts)
     # Labels name the pool and not its layout, so that node group definitions outlive a change of layout.
     # Named nodes with whole GPUs get the neutral values instead, after which their pool can be deleted.
     released = pool.nodes and not (pool.mig or pool.replicas)
     labels = {label: WHOLE_GPUS[label] if released else ENTRY_PREFIX + name for label in managed_labels(settings)}
     requests = tuple(_request(device, settings) for device in names)
-    return Offer(name, _in_words(pool), labels, tuple(dict.fromkeys(pool.nodes)), per_gpu, requests)
+    profiles = tuple(dotted(profile) for counts, _ in variants(pool) for profile in counts)
+    nodes = tuple(dict.fromkeys(pool.nodes))
+    return Offer(name, _in_words(pool), labels, nodes, possible, requests, profiles, replicas)
 
 
 def _request(device: str, settings: PlatformSettings) -> str:

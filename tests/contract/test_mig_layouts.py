@@ -1,0 +1,41 @@
+"""Our MIG geometry against the layouts that the GPU Operator ships."""
+
+import pytest
+import yaml
+
+from gpu_platform.nvidia.pools.models import MIG_MODELS
+from gpu_platform.plan import make_plan
+from support.samples import ROOT, findings_of
+
+FILE = ROOT.parent / "shared/upstream/gpu-operator/v26.3.3/mig-layouts.yaml"
+pytestmark = [pytest.mark.upstream, pytest.mark.skipif(not FILE.exists(), reason="the upstream files are absent")]
+
+RTX_PRO_6000 = ("0x2BB510DE", "gfx", "me.all", "-me", "2g.48gb", "4g.96gb")
+
+
+@pytest.fixture(scope="module")
+def layouts():
+    """Each layout's name, its counts, and the models it is limited to. We do not know the RTX PRO 6000."""
+    configs = yaml.safe_load(yaml.safe_load(FILE.read_text())["data"]["config.yaml"])["mig-configs"]
+    return [
+        (name, entry["mig-devices"], [m.name for m in MIG_MODELS if any(id in devices for id in m.device_ids)])
+        for name, entries in configs.items()
+        for entry in entries
+        if entry["mig-enabled"] and not any(sign in name + str(entry.get("device-filter")) for sign in RTX_PRO_6000)
+        for devices in [str(entry.get("device-filter"))]
+    ]
+
+
+def test_every_built_in_layout_passes_by_name_and_by_counts(layouts):
+    assert len(layouts) > 70
+    for name, counts, models in layouts:
+        for gpu in models or [None]:
+            for mig in filter(None, (name, counts)):
+                assert not findings_of({"pools": {"a": {"gpu": gpu, "mig": mig}}}), (gpu, mig)
+
+
+def test_every_built_in_name_means_what_upstream_means(layouts):
+    for name, counts, models in layouts:
+        for gpu in models or [None]:
+            outputs = make_plan({"allocation": "dra", "pools": {"a": {"gpu": gpu, "mig": name}}}).outputs()
+            assert outputs["pools"]["a"]["perGpu"] == counts, (gpu, name)
