@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpu_platform.cluster.redact import redact
 from gpu_platform.config.secrets import mark_credentials
 from gpu_platform.helm.values import Path, dig, nest
 from gpu_platform.leaves import SECRET, printable
@@ -82,7 +83,8 @@ def _holds(tree: Any, words: Collection[str]) -> bool:
 
 def shown(path: Path, value: Any) -> Any:
     """The value at a path, without the credentials that nobody marked as secret."""
-    return dig(printable(mark_credentials(nest(path, value))), path)
+    marked = printable(mark_credentials(nest(("inputs", *path), value)))
+    return dig(redact({"kind": "Inputs", "metadata": {}, **marked}), ("inputs", *path), SECRET)
 
 
 def format_path(path: Path) -> str:

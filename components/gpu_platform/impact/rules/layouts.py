@@ -9,12 +9,9 @@ import yaml
 from gpu_platform.helm.values import dig, merge, nest
 from gpu_platform.impact.changes import Scope
 from gpu_platform.impact.diff import Edit, Side
+from gpu_platform.nvidia.pools.offer import MIG_LABEL, WHOLE_GPUS
 
-MIG_LABEL = "nvidia.com/mig.config"
-SHARING_LABEL = "nvidia.com/device-plugin.config"
-NO_MIG = "all-disabled"
-MIG_NODES = Scope(label=MIG_LABEL, unless=("", NO_MIG))
-
+NO_MIG = WHOLE_GPUS[MIG_LABEL]
 _MIG_FILE = ("migManager", "config", "data", "config.yaml")
 _LAYOUTS = (*_MIG_FILE, "mig-configs")
 
@@ -30,15 +27,28 @@ def layout_of(edit: Edit) -> str | None:
     return edit.path[len(_LAYOUTS)] if edit.path[: len(_LAYOUTS)] == _LAYOUTS and edit.path != _LAYOUTS else None
 
 
-def is_boilerplate(edit: Edit) -> bool:
-    """Whether an edit only adds or removes what every MIG file holds."""
-    is_fixed = layout_of(edit) == NO_MIG or edit.path == (*_MIG_FILE, "version")
-    return is_fixed and None in (edit.old, edit.new)
+def partitions(side: Side, label: Any) -> Any:
+    """What a node's MIG label asks for, to compare: None for whole GPUs, and the name itself of a built-in layout."""
+    layout = side.get((*_LAYOUTS, str(label)))
+    if isinstance(layout, list):
+        return layout if any(dig(entry, "mig-enabled") is not False for entry in layout) else None
+    return None if label in (None, "", NO_MIG) else label
+
+
+def partitions_nothing(edit: Edit) -> bool:
+    """Whether an edit is of the file's header, or of a layout that leaves GPUs whole on each side that has it."""
+    layout, sides = layout_of(edit), [side for side in (edit.before, edit.after) if side.get(edit.path) is not None]
+    return all(partitions(side, layout) is None for side in sides) if layout else edit.path == (*_MIG_FILE, "version")
+
+
+def partitioned_nodes(edit: Edit) -> Scope:
+    whole = [name for name in edit.before.get(_LAYOUTS) or () if partitions(edit.before, name) is None]
+    return Scope(label=MIG_LABEL, unless=("", NO_MIG, *whole))
 
 
 def nodes_on_layout(edit: Edit) -> Scope:
     layout = layout_of(edit)
-    return Scope(label=MIG_LABEL, among=(layout,)) if layout else MIG_NODES
+    return Scope(label=MIG_LABEL, among=(layout,)) if layout else partitioned_nodes(edit)
 
 
 def mig_file_is_elsewhere(edit: Edit) -> bool:

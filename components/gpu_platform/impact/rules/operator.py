@@ -13,6 +13,7 @@ from gpu_platform.impact.changes import Rollout, Scope
 from gpu_platform.impact.diff import Edit, Side
 from gpu_platform.impact.rules import layouts
 from gpu_platform.impact.rules.table import Rule, turned_off, turned_on
+from gpu_platform.nvidia.pools.offer import MIG_LABEL, PLUGIN_LABEL
 
 _DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
 _ROLLS = "so each node's GPU pods are evicted and its driver is loaded again."
@@ -135,35 +136,35 @@ _ALLOCATION = (
         "evicts",
         "The MPS control daemon restarts with the device plugin, which breaks the pods that share a GPU through it.",
         lambda edit: layouts.mps_configs(edit.before),
-        lambda edit: Scope(label=layouts.SHARING_LABEL, among=layouts.mps_configs(edit.before)),
+        lambda edit: Scope(label=PLUGIN_LABEL, among=layouts.mps_configs(edit.before)),
     ),
     Rule("devicePlugin.config", "restarts", "The device plugin reloads how GPUs are shared; running pods keep theirs."),
     Rule("devicePlugin", "restarts", "The device plugin restarts; running pods keep their GPUs."),
 )
 
 _MIG = (
-    Rule("migManager.config.data", "harmless", "Every MIG file holds this.", layouts.is_boilerplate),
+    Rule("migManager.config.data", "harmless", "This partitions no GPU.", layouts.partitions_nothing),
     Rule("migManager.config.data", "evicts", _new_layout, scope=layouts.nodes_on_layout),
     Rule(
         "migManager.config.name",
         "evicts",
         "The MIG layouts come from another ConfigMap, and nodes are partitioned again wherever it differs.",
         layouts.mig_file_is_elsewhere,
-        layouts.MIG_NODES,
+        layouts.partitioned_nodes,
     ),
     Rule(
         "migManager.config.default",
         "evicts",
         "Nodes that name no MIG layout get this one, in place of any partitions that they have.",
         turned_on,
-        Scope(label=layouts.MIG_LABEL, among=("",)),
+        Scope(label=MIG_LABEL, among=("",)),
     ),
     Rule(
         "migManager.enabled",
         "evicts",
         "The MIG manager starts, and partitions each node as its label says.",
         turned_on,
-        layouts.MIG_NODES,
+        layouts.partitioned_nodes,
     ),
     Rule("migManager", "restarts", "The MIG manager restarts, and leaves alone the nodes that have their layout."),
     Rule(
@@ -171,7 +172,7 @@ _MIG = (
         "evicts",
         "MIG devices are offered under other resource names, so the pods that use them must be recreated.",
         _partitions,
-        layouts.MIG_NODES,
+        layouts.partitioned_nodes,
     ),
     Rule("mig.strategy", "restarts", "The device plugin and GPU feature discovery restart."),
 )

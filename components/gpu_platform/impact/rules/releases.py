@@ -87,6 +87,7 @@ _PROMETHEUS = (
         "harmless",
         "This is picked up without a restart.",
     ),
+    Rule("grafana.dashboards", "harmless", "Only Grafana restarts, to load the dashboard."),
     Rule("*", "restarts", "Monitoring pods may restart, and those with no volume lose their data; GPU pods carry on."),
 )
 

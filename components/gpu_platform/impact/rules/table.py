@@ -26,7 +26,7 @@ class Rule:
         return any(len(pattern) <= len(path) for pattern in self._along(path))
 
     def lies_under(self, path: Path) -> bool:
-        return any(len(pattern) > len(path) and "*" not in pattern[0] for pattern in self._along(path))
+        return any(len(pattern) > len(path) for pattern in self._along(path))
 
     def _along(self, path: Path) -> list[list[str]]:
         patterns = (pattern.split(".") for pattern in self.paths.split())
