@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=stack.schema.json
 # RKE2 nodes whose image has the driver, renting idle GPUs to Lilac at night and at weekends.
 # `gpu-platform check --stack rke2` lists what you must still supply.
 config:
@@ -6,9 +7,9 @@ config:
   gpu-platform:driver:
     mode: preinstalled
   gpu-platform:operator:
-    version: v26.7.0 # renovate: gpu-operator
+    version: v26.7.0 # renovate: helm https://helm.ngc.nvidia.com/nvidia/gpu-operator
   gpu-platform:lilac:
-    version: 0.3.5 # renovate: lilac-gpu-operator
+    version: 0.3.5 # renovate: docker public.ecr.aws/lilac/lilac-gpu-operator
     clusterName: rke2
     pools:
       h100:

@@ -1,0 +1,54 @@
+# make up [STACK=prod] [CHARTS=DIR] [OFFLINE=1] [FAULT=kernel-headers]     make test [CHARTS=DIR]
+PYTHON ?= python3
+# A fault needs the driver container, which the dev stack's mock GPUs lack.
+STACK ?= $(if $(FAULT),prod,dev)
+
+BIN := $(CURDIR)/.venv/bin
+CHARTS_FLAG := $(if $(CHARTS),--charts "$(CHARTS)")
+PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" .venv/bin/pytest
+
+.PHONY: up down install test test-slow unit lint bench generate
+
+up: .venv/.sandbox
+	@.venv/bin/gpu-sandbox deploy --stack "$(STACK)" $(CHARTS_FLAG) \
+		$(if $(filter-out 0,$(OFFLINE)),--offline) $(if $(FAULT),--fault "$(FAULT)")
+
+down: .venv/.sandbox
+	@.venv/bin/gpu-sandbox down
+
+install: .venv/.dev
+
+test: .venv/.dev
+	$(PYTEST) -q tests/unit tests/mocks examples
+	scripts/test-tools.sh
+	$(PYTEST) -q -m "not slow" tests/contract tests/e2e
+
+test-slow: .venv/.dev
+	scripts/test-tools.sh
+	$(PYTEST) -q -m slow tests
+
+unit: .venv/.dev
+	$(PYTEST) -q -m "not slow" tests/unit tests/mocks examples
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/shellcheck .ci/run scripts/*.sh
+
+bench: .venv/.dev
+	.venv/bin/python -m benchmarks.install $(CHARTS_FLAG)
+	.venv/bin/python -m benchmarks.doctor
+
+generate: .venv/.dev
+	.venv/bin/gpu-platform schema > stack.schema.json
+	.venv/bin/gpu-platform schema --markdown > docs/config.md
+
+.venv/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.sandbox .venv/.dev: .venv/.%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch .venv/.sandbox $@
