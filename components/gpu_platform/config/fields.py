@@ -158,7 +158,12 @@ def seconds(duration: str) -> int:
 
 
 MAY_BE_OUTPUT = WrapValidator(_check_when_known)
-AS_TEXT = BeforeValidator(_whole_number_as_text)
+AS_TEXT = BeforeValidator(_whole_number_as_text, json_schema_input_type=str | int)
+_TEXT_OR_ENCRYPTED: dict[str, Any] = {"anyOf": [{"type": "string"}, {"type": "object", "required": ["secure"]}]}
+MAY_BE_ENCRYPTED = WithJsonSchema(_TEXT_OR_ENCRYPTED)
+SCALAR_AS_TEXT = BeforeValidator(
+    lambda value: str(value).lower() if isinstance(value, int) else value, str | int | bool
+)
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
 _LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -172,14 +177,14 @@ DottedName = Annotated[str, AS_TEXT, matching(_DNS_NAME, "a Kubernetes name", "`
 Duration = Annotated[str, AS_TEXT, matching(r"0|(?=.)(\d+h)?(\d+m)?(\d+s)?", "a duration", "`90s`, `20m` or `1h30m`")]
 Quantity = Annotated[
     str,
-    BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value),
+    BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value, str | float),
     matching(r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE]\d+)?", "a Kubernetes quantity", "`500m`, `64Mi` or `2Ti`"),
 ]
-Version = Annotated[str, BeforeValidator(_version_text)]
+Version = Annotated[str, BeforeValidator(_version_text, str | int)]
 LabelKey = Annotated[str, matching(rf"({_DNS_NAME}/)?{_LABEL_VALUE}", "a label key", "`example.com/team`")]
 LabelValue = Annotated[
     str,
-    BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else _whole_number_as_text(value)),
+    SCALAR_AS_TEXT,
     matching(f"({_LABEL_VALUE})?", "a label value", "`NVIDIA-B200`: letters, digits, -, _ and dots, 63 at most"),
 ]
 Labels = dict[LabelKey, LabelValue]
@@ -192,10 +197,10 @@ if TYPE_CHECKING:
     Url = Text
     SecretText = Text
 else:
-    Text = Annotated[str, AS_TEXT, MAY_BE_OUTPUT]
-    Host = Annotated[str, _HOST, MAY_BE_OUTPUT]
-    Url = Annotated[str, _URL, MAY_BE_OUTPUT]
-    SecretText = Annotated[Any, PlainValidator(_secret), WithJsonSchema({"type": "string", "writeOnly": True})]
+    Text = Annotated[str, AS_TEXT, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    Host = Annotated[str, _HOST, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    Url = Annotated[str, _URL, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    SecretText = Annotated[Any, PlainValidator(_secret), WithJsonSchema(_TEXT_OR_ENCRYPTED | {"writeOnly": True})]
 
 
 class Toleration(Model):

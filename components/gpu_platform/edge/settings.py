@@ -1,12 +1,14 @@
 """Settings of the ingress controller and of certificates."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from gpu_platform.config.fields import (
     ANY_CASE,
+    MAY_BE_ENCRYPTED,
     MAY_BE_OUTPUT,
+    SCALAR_AS_TEXT,
     DottedName,
     Duration,
     Host,
@@ -26,10 +28,6 @@ from gpu_platform.helm.settings import ReleaseSettings
 _RESERVED_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".test", ".invalid", ".localhost")
 
 
-def _bool_as_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
 def _registrable(address: str) -> str:
     if f".{address.rpartition('@')[2].lower()}".endswith((*_RESERVED_DOMAINS, ".local", ".internal")):
         raise InvalidError(
@@ -39,7 +37,7 @@ def _registrable(address: str) -> str:
     return address
 
 
-Annotations = dict[LabelKey, Annotated[Text, BeforeValidator(_bool_as_text)]]
+Annotations = dict[LabelKey, Annotated[Text, SCALAR_AS_TEXT]]
 
 if TYPE_CHECKING:
     Email = Text
@@ -51,6 +49,7 @@ else:
         ),
         AfterValidator(_registrable),
         MAY_BE_OUTPUT,
+        MAY_BE_ENCRYPTED,
     ]
 
 
