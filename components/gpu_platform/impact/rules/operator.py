@@ -88,7 +88,7 @@ _OUTSIDE_DIGEST = (
 
 _DRIVER = (
     Rule(
-        "driver gds gdrcopy dcgm dcgmExporter devicePlugin gfd migManager nodeStatusExporter toolkit",
+        "driver gds gdrcopy dcgm dcgmExporter devicePlugin gfd migManager nodeStatusExporter toolkit sandboxWorkloads",
         "harmless",
         "This part of the operator is off, so the value is not used.",
         _is_off,

@@ -21,6 +21,8 @@ _ALWAYS: dict[str, Any] = {
     "driver.env": [],
     "driver.usePrecompiled": False,
     "driver.nvidiaDriverCRD.enabled": False,
+    "driver.nvidiaDriverCRD.deployDefaultCR": True,
+    "driver.nvidiaDriverCRD.driverType": "gpu",
     "driver.rdma.enabled": False,
     "driver.rdma.useHostMofed": False,
     "driver.certConfig.name": "",
@@ -53,9 +55,25 @@ _ALWAYS: dict[str, Any] = {
     "sandboxWorkloads.enabled": False,
     "sandboxWorkloads.defaultWorkload": "container",
     "toolkit.enabled": True,
+    "validator.imagePullSecrets": [],
+}
+_IN_V24: dict[str, Any] = {
+    "cdi.enabled": False,
+    "driver.useOpenKernelModules": False,
+    "driver.licensingConfig.configMapName": "",
+    "driver.manager.env": [
+        {"name": name, "value": value}
+        for name, value in {
+            "ENABLE_GPU_POD_EVICTION": "true",
+            "ENABLE_AUTO_DRAIN": "false",
+            "DRAIN_USE_FORCE": "false",
+            "DRAIN_POD_SELECTOR_LABEL": "",
+            "DRAIN_TIMEOUT_SECONDS": "0s",
+            "DRAIN_DELETE_EMPTYDIR_DATA": "false",
+        }.items()
+    ],
 }
 _SINCE: dict[tuple[int, ...], dict[str, Any]] = {
-    (24,): {"cdi.enabled": False},
     (25, 10): {
         "cdi.enabled": True,
         "driver.kernelModuleType": "auto",
@@ -63,7 +81,7 @@ _SINCE: dict[tuple[int, ...], dict[str, Any]] = {
         "driver.manager.env": [],
         "driver.secretEnv": "",
     },
-    (26, 3): {"cdi.nriPluginEnabled": False, "driver.hostNetwork": False},
+    (26, 3): {"cdi.nriPluginEnabled": False, "driver.hostNetwork": False, "sandboxWorkloads.mode": "kubevirt"},
     (26, 7): {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False},
 }
 _DRIVER_MANAGERS = {
@@ -78,7 +96,7 @@ _DRIVER_MANAGERS = {
 def defaults_of(version: str | None) -> dict[str, Any]:
     """By dotted path. What differs from one release to the next is left out for a version that we have not checked."""
     version = charts.GPU_OPERATOR.spelling_of(version or "")
-    defaults = dict(_ALWAYS)
+    defaults = _ALWAYS | (_IN_V24 if version.startswith("v24.") else {})
     for first, values in _SINCE.items():
         defaults |= values if charts.version_numbers(version) >= first else {}
     for path, by_version in {

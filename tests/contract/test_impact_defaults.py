@@ -1,0 +1,33 @@
+"""The defaults that `impact` assumes are the GPU Operator chart's own."""
+
+import pytest
+import yaml
+
+from gpu_platform.helm.charts import OPERATOR_DRIVERS
+from gpu_platform.helm.values import dig
+from gpu_platform.impact.rules import assess_values
+from gpu_platform.impact.rules.operator_defaults import defaults_of
+from support.samples import ROOT
+
+pytestmark = pytest.mark.upstream
+
+
+@pytest.fixture(params=[version for version in OPERATOR_DRIVERS if version != "v24.6.1"])
+def chart(request):
+    """A version, and its values. The upstream files start at v24.9.0."""
+    path = ROOT.parent / "shared/upstream/gpu-operator" / request.param / "values.yaml"
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    return request.param, yaml.safe_load(path.read_text())
+
+
+def test_each_default_that_we_assume_is_the_charts(chart):
+    version, values = chart
+    assumed = defaults_of(version)
+    assert {path: dig(values, path) for path in assumed} == assumed
+
+
+def test_spelling_out_all_the_charts_defaults_never_evicts(chart):
+    version, values = chart
+    changes = assess_values("gpu-operator", version, version, {}, values)
+    assert [change.path for change in changes if change.verdict == "evicts"] == []
