@@ -71,6 +71,9 @@ def test_the_way_a_file_is_saved_changes_nothing(run, saved):
         ("- a list", "not a stack file"),
         ("config: &loop {gpu-platform:operator: *loop}", "an anchor contains itself"),
         (STACK + "  gpu-platform:driver: {version: 580.10}\n", "the number 580.1"),
+        (STACK + "  gpu-platform:toolkit: {version: 010}\n", "the number 8,"),
+        (STACK + "  gpu-platform:mokka: {nodeSelector: {rack: 1_0}}\n", "rack: this must be text, not a number"),
+        (STACK + "  gpu-platform:mokka: {nodeSelector: {built: 2026-01-01}}\n", "read `2026-01-01` as a time"),
         (STACK + '  gpu-platform:allocation: "\\e[2J"\n', "\ufffd[2J"),
     ],
 )

@@ -22,7 +22,7 @@ from pydantic.alias_generators import to_camel
 
 from gpu_platform.config.secrets import mark_credentials
 from gpu_platform.findings import closest, fold
-from gpu_platform.leaves import Secret, is_opaque, is_output, without_unset
+from gpu_platform.leaves import Secret, is_opaque, is_output, map_leaves, without_unset
 
 if TYPE_CHECKING:
     import pulumi
@@ -102,6 +102,11 @@ def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _whole(value: Any) -> Any:
+    """Pulumi hands on 25.0 as 25."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _not_a_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise InvalidError("a number is needed here, not true or false.", "Write a whole number.")
@@ -111,7 +116,7 @@ def _not_a_bool(value: Any) -> Any:
 def _version_text(value: Any) -> Any:
     if isinstance(value, float):
         raise InvalidError(
-            f"YAML read this version as the number {value}, which drops any zeros at its end.",
+            f"YAML read this version as the number {_whole(value)}, which loses how it was written.",
             'Write the whole version in quotes, like "580.105.08".',
         )
     return value.strip() if isinstance(value, str) else _whole_number_as_text(value)
@@ -177,7 +182,7 @@ DottedName = Annotated[str, AS_TEXT, matching(_DNS_NAME, "a Kubernetes name", "`
 Duration = Annotated[str, AS_TEXT, matching(r"0|(?=.)(\d+h)?(\d+m)?(\d+s)?", "a duration", "`90s`, `20m` or `1h30m`")]
 Quantity = Annotated[
     str,
-    BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value, str | float),
+    BeforeValidator(lambda value: str(_whole(value)) if type(value) in (int, float) else value, str | float),
     matching(r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE]\d+)?", "a Kubernetes quantity", "`500m`, `64Mi` or `2Ti`"),
 ]
 Version = Annotated[str, BeforeValidator(_version_text, str | int)]
@@ -188,7 +193,7 @@ LabelValue = Annotated[
     matching(f"({_LABEL_VALUE})?", "a label value", "`NVIDIA-B200`: letters, digits, -, _ and dots, 63 at most"),
 ]
 Labels = dict[LabelKey, LabelValue]
-RawMap = Annotated[dict[str, Any], AfterValidator(mark_credentials)]
+RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(map_leaves(tree, _whole)))]
 """Free-form data. Leaves may be Outputs, and those that look like credentials become secret."""
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import yaml
 
 from gpu_platform.findings import CannotRunError, Finding, FindingsError, closest, error
-from gpu_platform.leaves import Secret
+from gpu_platform.leaves import Secret, map_leaves
 
 PROJECT = "gpu-platform"
 
@@ -31,15 +31,27 @@ class _Loader(yaml.CSafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        """`007` and `1_000` do not read back as written. As floats they stay numbers, and never pass for text."""
+        number = super().construct_yaml_int(node)
+        return number if str(number) == node.value and abs(number) <= 2**53 else float(number)
+
+
+class _Date(str):
+    """A bare date, which Pulumi would hand on as `2026-01-01 00:00:00 +0000 UTC`."""
+
 
 for _tag, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)",
+    "int": r"[-+]?(0o?[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)",
     "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
+    "timestamp": r"\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?\S*)?",
     "merge": r"<<",
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: _Date(node.value))
 
 
 @dataclass(frozen=True)
@@ -91,7 +103,12 @@ def read(path: Path) -> StackFile:
         raise _unreadable(path, f"{line}{problem.problem}.", "Mend the YAML there. Indent with spaces.") from None
     except (yaml.YAMLError, ValueError):
         raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
-    return StackFile(path, _config_in(path, {} if document is None else document))
+    stack = StackFile(path, _config_in(path, {} if document is None else document))
+    leaves: list[Any] = []
+    map_leaves(stack.settings, leaves.append)
+    if dates := [f"`{leaf}`" for leaf in leaves if isinstance(leaf, _Date)]:
+        raise _unreadable(path, f"Pulumi would read {', '.join(dates)} as a time, and respell it.", "Put it in quotes.")
+    return stack
 
 
 def _config_in(path: Path, document: Any) -> dict[str, Any]:

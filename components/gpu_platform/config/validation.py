@@ -119,7 +119,7 @@ def _finding(model: type[Model], problem: ErrorDetails) -> Finding:
 
 def _describe(value: object) -> str:
     """The type of a value. The value itself could be a secret."""
-    names = {bool: "true or false", int: "a number", float: "a decimal number", str: "this text", list: "a list"}
+    names = {bool: "true or false", int: "a number", float: "a number", str: "this text", list: "a list"}
     return "empty" if value is None else names.get(type(value), "a map")
 
 

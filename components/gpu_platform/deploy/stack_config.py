@@ -1,6 +1,6 @@
 """The running stack's config, as settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,39 +21,41 @@ def settings_from_config() -> PlatformSettings:
     try:
         if misspelt := stack_file.misspelt_namespaces(config):
             raise FindingsError(misspelt)
-        return make_plan(_with_secrets_marked(stack_file.own_keys(config)), by_name=False).settings
+        return make_plan(_as_written(stack_file.own_keys(config)), by_name=False).settings
     except FindingsError as invalid:
         raise pulumi.RunError(str(invalid)) from None
 
 
-def _with_secrets_marked(data: dict[str, Any]) -> dict[str, Any]:
-    """Pulumi decrypts `secure:` leaves and only says which whole sections held one. The stack file says which leaves.
+def _as_written(data: dict[str, Any]) -> dict[str, Any]:
+    """Restore from the stack file what Pulumi does not pass on: which leaves were `secure:`, and that 1.0 was not 1.
 
-    Text that the file does not show in clear, as it came from an environment or another file, is taken to be secret
-    wherever the settings allow that.
+    Pulumi only says which whole sections hold a secret. Text there that the file does not show in clear, as it came
+    from an environment or another file, is taken to be secret wherever the settings allow that.
     """
-    holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{stack_file.PROJECT}:{key}")}
-    if not holds_secret:
-        return data
     written: Mapping[str, Any] = {}
-    with suppress(CannotRunError, FindingsError):
+    with suppress(CannotRunError):
         written = stack_file.read(stack_file.path_of(pulumi.get_stack())).settings
+    holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{stack_file.PROJECT}:{key}")}
 
-    def marked(may_presume: Callable[[str], bool]) -> dict[str, Any]:
-        return data | {key: _marked(data[key], written.get(key), [key], may_presume) for key in holds_secret}
+    def marked(refused: Container[str]) -> dict[str, Any]:
+        def may_presume(location: Location) -> bool:
+            return location[0] in holds_secret and key_path(location) not in refused
 
-    _, invalid = validate(PlatformSettings, marked(lambda _: True), by_name=False)
-    refused = {finding.subjects[0] for finding in invalid}
-    return marked(lambda key: key not in refused)
+        return {key: _marked(value, written.get(key), [key], may_presume) for key, value in data.items()}
+
+    _, invalid = validate(PlatformSettings, marked(()), by_name=False)
+    return marked({finding.subjects[0] for finding in invalid})
 
 
-def _marked(value: Any, written: Any, location: Location, may_presume: Callable[[str], bool]) -> Any:
+def _marked(value: Any, written: Any, location: Location, may_presume: Callable[[Location], bool]) -> Any:
     if isinstance(written, Secret):
         return Secret(value)
+    if isinstance(written, float) and written == value:
+        return written
     if isinstance(value, dict):
         known = written if isinstance(written, dict) else {}
         return {key: _marked(item, known.get(key), [*location, key], may_presume) for key, item in value.items()}
     if isinstance(value, list):
         known = dict(enumerate(written)) if isinstance(written, list) else {}
         return [_marked(item, known.get(at), [*location, at], may_presume) for at, item in enumerate(value)]
-    return Secret(value) if isinstance(value, str) and value != written and may_presume(key_path(location)) else value
+    return Secret(value) if isinstance(value, str) and value != written and may_presume(location) else value

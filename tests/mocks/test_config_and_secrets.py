@@ -96,3 +96,10 @@ def test_errors_in_config_come_all_at_once_and_show_no_secret():
     assert "Did you mean `apiKey`?" in str(raised.value)
     assert "lilac.clusterName: this must be text, not a list." in str(raised.value)
     assert "hush" not in str(raised.value)
+
+
+def test_a_version_that_pulumi_turned_into_a_whole_number_is_refused_as_in_check(tmp_path, monkeypatch):
+    (tmp_path / "Pulumi.test.yaml").write_text("config:\n  gpu-platform:toolkit: {version: 2.0}")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(pulumi.RunError, match=r"toolkit\.version: YAML read this version as the number 2,"):
+        record(from_config, config={"gpu-platform:toolkit": {"version": 2}})
