@@ -38,7 +38,9 @@ DISTRIBUTIONS: dict[str, Distribution] = {
         critical_pod_quota=True,
         mig_needs_reboot=True,
     ),
-    "aks": Distribution(image_has_toolkit=True, host_runtime_class="nvidia-container-runtime"),
+    "aks": Distribution(
+        image_has_toolkit=True, host_runtime_class="nvidia-container-runtime", runtime_config_source="file"
+    ),
     "rke2": Distribution(
         containerd_socket=RANCHER_SOCKET, load_balancer=False, bundled_ingress="`ingress-controller: none`"
     ),

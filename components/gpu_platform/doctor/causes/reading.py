@@ -1,0 +1,86 @@
+"""From the containers at a point of failure to its cause."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes import signatures
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
+from gpu_platform.doctor.model.stages import Report
+
+RETRIES = 3
+"""After this many restarts, a failure is not just a pod that started too early."""
+_LAST_LINES = 6
+UNKNOWN_PATHS = {
+    "socket": "PATH-OF-THE-SOCKET",
+    "root": "/run/nvidia/driver for the operator's, / for the host's, /home/kubernetes/bin/nvidia for GKE's",
+}
+
+
+def witnesses(report: Report) -> list[Container]:
+    """The containers that may know why a node is stuck, the likeliest first. Superseded pods know nothing."""
+    wait, pods = report.wait, report.node.pods
+    if wait is None:
+        return []
+    found = [wait.container] if wait.container else []
+    # With no readiness probe, a pod is Ready between its crashes, and also while it retries.
+    ready = [pod.main for pod in pods.get(wait.role, ()) if pod.ready] if wait.role else []
+    found = [*(main for main in ready if main.restarts), *found, *(main for main in ready if not main.restarts)]
+    if wait.role is roles.DRIVER:
+        found = [container for container in found if container.restarts or not container.pod.ready]
+    if report.overdue and not any(container.failing for container in found):
+        others = (pod.first_unready() for same in pods.values() for pod in same if not pod.ready)
+        found += [container for container in others if container.failing]
+    return [container for container in found if not container.pod.outdated]
+
+
+def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bool) -> Hit | None:
+    """The cause that these containers show. `settled`: enough time has passed to believe a passing complaint."""
+    for container in seen:
+        said = fleet.said_of(container)
+        if container.reason in PULL_FAILURES:
+            return _pull_failure(fleet, subject, container, said, settled)
+        text = "\n".join([*said, fleet.log(container) or ""])
+        for signature, line in signatures.matches(container.pod.role, text):
+            if settled or not signature.passing or container.restarts >= (RETRIES if signature.cause.symptom else 1):
+                hit = _hit(signature.cause, subject, container, line)
+                return replace(hit, permanent=hit.permanent or container.restarts >= RETRIES)
+    return None
+
+
+def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
+    text = " ".join(said)
+    missing, out_of_reach = signatures.IMAGE_MISSING.search(text), signatures.IMAGE_OUT_OF_REACH.search(text)
+    found = cause.IMAGE_PULL
+    if container.pod.role is roles.DRIVER and "manager" not in container.name and (missing or not out_of_reach):
+        by_kernel = container.image.rpartition(":")[2].partition("-")[0].isdecimal()
+        found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
+    elif not (missing or settled or container.reason == "ImagePullBackOff"):
+        return None
+    node = fleet.nodes.get(container.pod.node)
+    system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
+    hit = _hit(found, subject, container, *(said[:2] or [container.image]), *system * (found is not cause.IMAGE_PULL))
+    return replace(hit, permanent=bool(missing) or container.reason == "InvalidImageName")
+
+
+def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
+    pod = container.pod
+    fields = {"part": pod.role.title, "container": container.name, "pod": pod.name, "namespace": pod.namespace}
+    hit = found.hit([subject], "\n".join([str(container), *lines]), **fields, **UNKNOWN_PATHS)
+    return hit.at(pod.role.stage) if found.stage == "cluster" else hit
+
+
+def last_words(fleet: Fleet, container: Container) -> list[str]:
+    """All that can honestly be shown of a failure that no rule knows."""
+    log = fleet.log(container)
+    lines = [line[:300] for line in (log or "").splitlines() if line.strip()][-_LAST_LINES:]
+    unread = ["(its log was not seen)"] if log is None and (container.running or container.crash) else []
+    return [*fleet.said_of(container)[:2], *lines, *unread]
+
+
+def unrecognised(fleet: Fleet, subject: str, container: Container) -> Hit:
+    hit = _hit(cause.POD_FAILING, subject, container, *last_words(fleet, container))
+    return replace(hit, permanent=container.restarts > RETRIES + 1)

@@ -1,0 +1,232 @@
+"""Words in logs, events and container states that give a cause away. They are only read where something is stuck.
+
+The first row that matches wins. So the driver's rows run backwards through its install: a complaint from an early
+step is harmless if a later step was reached. Patterns ignore case, and never span lines.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.roles import Role
+
+
+@dataclass(frozen=True)
+class Signature:
+    cause: Cause
+    roles: tuple[Role, ...]
+    """Whose pods say it. Empty for any."""
+    phrases: tuple[str, ...]
+    passing: bool = False
+    """A node that is starting says this too."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.phrases), re.IGNORECASE | re.MULTILINE)
+
+
+def _row(found: Cause, where: tuple[Role, ...], *phrases: str, passing: bool = False) -> Signature:
+    return Signature(found, where, phrases, passing)
+
+
+_DRIVER = (roles.DRIVER, roles.INSTALLER)
+_NVIDIA = tuple(role for role in roles.ROLES if role.stage in roles.NODE_STAGES[2:])
+
+SIGNATURES = (
+    _row(
+        cause.VERSION_MISMATCH,
+        _NVIDIA,
+        "driver/library version mismatch",
+        "NVRM: API mismatch",
+        "LIB_RM_VERSION_MISMATCH",
+        "RM has detected an NVML/RM version mismatch",
+        "unsupported display driver / cuda driver combination",
+    ),
+    _row(
+        cause.FABRIC_MANAGER,
+        _NVIDIA,
+        "system not yet initiali[sz]ed",
+        r"(cuda)?error[ _:]*(802\b|system_?not_?ready)",
+        "fabric.?manager.{0,120}(don't match|does not match|mismatch|not running|not installed|failed)",
+        "(failed to (start|connect to)|unable to (start|locate package)).{0,30}fabric.?manager",
+    ),
+    _row(
+        cause.SECURE_BOOT,
+        _NVIDIA,
+        "unsigned module (loading )?is (rejected|restricted)",
+        "module with unavailable key is rejected",
+        "key was rejected by service",
+        "required key not available",
+        "Lockdown: .{0,60}(module|insmod|modprobe)",
+        "secure ?boot is enabled",
+    ),
+    _row(
+        cause.MODULE_TYPE,
+        _NVIDIA,
+        "requires use of the NVIDIA open kernel modules",
+        "not supported by (open|the NVIDIA [\\d.]+ driver)",
+        "does not include the required GPU",
+        "supported through the NVIDIA .{0,20}Legacy drivers",
+    ),
+    _row(
+        cause.GPU_CLAIMED,
+        _DRIVER,
+        "nouveau (kernel )?(driver|module) is (currently |already )?(in use|loaded)",
+        "(failed|unable) to unload nouveau",
+        "module nouveau is in use",
+        "already bound to (nouveau|vfio)",
+        "probe routine was not called for",
+    ),
+    _row(
+        cause.GPU_LOST,
+        _NVIDIA,
+        "fallen off the bus",
+        "GPU is lost",
+        "RmInitAdapter failed",
+        "unable to determine the device handle for GPU",
+        "GPU requires reset",
+        "XidCriticalError.{0,120}unhealthy",
+        "uncorrectable ECC error",
+    ),
+    _row(
+        cause.MODULE_LOAD,
+        _DRIVER,
+        "unable to load the (kernel module|'nvidia[\\w-]*' kernel module)",
+        "could not insert (module )?'?\\S{0,80}nvidia",
+    ),
+    _row(
+        cause.DRIVER_BUILD,
+        _DRIVER,
+        "modpost: .{0,20}(GPL-incompatible|undefined!)",
+        r"\.[ch]:\d+(:\d+)?: (fatal )?error",
+        "error: (implicit declaration|unrecognized command.line option|too (few|many) arguments)",
+        r"make(\[\d+\])?: \*\*\* .{0,200}Error \d",
+        "error occurred while performing the step: .Building kernel modules",
+        "nvidia kernel module was not created",
+        "failed CC version check",
+    ),
+    _row(cause.KERNEL_HEADERS, _DRIVER, r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404"),
+    _row(
+        cause.PACKAGE_MIRROR,
+        _DRIVER,
+        "[EW]: Failed to fetch",
+        "some index files failed to download",
+        "temporary failure (resolving|in name resolution)",
+        "could not (resolve (host|proxy|')|connect to \\S+:\\d|retrieve mirrorlist)",
+        "failed to (download metadata|synchronize cache) for repo",
+        "cannot (find a valid baseurl|download repomd|prepare internal mirrorlist)",
+        r"curl error \(\d+\)",
+        "FATAL: failed to reach .{0,20}package repositories",
+        "E: The repository .{0,200} (is not signed|does not have a Release|no longer has a Release)",
+    ),
+    _row(
+        cause.KERNEL_HEADERS,
+        _DRIVER,
+        "could not resolve Linux kernel version",
+        "kernel.headers.{0,80}(not (be )?found|missing|not available)",
+        "(unable to locate package|couldn't find any package|unable to find a match|no match for argument|no package)"
+        ".{0,40}(linux-(headers|modules|image)|kernel-)",
+        "linux-headers\\S* has no installation candidate",
+        "unable to find the kernel source tree",
+        "/lib/modules/\\S+/build.{0,5} no such file",
+    ),
+    _row(
+        cause.DRIVER_IN_USE,
+        _DRIVER,
+        "(driver|module nvidia\\w*) is (still )?in use",
+        "(failed|unable) to (unload|uninstall|cleanup) .{0,30}(nvidia|driver|kernel module)",
+        "kernel module .{0,20}appears to (already )?be (already )?loaded",
+        "(failed|unable) to (drain|evict|delete all GPU pods)",
+        "cannot (delete|evict) pods?",
+    ),
+    _row(
+        cause.RUNTIME_CONFIG,
+        _NVIDIA,
+        "unsupported config version",
+        "config version \\d higher than root config",
+    ),
+    _row(
+        cause.SOCKET,
+        (roles.TOOLKIT,),
+        "unable to dial",
+        "dial unix \\S*(containerd|sock-dir)\\S*: connect: (no such file|connection refused)",
+        "unable to (signal|restart) containerd.{0,200}(sock|no such file)",
+        passing=True,
+    ),
+    _row(cause.DEV_CHAR, _NVIDIA, "error creating symlink", "failed to create symlinks under /dev/char"),
+    _row(
+        cause.MIG_STRATEGY,
+        _NVIDIA,
+        "more than one MIG device type",
+        "invalid MIG configuration",
+        "must all be configured with the same migEnabled",
+        "at least one device with migEnabled=true was not configured",
+    ),
+    _row(
+        cause.PLUGIN_CONFIG,
+        (roles.PLUGIN, roles.GFD, roles.MPS),
+        "specified config \\S+ does not exist",
+        "unable to (load|parse|finalize) config",
+        "error parsing config file",
+    ),
+    _row(cause.CUDA_TOO_NEW, _NVIDIA, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
+    _row(
+        cause.DRA_ROOT,
+        (roles.DRA_PLUGIN,),
+        "check failed.{0,400}(driver|NVIDIA_DRIVER_ROOT)",
+        "(nvidia-smi|libnvidia-ml\\S*): not found",
+        "(failed to|error) locat\\w+ .{0,40}(driver librar|libnvidia-ml|nvidia-smi)",
+        passing=True,
+    ),
+    _row(
+        cause.DRIVER_MISSING,
+        _NVIDIA,
+        "driver not loaded",
+        "ERROR_DRIVER_NOT_LOADED",
+        "couldn't communicate with the NVIDIA driver",
+        "failed to validate the driver",
+        "chroot: failed to run command .{1,3}nvidia-smi",
+        passing=True,
+    ),
+    _row(
+        cause.NO_RUNTIME,
+        _NVIDIA,
+        "no runtime for .{1,2}nvidia[\\w-]*.{1,2} is configured",
+        "RuntimeHandler .{1,2}nvidia[\\w-]*.{1,2} not supported",
+        "failed to find runtime handler nvidia",
+        "nvidia-smi.{1,3} executable file not found",
+        "unresolvable CDI devices",
+        "nvidia-container-runtime\\S*: no such file",
+        passing=True,
+    ),
+    _row(
+        cause.NO_NVML,
+        _NVIDIA,
+        "could not load NVML",
+        "ERROR_LIBRARY_NOT_FOUND",
+        "libnvidia-ml.so\\S*: cannot open shared object",
+        "incompatible (platform|strategy) detected",
+        "detected non-NVML platform",
+    ),
+    _row(cause.OUT_OF_MEMORY, (), "^OOMKilled$"),
+    _row(cause.OPEN_FILES, (), "too many open files", "failed to create (FS|fsnotify) watcher"),
+    _row(cause.UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
+)
+
+IMAGE_MISSING = re.compile("not ?found|manifest unknown|no match for platform|does not exist|\\b404\\b", re.IGNORECASE)
+IMAGE_OUT_OF_REACH = re.compile(
+    "timeout|timed out|no such host|refused|x509|unreachable|too ?many ?requests|unauthori[sz]ed|forbidden|denied",
+    re.IGNORECASE,
+)
+
+
+def matches(role: Role, text: str) -> Iterator[tuple[Signature, str]]:
+    """Each row that fits, with the line that it fits."""
+    for signature in SIGNATURES:
+        if (not signature.roles or role in signature.roles) and (found := signature.pattern.search(text)):
+            start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - 200)
+            yield signature, text[start : found.end() + 300].partition("\n")[0].strip()

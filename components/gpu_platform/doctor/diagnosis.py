@@ -1,0 +1,139 @@
+"""Running the rules, and turning their hits into findings: one for each cause, root causes first."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from gpu_platform.doctor.causes.node import PLUGIN_CONFIG, STARTING
+from gpu_platform.doctor.hits import Hit, some
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.roles import STAGES
+from gpu_platform.doctor.rules import (
+    allocation,
+    controllers,
+    driver,
+    installing,
+    placement,
+    pools,
+    rollout,
+    runtime,
+    stuck,
+)
+from gpu_platform.findings import Finding
+
+Rule = Callable[[Case], Iterable[Hit]]
+
+FIT: tuple[Rule, ...] = (
+    allocation.dra_kubernetes,
+    driver.mokka,
+    placement.taints,
+    driver.node_system,
+    driver.host_driver,
+    runtime.socket,
+    runtime.config_version,
+    runtime.nri,
+    allocation.other_plugin,
+    allocation.dra_root,
+    allocation.dra_driver_version,
+)
+"""A configuration against the nodes and the API. These judge what runs, and also what a plan wants."""
+PLANNED: tuple[Rule, ...] = (
+    installing.distribution,
+    installing.kubernetes,
+    installing.clashes,
+    installing.crd_owners,
+    installing.operator_path,
+    installing.ingress_class,
+    installing.existing,
+    placement.planned_quotas,
+    pools.layouts,
+    *FIT,
+)
+GPUS: tuple[Rule, ...] = (
+    placement.admission,
+    *FIT,
+    placement.labels,
+    runtime.template,
+    allocation.dra_resources,
+    rollout.revisions,
+    pools.layouts,
+    stuck.stuck_nodes,
+    controllers.pods,
+    controllers.deployments,
+    controllers.gpu_nodes,
+    controllers.policy,
+)
+"""Why GPUs do not work. The gate runs these."""
+RUNNING: tuple[Rule, ...] = (
+    *GPUS,
+    allocation.one_allocator,
+    driver.mixed_systems,
+)
+
+_SEVERITIES = ("error", "warning", "info")
+_MOST_EVIDENCE = 3
+
+
+def hits(case: Case, rules: Iterable[Rule]) -> list[Hit]:
+    return [hit for rule in rules for hit in rule(case)]
+
+
+def diagnose(case: Case) -> list[Finding]:
+    """All that is wrong with what runs, and with the plan if there is one."""
+    found, plan = hits(case, RUNNING), case.fleet.plan
+    if plan:
+        found += hits(case.as_planned(), PLANNED)
+    return [finding for finding in findings(fold(found)) if not plan or finding.code not in plan.settings.waive]
+
+
+def fold(found: list[Hit]) -> list[Hit]:
+    """Give each symptom to the cause that explains it: an error on the same subject, at its stage or before."""
+    errors = sorted((hit for hit in found if hit.severity == "error"), key=_rank)
+    causes: dict[str, Hit] = {}
+    for hit in errors:
+        for subject in () if hit.cause.symptom else hit.subjects:
+            causes.setdefault(subject, hit)
+    # With the operator or NFD down, or kept off the nodes, no node gets its labels.
+    upstream = next((hit for hit in errors if hit.stage in ("cluster", "labels") and _is_shared(hit)), None)
+    others = (hit for hit in found if hit.cause is not controllers.POLICY_NOT_READY)
+    unsettled = any(hit.severity == "error" or hit.cause in (STARTING, rollout.UNDER_WAY) for hit in others)
+    folded = []
+    for hit in found:
+        root = (
+            causes.get(hit.subjects[0]) if (hit.cause.symptom or hit.cause is PLUGIN_CONFIG) and hit.subjects else None
+        )
+        if hit.cause in (stuck.NOT_LABELLED, controllers.NO_GPU_NODES):
+            root = root or upstream
+        if root and STAGES.index(root.stage) <= STAGES.index(hit.stage):
+            folded.append(replace(root, subjects=hit.subjects, evidence=hit.evidence))
+        elif not (hit.cause is controllers.POLICY_NOT_READY and unsettled):
+            folded.append(hit)
+    return folded
+
+
+def _is_shared(hit: Hit) -> bool:
+    return hit.cause is placement.TAINT or any(" " in subject for subject in hit.subjects[:1])
+
+
+def _rank(hit: Hit) -> tuple[int, int, bool]:
+    return _SEVERITIES.index(hit.severity), STAGES.index(hit.stage), hit.cause.symptom
+
+
+def findings(found: Iterable[Hit]) -> list[Finding]:
+    groups: dict[tuple[str, str], list[Hit]] = {}
+    for hit in sorted(found, key=_rank):
+        groups.setdefault((hit.cause.code, hit.summary), []).append(hit)
+    return [_finding(group) for group in groups.values()]
+
+
+def _finding(group: list[Hit]) -> Finding:
+    first = group[0]
+    subjects = tuple(dict.fromkeys(subject for hit in group for subject in hit.subjects))
+    # Evidence about one more pod is only worth showing if it says something new.
+    evidence: dict[str, str] = {}
+    for entry in filter(None, (entry for hit in group for entry in hit.evidence)):
+        evidence.setdefault(entry.partition("\n")[2] or entry, entry)
+    shown = list(evidence.values())
+    summary = f"{some(subjects)}: {first.summary}" if subjects else first.summary[0].upper() + first.summary[1:]
+    return Finding(
+        first.cause.code, first.severity, summary, first.fix.strip(), subjects, tuple(shown[:_MOST_EVIDENCE])
+    )

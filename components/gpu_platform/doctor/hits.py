@@ -1,0 +1,58 @@
+"""Causes, and the hits that rules score against them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from gpu_platform.doctor.model.roles import Stage
+from gpu_platform.findings import Severity
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of fault. Its texts may hold `{fields}`, which `hit` fills in."""
+
+    code: str
+    stage: Stage
+    """The first stage that it breaks. Findings are ordered by this, and later symptoms fold under it."""
+    summary: str
+    fix: str
+    helm: str = ""
+    """The fix in the chart's own terms, for installs that are not ours."""
+    severity: Severity = "error"
+    permanent: bool = True
+    """Waiting does not cure it."""
+    symptom: bool = False
+    """It says where a node is stuck but not why, and so gives way to a cause that does."""
+
+    def hit(self, subjects: Iterable[str], *evidence: str, **fields: object) -> "Hit":
+        fix = f"{self.fix} With Helm: {self.helm}" if self.helm else self.fix
+        texts = self.summary.format_map(fields), fix.format_map(fields)
+        return Hit(self, *texts, tuple(subjects), evidence, self.stage, self.severity, self.permanent)
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A cause, seen on some nodes or objects. Hits with the same summary become one finding."""
+
+    cause: Cause
+    summary: str
+    fix: str
+    subjects: tuple[str, ...]
+    """Nodes by their bare names; other objects with their kind."""
+    evidence: tuple[str, ...]
+    stage: Stage
+    severity: Severity
+    permanent: bool
+
+    def at(self, stage: Stage) -> "Hit":
+        return replace(self, stage=stage)
+
+    def error_if(self, certain: bool) -> "Hit":
+        """A warning, unless it is certain to stop the platform from working."""
+        return self if certain else replace(self, severity="warning", permanent=False)
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    """`a, b, c and 197 more`."""
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

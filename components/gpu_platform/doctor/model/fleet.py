@@ -1,0 +1,167 @@
+"""A snapshot, indexed once so that every later question about a node is cheap."""
+
+import re
+from collections import defaultdict
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gpu_platform.cluster.gpus import slices_by_node
+from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.doctor.model import roles, setup
+from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.objects import at, explanation, name_of, namespace_of
+from gpu_platform.doctor.model.pods import Container, Pod, Workload
+from gpu_platform.doctor.model.roles import Role
+from gpu_platform.nvidia.pools import Offer, offers
+
+if TYPE_CHECKING:
+    from gpu_platform.plan import Plan
+
+_GPU_WORD = re.compile("gpu|nvidia|[ahb][12]00|l40", re.IGNORECASE)
+
+
+class Fleet:
+    def __init__(self, snapshot: Snapshot, plan: "Plan | None" = None, allocation: str | None = None) -> None:
+        """`allocation` says how nodes must offer their GPUs. Without it, that follows from what runs."""
+        self.snapshot, self.plan, self.allocation = snapshot, plan, allocation
+        self.nodes = {node.name: node for node in map(Node, snapshot.objects("Node"))}
+        self.pods: dict[Role, list[Pod]] = {}
+        self.workloads: dict[Role, list[Workload]] = {}
+        policies = [item for item in snapshot.objects("ClusterPolicy") if "kyverno" not in item.get("apiVersion", "")]
+        self.policy = next((item for item in policies if at(item, "status", "state") != "ignored"), None)
+        self._index_pods()
+        self._index_workloads()
+        self._index_devices()
+        specs = {role: [pods[0].spec] for role, pods in self.pods.items()}
+        specs |= {role: [workload.pod_spec for workload in found] for role, found in self.workloads.items()}
+        self.setup = setup.running(self.policy, specs)
+
+    def _node(self, name: str) -> Node:
+        """A partial snapshot may name a node that it does not hold."""
+        if name not in self.nodes:
+            return self.nodes.setdefault(name, Node({"kind": "Node", "metadata": {"name": name}}))
+        return self.nodes[name]
+
+    def _index_pods(self) -> None:
+        all_nodes_known = self.snapshot.knows("Node")
+        for pod in filter(None, map(Pod.recognise, self.snapshot.objects("Pod"))):
+            self.pods.setdefault(pod.role, []).append(pod)
+            if (name := pod.node) and (name in self.nodes or not all_nodes_known):
+                self._node(name).pods.setdefault(pod.role, []).append(pod)
+
+    def _index_workloads(self) -> None:
+        found = [*self.snapshot.objects("DaemonSet"), *self.snapshot.objects("Deployment")]
+        for workload in filter(None, map(Workload.recognise, found)):
+            self.workloads.setdefault(workload.role, []).append(workload)
+            if workload.raw["kind"] == "DaemonSet":
+                name = name_of(workload.raw)
+                own = [pod for pod in self.pods.get(workload.role, ()) if pod.owner == name]
+                workload.mark_outdated(own, self.snapshot.objects("ControllerRevision"))
+
+    def _index_devices(self) -> None:
+        for name, slices in slices_by_node(self.snapshot.objects("ResourceSlice")).items():
+            if name in self.nodes or not self.snapshot.knows("Node"):
+                self._node(name).devices = [device for spec in slices for device in spec["devices"]]
+
+    @cached_property
+    def gpu_nodes(self) -> list[Node]:
+        """The nodes whose GPUs should work."""
+        found = [node for node in self.nodes.values() if node.has_gpus and not node.opted_out]
+        if not found and not self.snapshot.knows("Node"):
+            return [
+                node for node in self.nodes.values() if any(role.stage in roles.NODE_STAGES[2:] for role in node.pods)
+            ]
+        # Mokka's chart tolerates every taint, so it labels control-plane nodes that no operand will ever run on.
+        return [node for node in found if not node.reserved or roles.VALIDATOR in node.pods] or found
+
+    @cached_property
+    def unscanned(self) -> list[Node]:
+        """Workers that may have GPUs, as nothing has looked yet."""
+        return [
+            node
+            for node in self.nodes.values()
+            if not (node.scanned or node.has_gpus or node.reserved or node.info("operatingSystem") == "windows")
+        ]
+
+    @cached_property
+    def suspects(self) -> list[Node]:
+        """Those of `unscanned` whose name or taints speak of GPUs."""
+        names_tell = not all(_GPU_WORD.search(name) for name in self.nodes)
+        return [
+            node
+            for node in self.unscanned
+            if _GPU_WORD.search(str(node.taints)) or (names_tell and _GPU_WORD.search(node.name))
+        ]
+
+    @cached_property
+    def has_operator(self) -> bool:
+        return bool(self.policy) or any(map(self.setup.has, (roles.OPERATOR, roles.VALIDATOR, roles.TOOLKIT)))
+
+    @cached_property
+    def installed(self) -> bool:
+        """Whether any part of NVIDIA's stack was seen."""
+        return self.has_operator or any(role.stage in roles.NODE_STAGES[2:] for role in self.setup.pods)
+
+    @cached_property
+    def pools(self) -> list[Offer]:
+        return list(offers(self.plan.settings).values()) if self.plan else []
+
+    def age(self, since: datetime) -> float:
+        return (self.snapshot.now - since).total_seconds()
+
+    def serves(self, kind: str) -> bool | None:
+        """Whether the API server has a kind; None if that is not known."""
+        snapshot, known = self.snapshot, KINDS[kind]
+        if snapshot.objects(kind):
+            return True
+        if snapshot.api_versions is not None:
+            return not snapshot.api_versions.isdisjoint(known.api_versions)
+        if snapshot.knows("CustomResourceDefinition") and not known.group.endswith(".k8s.io"):
+            return f"{known.plural}.{known.group}" in map(name_of, snapshot.objects("CustomResourceDefinition"))
+        return None
+
+    def sees_all_pods(self, role: Role) -> bool:
+        """Whether a pod that is not in the snapshot does not exist."""
+        expected = sum(workload.count("currentNumberScheduled") for workload in self.workloads.get(role, ()))
+        return role in self.workloads and len(self.pods.get(role, ())) >= expected
+
+    def warnings(self, item: Object) -> list[Object]:
+        """The warning events about an object, newest first."""
+        uid = at(item, "metadata", "uid")
+        found = self._events.get((item["kind"], namespace_of(item), name_of(item)), [])
+        return [event for event in found if not uid or _subject(event).get("uid") in (None, uid)]
+
+    def has_event(self, words: str) -> bool:
+        return any(words in str(event["message"]) for events in self._events.values() for event in events)
+
+    @cached_property
+    def _events(self) -> dict[tuple[str, str, str], list[Object]]:
+        index = defaultdict(list)
+        events = (event for event in self.snapshot.objects("Event") if event.get("type") != "Normal")
+        for event in sorted(events, key=lambda e: str(e.get("lastTimestamp") or e.get("eventTime")), reverse=True):
+            about = _subject(event)
+            namespace = "" if about.get("kind") == "Node" else about.get("namespace") or namespace_of(event)
+            index[about.get("kind", ""), namespace, about.get("name", "")].append(
+                event | {"message": event.get("message") or event.get("note")}
+            )
+        return index
+
+    def log(self, container: Container) -> str | None:
+        """Its log, after that of its run before."""
+        key = (container.pod.namespace, container.pod.name, container.name)
+        runs = [self.snapshot.log(*key, previous=previous) for previous in (True, False)]
+        return None if runs == [None, None] else "\n".join(dict.fromkeys(filter(None, runs)))
+
+    def said_of(self, container: Container) -> list[str]:
+        """What Kubernetes says of a container. Events about creating its pod are history once it has started."""
+        history = {"BackOff", "Unhealthy"}
+        if container.running or container.failing:
+            history |= {"FailedCreatePodSandBox", "FailedScheduling", "FailedMount", "NetworkNotReady"}
+        events = (event for event in self.warnings(container.pod.raw) if event.get("reason") not in history)
+        return list(dict.fromkeys([*container.messages, *map(explanation, events)]))
+
+
+def _subject(event: Object) -> Object:
+    return event.get("involvedObject") or event.get("regarding") or {}

@@ -1,0 +1,96 @@
+"""A node's last stage: its GPUs are cut up or shared as was asked."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import MIG_STATE, Node
+from gpu_platform.doctor.model.objects import at
+from gpu_platform.doctor.model.stages import Passed, Report, Wait
+from gpu_platform.nvidia.pools import Offer
+from gpu_platform.nvidia.pools.offer import ENTRY_PREFIX, GPU_CLASS, GPU_RESOURCE, WHOLE_GPUS, pool_of
+
+POOL_LABELS = Cause(
+    "pool-labels",
+    "layout",
+    "the node belongs to pool {pool}, but lacks some of its labels.",
+    "Run `pulumi up` if the pool names the node. Otherwise give its node group all of {labels}.",
+    permanent=False,
+)
+POOL_OFFER = Cause(
+    "pool-offer",
+    "layout",
+    "the node does not offer what pool {pool} should: {wanted} on each GPU.",
+    "Run `pulumi up` if the pool has changed. Otherwise check that the pool's `gpu` is this node's model, "
+    "and read the logs of the node's MIG manager and its device or DRA plugin.",
+    permanent=False,
+)
+
+
+def check(fleet: Fleet, node: Node) -> Wait | Passed:
+    state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.setup.has(roles.MIG_MANAGER) else None
+    if state not in (None, "success"):
+        return Wait(f"its MIG layout ({state})", roles.MIG_MANAGER)
+    pool = pool_of(fleet.pools, node.name, node.labels)
+    if pool is None:
+        return "ok" if state else "off"
+    if lacking := [key for key, value in pool.labels.items() if node.labels.get(key) != value]:
+        labels = " ".join(f"{key}={value}" for key, value in pool.labels.items())
+        evidence = (f"{key} is {node.labels.get(key, 'not set')}" for key in lacking)
+        hit = POOL_LABELS.hit([node.name], *evidence, pool=pool.name, labels=labels)
+        return Wait(f"the labels of pool {pool.name}", hit=hit)
+    offered = _devices(node) or _resources(node)
+    if not offered:
+        return "unknown"  # An earlier stage would have waited, had the snapshot shown that there is nothing.
+    if any(_fills(node, offered, per_gpu, pool) for per_gpu in pool.possible):
+        return "ok"
+    seen = f"{node.name} ({node.labels.get(f'{GPU_RESOURCE}.product', 'model unknown')}) offers {_listed(offered)}"
+    hit = POOL_OFFER.hit([node.name], seen, pool=pool.name, wanted=" or ".join(map(_listed, pool.possible)))
+    return Wait(f"the layout of pool {pool.name}", hit=hit)
+
+
+def holds_up(report: Report) -> bool:
+    """Whether a node's layout is what keeps it from working. One that fails may also leave the plugin paused."""
+    return report.stage == "layout" or (report.stage == "gpus" and report.node.labels.get(MIG_STATE) == "failed")
+
+
+def is_ours(fleet: Fleet, node: Node) -> bool:
+    """Whether a node's layout comes from a pool, or from one that has been deleted."""
+    labelled = any(node.labels.get(label, "").startswith(ENTRY_PREFIX) for label in WHOLE_GPUS)
+    return labelled or pool_of(fleet.pools, node.name, node.labels) is not None
+
+
+def _resources(node: Node) -> dict[str, int]:
+    """Capacity still counts a GPU that is unhealthy, which is no fault of the layout."""
+    capacity = node.counts("capacity")
+    return {name: capacity.get(name, count) for name, count in node.resources.items() if count}
+
+
+def _devices(node: Node) -> dict[str, int]:
+    """What the DRA driver offers, by MIG profile. Before resource.k8s.io/v1beta2, attributes lie under `basic`."""
+    attributes = [at(device.get("basic") or device, "attributes") for device in node.devices]
+    usable = (each for each in attributes if at(each, "type", "string") != "vfio")
+    return Counter(at(each, "profile", "string") or GPU_CLASS for each in usable)
+
+
+def _fills(node: Node, offered: Mapping[str, int], per_gpu: Mapping[str, int], pool: Offer) -> bool:
+    """Whether a node offers `per_gpu` on each of its GPUs."""
+    if offered.keys() != per_gpu.keys():
+        return False
+    gpus = {offered[name] / count for name, count in per_gpu.items()}
+    if len(gpus) > 1 or not min(gpus).is_integer():
+        return False
+    if node.devices or any("/mig-" in name for name in offered):
+        return True
+    # One name stands for whole GPUs, shares and, under the `single` strategy, instances. GFD's labels tell which.
+    counted, product = (node.labels.get(f"{GPU_RESOURCE}.{key}", "") for key in ("count", "product"))
+    profile = product.removesuffix("-SHARED").partition("-MIG-")[2]
+    return not counted.isdecimal() or (
+        profile in (pool.profiles or ("",)) and sum(offered.values()) == int(counted) * pool.replicas
+    )
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items())) or "nothing"

@@ -1,0 +1,151 @@
+"""Nodes: which of them have NVIDIA GPUs, and what kind of machine each is."""
+
+import re
+from datetime import datetime
+from functools import cached_property
+
+from gpu_platform.cluster.gpus import gpu_counts
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
+from gpu_platform.doctor.model.pods import Pod
+from gpu_platform.doctor.model.roles import DEPLOY, Role
+
+NFD = "feature.node.kubernetes.io/"
+PRESENT = "nvidia.com/gpu.present"
+UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
+MIG_STATE = "nvidia.com/mig.config.state"
+CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+_PCI_LABELS = tuple(f"{NFD}pci-{device}10de.present" for device in ("", "0302_", "0300_"))
+_CLOUD_LABELS = (
+    "cloud.google.com/gke-accelerator",
+    "karpenter.k8s.aws/instance-gpu-manufacturer",
+    "eks.amazonaws.com/instance-gpu-manufacturer",
+    "k8s.amazonaws.com/accelerator",
+    "kubernetes.azure.com/accelerator",
+    "accelerator",
+)
+_GPU_MACHINE = re.compile(
+    r"(p\d\w*(-\w+)?|gr?[3-9](?!ad)\w*)\.\w+$|(?i:standard_n[cd])|a[234]x?-\w*gpu|g[24]-standard|[BV]M\.GPU"
+)
+# Kubernetes, autoscalers and network plugins set these, and remove them again.
+_PASSING_TAINT = re.compile(
+    r"node\.(cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|ClusterAutoscaler|not-ready|startup"
+)
+_DISTRIBUTIONS = {
+    "rke2": r"\+rke2",
+    "k3s": r"\+k3s",
+    "k0s": r"\+k0s",
+    "microk8s": r"microk8s\.io/",
+    "eks": r"-eks-|eks\.amazonaws\.com/",
+    "gke": r"-gke\.|cloud\.google\.com/gke-nodepool",
+    "aks": r"kubernetes\.azure\.com/(cluster|agentpool)",
+    "kind": r"kind://",
+}
+
+
+class Node:
+    def __init__(self, raw: Object) -> None:
+        self.raw, self.name, self.labels = raw, name_of(raw), labels_of(raw)
+        self.pods: dict[Role, list[Pod]] = {}
+        self.devices: list[Object] = []
+        """What NVIDIA's DRA driver offers on it."""
+
+    def info(self, field: str) -> str:
+        return str(at(self.raw, "status", "nodeInfo", field) or "")
+
+    @property
+    def ready(self) -> bool:
+        ready = condition(self.raw, "Ready")
+        return not ready or is_true(ready)
+
+    @property
+    def up_since(self) -> datetime:
+        """When it joined, or last came back or went away."""
+        return max(created(self.raw), moment(condition(self.raw, "Ready").get("lastTransitionTime")))
+
+    @cached_property
+    def resources(self) -> dict[str, int]:
+        """Allocatable GPUs by resource name, leaving out zeros."""
+        return self.counts("allocatable" if at(self.raw, "status", "allocatable") else "capacity")
+
+    def counts(self, field: str) -> dict[str, int]:
+        return gpu_counts(at(self.raw, "status", field))
+
+    @property
+    def offers_gpus(self) -> bool:
+        return bool(self.devices or self.resources)
+
+    @property
+    def had_plugin(self) -> bool:
+        """The kubelet keeps the resource of a device plugin that has gone, at zero."""
+        return any("nvidia.com/gpu" in (at(self.raw, "status", key) or ()) for key in ("capacity", "allocatable"))
+
+    @property
+    def taints(self) -> list[Object]:
+        """Those that keep pods away for good."""
+        return [
+            taint
+            for taint in at(self.raw, "spec", "taints") or ()
+            if taint.get("effect") != "PreferNoSchedule" and not _PASSING_TAINT.search(taint.get("key", ""))
+        ]
+
+    @property
+    def reserved(self) -> bool:
+        """It is kept for the control plane or for system add-ons."""
+        return any(taint.get("key") in (*CONTROL_PLANE, "CriticalAddonsOnly") for taint in self.taints)
+
+    @property
+    def scanned(self) -> bool:
+        """Node Feature Discovery has labelled it."""
+        return any(key.startswith(NFD) for key in self.labels)
+
+    @property
+    def has_pci_gpu(self) -> bool:
+        return any(self.labels.get(label) == "true" for label in _PCI_LABELS)
+
+    @property
+    def is_gpu_machine(self) -> bool:
+        """Its cloud says that it has NVIDIA GPUs."""
+        labelled = any(self.labels.get(label, "").startswith("nvidia") for label in _CLOUD_LABELS)
+        return labelled or bool(_GPU_MACHINE.match(self.labels.get("node.kubernetes.io/instance-type", "")))
+
+    @property
+    def has_gpus(self) -> bool:
+        if self.labels.get(PRESENT) == "true" or self.has_pci_gpu or self.is_gpu_machine:
+            return True
+        if self.offers_gpus:
+            return True
+        if self.labels.get(PRESENT) == "false" or self.scanned:
+            return False
+        placed = any(
+            role.label in (pod.spec.get("nodeSelector") or ()) for role in self.pods for pod in self.pods[role]
+        )
+        tainted = any(taint.get("key") == "nvidia.com/gpu" for taint in self.taints)
+        return placed or tainted or self.had_plugin or "nvidia.com/gpu.product" in self.labels
+
+    @property
+    def opted_out(self) -> bool:
+        """Its GPUs are not meant for containers."""
+        for_machines = self.labels.get("nvidia.com/gpu.workload.config", "").startswith("vm-")
+        return for_machines or self.labels.get(f"{DEPLOY}operands") == "false"
+
+    @property
+    def upgrade_state(self) -> str:
+        """Where it is in a driver upgrade; empty if none is due."""
+        state = self.labels.get(UPGRADE_STATE, "")
+        return "" if state == "upgrade-done" else state
+
+    @property
+    def upgrading(self) -> bool:
+        return self.upgrade_state not in ("", "upgrade-required", "upgrade-failed")
+
+    @property
+    def changing(self) -> bool:
+        """The operator is at work on its driver or its MIG layout, and sends the operands away meanwhile."""
+        return self.upgrading or self.labels.get(MIG_STATE) in ("pending", "rebooting")
+
+    @cached_property
+    def distribution(self) -> str | None:
+        signs = " ".join([self.info("kubeletVersion"), at(self.raw, "spec", "providerID") or "", *self.labels])
+        return next((name for name, sign in _DISTRIBUTIONS.items() if re.search(sign, signs)), None)

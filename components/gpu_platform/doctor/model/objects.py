@@ -1,0 +1,117 @@
+"""Reading Kubernetes objects, in which any field may be absent or null."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from gpu_platform.cluster.snapshot import Object
+
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+def at(tree: Any, *keys: str) -> Any:
+    """The value under some keys, or None. It runs for every pod, so it does no more than that."""
+    for key in keys:
+        if not tree:
+            return None
+        tree = tree.get(key)
+    return tree
+
+
+def name_of(item: Object) -> str:
+    return str(at(item, "metadata", "name"))
+
+
+def namespace_of(item: Object) -> str:
+    return at(item, "metadata", "namespace") or ""
+
+
+def labels_of(item: Object) -> dict[str, str]:
+    return at(item, "metadata", "labels") or {}
+
+
+def title(item: Object) -> str:
+    """Such as `DaemonSet gpu-operator/nvidia-dcgm`."""
+    return f"{item['kind']} {namespace_of(item)}/{name_of(item)}".replace(" /", " ")
+
+
+def helm_owner(item: Object) -> tuple[str, str] | None:
+    """The namespace and name of the release that an object belongs to."""
+    annotations = at(item, "metadata", "annotations") or {}
+    name = annotations.get("meta.helm.sh/release-name")
+    return (annotations.get("meta.helm.sh/release-namespace", ""), name) if name else None
+
+
+def condition(item: Object, type: str) -> Object:
+    for entry in at(item, "status", "conditions") or ():
+        if entry.get("type") == type:
+            found: Object = entry
+            return found
+    return {}
+
+
+def is_true(entry: Object) -> bool:
+    return str(entry.get("status")) == "True"
+
+
+def explanation(entry: Object) -> str:
+    """A condition or an event, in its own words."""
+    return ": ".join(str(entry[key]) for key in ("reason", "message") if entry.get(key))
+
+
+def moment(stamp: Any) -> datetime:
+    """A timestamp. One that is missing lies long ago, so that it never excuses a fault as a slow start."""
+    try:
+        parsed = datetime.fromisoformat(str(stamp))
+    except ValueError:
+        return LONG_AGO
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def created(item: Object) -> datetime:
+    return moment(at(item, "metadata", "creationTimestamp"))
+
+
+def containers(pod_spec: Object) -> list[Object]:
+    return [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
+
+
+def env(*holders: Object) -> dict[str, Any]:
+    """The variables of containers, or of ClusterPolicy sections, by name."""
+    return {entry.get("name"): entry.get("value") for holder in holders for entry in holder.get("env") or ()}
+
+
+def tag(image: str) -> str:
+    return image.rpartition("/")[2].partition(":")[2]
+
+
+def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
+    """Whether a label selector, or a node selector term, matches. An empty one matches all."""
+    wanted = at(selector, "matchLabels") or {}
+    expressions = at(selector, "matchExpressions") or ()
+    return wanted.items() <= labels.items() and all(_holds(expression, labels) for expression in expressions)
+
+
+def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
+    value, operator = labels.get(expression["key"]), expression.get("operator")
+    if operator in ("In", "NotIn"):
+        return (value in (expression.get("values") or ())) is bool(operator == "In")
+    return (value is None) is bool(operator == "DoesNotExist")
+
+
+def attracts(pod_spec: Object, labels: Mapping[str, str]) -> bool:
+    """Whether a pod's node selector and required affinity allow a node."""
+    if not (pod_spec.get("nodeSelector") or {}).items() <= labels.items():
+        return False
+    required = at(pod_spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    terms = at(required, "nodeSelectorTerms")
+    return not terms or any(selects(term, labels) for term in terms)
+
+
+def tolerates(tolerations: Iterable[Object], taint: Object) -> bool:
+    return any(
+        toleration.get("key") in (None, "", taint.get("key"))
+        and toleration.get("effect") in (None, "", taint.get("effect"))
+        and (toleration.get("operator") == "Exists" or (toleration.get("value") or "") == (taint.get("value") or ""))
+        for toleration in tolerations
+    )

@@ -1,0 +1,200 @@
+"""Pods and their controllers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.model.objects import (
+    LONG_AGO,
+    at,
+    condition,
+    containers,
+    created,
+    explanation,
+    is_true,
+    labels_of,
+    moment,
+    name_of,
+    namespace_of,
+)
+from gpu_platform.doctor.model.roles import Role, role_of
+
+PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_ON_ITS_WAY = ("PodInitializing", "ContainerCreating")
+REVISION = "controller-revision-hash"
+
+
+@dataclass(frozen=True)
+class Container:
+    """One container of one pod, as the kubelet last reported it. With no name, the pod has not got that far."""
+
+    pod: "Pod"
+    status: Object
+
+    @property
+    def name(self) -> str:
+        return str(self.status.get("name", ""))
+
+    @property
+    def image(self) -> str:
+        own = (entry.get("image") for entry in containers(self.pod.spec) if entry.get("name") == self.name)
+        return next(own, None) or self.status.get("image") or ""
+
+    @property
+    def restarts(self) -> int:
+        return int(self.status.get("restartCount") or 0)
+
+    @property
+    def running(self) -> bool:
+        return at(self.status, "state", "running") is not None
+
+    @property
+    def started_at(self) -> datetime:
+        return max(moment(at(self.status, "state", "running", "startedAt")), created(self.pod.raw))
+
+    @property
+    def crash(self) -> Object:
+        """How it last ended, if that was badly."""
+        ended = at(self.status, "state", "terminated") or at(self.status, "lastState", "terminated")
+        return ended if ended and ended.get("exitCode") != 0 else {}
+
+    @property
+    def reason(self) -> str:
+        state = self.status.get("state") or {}
+        reason = at(state, "waiting", "reason") or at(state, "terminated", "reason")
+        return str(reason or ("Running" if self.running else at(self.pod.raw, "status", "phase") or "Pending"))
+
+    @property
+    def failing(self) -> bool:
+        waiting = at(self.status, "state", "waiting", "reason")
+        return bool(self.crash) or (waiting is not None and waiting not in _ON_ITS_WAY)
+
+    @property
+    def messages(self) -> list[str]:
+        """What the kubelet and the scheduler say of it."""
+        scheduled = condition(self.pod.raw, "PodScheduled")
+        said = [
+            at(self.status, "state", "waiting", "message"),
+            self.crash.get("message"),
+            "OOMKilled" if self.crash.get("reason") == "OOMKilled" else None,
+            None if is_true(scheduled) else explanation(scheduled),
+            at(self.pod.raw, "status", "message"),
+        ]
+        return [str(text) for text in said if text and not str(text).startswith("back-off ")]
+
+    def __str__(self) -> str:
+        details = [f", {self.restarts} restarts"] * (self.restarts > 1)
+        details += [f", exit code {self.crash.get('exitCode')}"] * bool(self.crash)
+        which = f", container {self.name}" if self.name else ""
+        return f"{self.pod.namespace}/{self.pod.name}{which}: {self.reason}{''.join(details)}"
+
+
+class Pod:
+    __slots__ = ("outdated", "owner", "raw", "ready", "role", "spec")
+
+    def __init__(self, raw: Object, role: Role, owner: str) -> None:
+        self.raw, self.role, self.owner = raw, role, owner
+        self.spec: Object = raw.get("spec") or {}
+        self.ready = _is_ready(raw)
+        self.outdated = False
+        """Its DaemonSet has moved on to another revision."""
+
+    @classmethod
+    def recognise(cls, raw: Object) -> "Pod | None":
+        """None for a pod that is no part of the platform, is a Helm hook, or is on its way out."""
+        metadata = raw["metadata"]
+        owner: Object = (metadata.get("ownerReferences") or ({},))[0]
+        kind = owner.get("kind")
+        if kind == "Job" or metadata.get("deletionTimestamp"):
+            return None
+        if kind == "ReplicaSet" and at(raw, "status", "phase") == "Failed":  # Evicted, and long since replaced.
+            return None
+        name = owner["name"] if kind in ("DaemonSet", "ReplicaSet") else metadata.get("name", "")
+        role = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
+        return cls(raw, role, name) if role else None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.raw)
+
+    @property
+    def namespace(self) -> str:
+        return namespace_of(self.raw)
+
+    @property
+    def node(self) -> str:
+        """A DaemonSet's pod names its node even before it is scheduled."""
+        if name := self.spec.get("nodeName"):
+            return str(name)
+        required = at(self.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+        fields = (field for term in at(required, "nodeSelectorTerms") or () for field in term.get("matchFields") or ())
+        return next((str(name) for field in fields for name in field.get("values") or ()), "")
+
+    @property
+    def ready_since(self) -> datetime:
+        return moment(condition(self.raw, "Ready").get("lastTransitionTime")) if self.ready else LONG_AGO
+
+    @property
+    def main(self) -> Container:
+        return Container(self, (at(self.raw, "status", "containerStatuses") or ({},))[0])
+
+    def first_unready(self) -> Container:
+        """The container that holds the pod up."""
+        for status in at(self.raw, "status", "initContainerStatuses") or ():
+            if not status.get("ready") and at(status, "state", "terminated", "exitCode") != 0:
+                return Container(self, status)
+        unready = [Container(self, s) for s in at(self.raw, "status", "containerStatuses") or () if not s.get("ready")]
+        return next((container for container in unready if container.failing), unready[0] if unready else self.main)
+
+
+def _is_ready(pod: Object) -> bool:
+    status = pod.get("status") or {}
+    if status.get("phase") == "Succeeded":
+        return True
+    if ready := condition(pod, "Ready"):
+        return is_true(ready)
+    return status.get("phase") == "Running" and all(s.get("ready") for s in status.get("containerStatuses") or ())
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """A DaemonSet or a Deployment of the platform."""
+
+    raw: Object
+    role: Role
+    pod_spec: Object
+
+    @classmethod
+    def recognise(cls, raw: Object) -> "Workload | None":
+        template = at(raw, "spec", "template") or {}
+        role = role_of(name_of(raw), labels_of(template), template.get("spec") or {})
+        return cls(raw, role, template.get("spec") or {}) if role else None
+
+    def count(self, field: str) -> int:
+        return int(at(self.raw, "status", field) or 0)
+
+    @property
+    def observed(self) -> bool:
+        """Whether its controller has seen its latest spec."""
+        return self.count("observedGeneration") >= (at(self.raw, "metadata", "generation") or 0)
+
+    @property
+    def on_delete(self) -> bool:
+        return bool(at(self.raw, "spec", "updateStrategy", "type") == "OnDelete")
+
+    def owns(self, pod: Pod) -> bool:
+        return pod.namespace == namespace_of(self.raw) and pod.owner.startswith(name_of(self.raw))
+
+    def mark_outdated(self, pods: list[Pod], revisions: list[Object]) -> None:
+        """Mark those of a DaemonSet's pods that run an older template."""
+        own = [entry for entry in revisions if name_of(entry).rpartition("-")[0] == name_of(self.raw)]
+        own = [entry for entry in own if namespace_of(entry) == namespace_of(self.raw)]
+        if own:
+            current = labels_of(max(own, key=lambda entry: entry.get("revision", 0))).get(REVISION)
+            for pod in pods:
+                pod.outdated = labels_of(pod.raw).get(REVISION, current) != current
+        elif self.count("updatedNumberScheduled") < self.count("currentNumberScheduled"):
+            # Generations alone would mislead: a rollback raises them, and keeps the pods that never changed.
+            generation = str(at(self.raw, "metadata", "generation"))
+            for pod in pods:
+                pod.outdated = labels_of(pod.raw).get("pod-template-generation", generation) != generation

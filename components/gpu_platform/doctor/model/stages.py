@@ -1,0 +1,212 @@
+"""How far each GPU node has come. Its first stage that does not pass is where to look for the cause."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from gpu_platform.doctor.hits import Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import PRESENT, Node
+from gpu_platform.doctor.model.objects import LONG_AGO, attracts, created
+from gpu_platform.doctor.model.pods import Container, Pod
+from gpu_platform.doctor.model.roles import STAGES, Role, Stage
+
+PATIENCE = 300
+"""Seconds that a stage may take before it counts as stuck."""
+DRIVER_PATIENCE = 900
+"""The driver is downloaded and compiled on the node."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """What a node waits for."""
+
+    what: str
+    role: Role | None = None
+    container: Container | None = None
+    """None if there is no pod to look at."""
+    hit: Hit | None = None
+    """The diagnosis, if the stage can give it by itself. Unless it is permanent, it only counts once overdue."""
+
+
+Passed = Literal["ok", "off", "unknown"]
+Check = Callable[[Fleet, Node], Wait | Passed]
+
+
+@dataclass(frozen=True)
+class Report:
+    node: Node
+    passed: dict[Stage, Passed]
+    """The stages before `stage`."""
+    stage: Stage | None = None
+    wait: Wait | None = None
+    unblocked: datetime = LONG_AGO
+    """When the stages before this one were last mended."""
+    waited: float = 0
+    """Seconds since anything moved on this node."""
+
+    @property
+    def overdue(self) -> bool:
+        building = self.stage == "driver" and self.wait is not None and self.wait.container is not None
+        return self.waited > (DRIVER_PATIENCE if building else PATIENCE)
+
+    @property
+    def works(self) -> bool:
+        return self.wait is None and "unknown" not in self.passed.values()
+
+
+def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
+    passed: dict[Stage, Passed] = {}
+    for stage, check in checks.items():
+        result = check(fleet, node)
+        if isinstance(result, Wait):
+            pods = [pod for pods in node.pods.values() for pod in pods if pod.role is not roles.CUDA_TEST]
+            earlier = (pod for pod in pods if STAGES.index(pod.role.stage) < STAGES.index(stage))
+            unblocked = max((pod.ready_since for pod in earlier), default=LONG_AGO)
+            own = result.container.pod if result.container else None
+            pods = [own] if own and own.role is not roles.CUDA_TEST else pods
+            moved = max(node.up_since, unblocked, *(created(pod.raw) for pod in pods))
+            if fleet.policy:
+                moved = max(moved, created(fleet.policy))
+            waited = 0 if node.changing and not own and stage != "node" else fleet.age(moved)
+            return Report(node, passed, stage, result, unblocked, waited)
+        passed[stage] = result
+    return Report(node, passed)
+
+
+def _node(fleet: Fleet, node: Node) -> Wait | Passed:
+    return "ok" if node.ready else Wait("the node to be Ready")
+
+
+def _labels(fleet: Fleet, node: Node) -> Wait | Passed:
+    if node.labels.get(PRESENT) == "true" and (node.has_pci_gpu or roles.MOKKA not in node.pods):
+        return "ok"
+    if any(role.label and role is not roles.PLUGIN for role in node.pods):  # Only labels can have placed those.
+        return "ok"
+    if not fleet.has_operator:
+        return "off"
+    if node.has_pci_gpu:
+        return Wait("the operator to label it", roles.OPERATOR)
+    return _unready(node, roles.NFD_WORKER) or Wait("NFD to find its GPUs", roles.NFD_WORKER)
+
+
+def _driver(fleet: Fleet, node: Node) -> Wait | Passed:
+    own = _first(_operand(fleet, node, role) for role in (roles.MOKKA, roles.INSTALLER, roles.DRIVER))
+    if isinstance(own, Wait):
+        return own
+    for role in (roles.TOOLKIT, roles.VALIDATOR, roles.PLUGIN):
+        probe = _held_at(node, role, "driver-validation", "nvidia-driver-installer")
+        # A container that has not started says nothing of the driver: its pod may lack the toolkit's runtime.
+        if probe and (probe.running or probe.failing):
+            return Wait(roles.DRIVER.title, roles.DRIVER, probe)
+    validated = roles.VALIDATOR in node.pods or roles.TOOLKIT in node.pods
+    return "ok" if own == "off" and validated else own
+
+
+def _toolkit(fleet: Fleet, node: Node) -> Wait | Passed:
+    own = _operand(fleet, node, roles.TOOLKIT)
+    if isinstance(own, Wait):
+        return own
+    probe = _held_at(node, roles.VALIDATOR, "driver-validation", "toolkit-validation")
+    if probe is None and roles.VALIDATOR not in node.pods:
+        probe = _held_at(node, roles.PLUGIN, "toolkit-validation")
+    return Wait(roles.TOOLKIT.title, roles.TOOLKIT, probe) if probe else own
+
+
+def _cuda(fleet: Fleet, node: Node) -> Wait | Passed:
+    validators = node.pods.get(roles.VALIDATOR)
+    if validators and all(pod.ready for pod in validators):
+        return "ok"
+    probe = _held_at(node, roles.VALIDATOR, "cuda-validation")
+    if (probe or not validators) and (test := _unready(node, roles.CUDA_TEST)):
+        return test
+    if probe:
+        return Wait(roles.CUDA_TEST.title, roles.CUDA_TEST, probe)
+    return "ok" if validators else "unknown" if fleet.has_operator else "off"
+
+
+def _gpus(fleet: Fleet, node: Node) -> Wait | Passed:
+    own = _first(_operand(fleet, node, role) for role in (roles.MPS, roles.PLUGIN, roles.DRA_PLUGIN))
+    if isinstance(own, Wait):
+        return own
+    offer = _offer(fleet, node)
+    validator = _operand(fleet, node, roles.VALIDATOR)
+    return _first([offer, validator]) if offer != "off" or isinstance(validator, Wait) else offer
+
+
+def _offer(fleet: Fleet, node: Node) -> Wait | Passed:
+    """Whether pods can get GPUs here, which is the evidence that nothing else replaces."""
+    by_plugin, by_claim = bool(node.resources), bool(node.devices)
+    if {"device-plugin": by_plugin, "dra": by_claim, None: by_plugin or by_claim}[fleet.allocation]:
+        return "ok"
+    if fleet.allocation == "dra" or (fleet.allocation is None and fleet.setup.has(roles.DRA_PLUGIN)):
+        return Wait("a ResourceSlice", roles.DRA_PLUGIN) if fleet.snapshot.knows("ResourceSlice") else "unknown"
+    if "status" not in node.raw:
+        return "unknown"
+    if fleet.allocation or fleet.setup.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
+        return Wait("allocatable GPUs", roles.PLUGIN)
+    return "unknown" if fleet.installed or not fleet.snapshot.knows("Pod") else "off"
+
+
+_MONITORS = (roles.GFD, roles.MIG_MANAGER, roles.DCGM, roles.EXPORTER, roles.STATUS_EXPORTER)
+
+
+def _operands(fleet: Fleet, node: Node) -> Wait | Passed:
+    return _first(_operand(fleet, node, role) for role in _MONITORS)
+
+
+CHECKS: dict[Stage, Check] = {
+    "node": _node,
+    "labels": _labels,
+    "driver": _driver,
+    "toolkit": _toolkit,
+    "cuda": _cuda,
+    "gpus": _gpus,
+    "operands": _operands,
+}
+
+
+def _first(results: Iterable[Wait | Passed]) -> Wait | Passed:
+    """The first wait; else the least that can be said of them all."""
+    seen = set()
+    for result in results:
+        if isinstance(result, Wait):
+            return result
+        seen.add(result)
+    return "unknown" if "unknown" in seen else "ok" if "ok" in seen else "off"
+
+
+def _operand(fleet: Fleet, node: Node, role: Role) -> Wait | Passed:
+    if role in node.pods:
+        return _unready(node, role) or "ok"
+    if not _belongs(fleet, node, role):
+        return "off"
+    return Wait(role.title, role) if fleet.sees_all_pods(role) else "unknown"
+
+
+def _belongs(fleet: Fleet, node: Node, role: Role) -> bool:
+    """Whether a node should have a pod of this role."""
+    if not (role.label and fleet.has_operator):
+        return any(attracts(workload.pod_spec, node.labels) for workload in fleet.workloads.get(role, ()))
+    if not fleet.setup.has(role):
+        return False
+    label = node.labels.get(role.label)
+    return label not in ("false", "pre-installed") and (label is not None or role is not roles.MIG_MANAGER)
+
+
+def _unready(node: Node, role: Role) -> Wait | None:
+    for pod in node.pods.get(role, ()):
+        if not pod.ready:
+            return Wait(role.title, role, pod.first_unready())
+    return None
+
+
+def _held_at(node: Node, role: Role, *names: str) -> Container | None:
+    """The container that holds up a role's pod, if it is one of these."""
+    pods: list[Pod] = node.pods.get(role, [])
+    for pod in pods:
+        if not pod.ready and (container := pod.first_unready()).name in names:
+            return container
+    return None

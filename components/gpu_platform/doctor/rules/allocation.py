@@ -1,0 +1,192 @@
+"""How GPUs are offered: by one allocator, on a Kubernetes that can use it, with the right driver root."""
+
+from collections.abc import Iterator
+
+from gpu_platform.cluster.gpus import DRA_DRIVER
+from gpu_platform.doctor.causes.node import DRA_ROOT
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.objects import at, attracts, created, name_of, title
+from gpu_platform.doctor.model.pods import Workload
+from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
+from gpu_platform.helm.charts import version_numbers
+from gpu_platform.nvidia.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
+
+BOTH = Cause(
+    "allocator-conflict",
+    "gpus",
+    "the device plugin and DRA both offer the same GPUs, so each can be given out twice.",
+    "Choose one with `allocation`, and remove any device plugin or DRA driver that was installed separately.",
+    "`devicePlugin.enabled=false` on the operator, or `resources.gpus.enabled=false` on the DRA driver.",
+    permanent=False,
+)
+NEITHER = Cause(
+    "no-allocator",
+    "gpus",
+    "the device plugin is off and no DRA driver is installed, so nothing offers the GPUs.",
+    "Set `allocation` to `device-plugin` or `dra`.",
+    "`devicePlugin.enabled=true`, or install nvidia-dra-driver-gpu.",
+)
+OTHER_PLUGIN = Cause(
+    "device-plugin-present",
+    "gpus",
+    "another device plugin already serves the GPU nodes, and would compete with the operator's or with DRA.",
+    "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true.",
+    "or keep it, with `devicePlugin.enabled=false`.",
+    severity="warning",
+)
+DRA_WITHOUT_GPUS = Cause(
+    "dra-gpus-disabled",
+    "gpus",
+    "the DRA driver serves only compute domains: it has no gpu.nvidia.com DeviceClass or ResourceSlices.",
+    "Set `allocation: dra`.",
+    "both `resources.gpus.enabled=true` and `gpuResourcesEnabledOverride=true`; the override alone does nothing.",
+)
+NO_CLASS = Cause(
+    "device-class-missing",
+    "gpus",
+    "the DeviceClass gpu.nvidia.com does not exist, so no claim can ask for a GPU.",
+    "Upgrade the DRA driver's release again, which recreates it.",
+)
+DRA_KUBERNETES = Cause(
+    "dra-kubernetes",
+    "cluster",
+    "allocating GPUs by DRA needs Kubernetes 1.34.2 or later, with the resource.k8s.io API.",
+    "Upgrade the control plane and the GPU nodes' kubelets, or set `allocation: device-plugin`.",
+    "`devicePlugin.enabled=true`, without the DRA driver.",
+)
+DRA_DRIVER_OLD = Cause(
+    "dra-driver-version",
+    "gpus",
+    "DRA needs NVIDIA driver 580 or later.",
+    "Upgrade the node image's driver, or set `allocation: device-plugin`.",
+)
+
+
+def one_allocator(case: Case) -> Iterator[Hit]:
+    fleet, setup = case.fleet, case.setup
+    if both := [node for node in fleet.gpu_nodes if node.devices and node.resources]:
+        evidence = f"{both[0].name} has allocatable {some(both[0].resources)} and a {DRA_DRIVER} ResourceSlice"
+        yield BOTH.hit((node.name for node in both), evidence)
+    bare = [node.name for node in fleet.gpu_nodes if not node.offers_gpus]
+    if not bare or _dra_lacks_gpus(fleet) or setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in setup.pods:
+        return
+    if fleet.policy and not setup.has(roles.PLUGIN) and fleet.age(created(fleet.policy)) > PATIENCE:
+        dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if fleet.snapshot.knows(kind)]
+        if dra_kinds and not any(map(fleet.snapshot.objects, dra_kinds)):
+            yield NEITHER.hit(bare)
+
+
+def _is_operators(workload: Workload) -> bool:
+    return roles.PLUGIN.label in (workload.pod_spec.get("nodeSelector") or ())
+
+
+def other_plugin(case: Case) -> Iterator[Hit]:
+    fleet, setup = case.fleet, case.setup
+    if not ((setup.spec and setup.has(roles.PLUGIN)) or (setup.planned and setup.has(roles.DRA_PLUGIN))):
+        return
+    for workload in fleet.workloads.get(roles.PLUGIN, ()):
+        owners = [owner.get("kind") for owner in at(workload.raw, "metadata", "ownerReferences") or ()]
+        named_so = name_of(workload.raw) == "nvidia-device-plugin-daemonset" and at(
+            workload.raw, "metadata", "namespace"
+        ) in (at(fleet.policy, "status", "namespace"), "gpu-operator")
+        if "ClusterPolicy" in owners or _is_operators(workload) or named_so:
+            continue
+        if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
+            subjects = [title(workload.raw), *(node.name for node in nodes)]
+            if setup.planned and setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
+                yield BOTH.hit(subjects, f"{title(workload.raw)} is no part of this stack, and would stay")
+            else:
+                yield OTHER_PLUGIN.hit(subjects)
+
+
+def _dra_lacks_gpus(fleet: Fleet) -> str | None:
+    """The evidence that NVIDIA's DRA driver is installed for compute domains alone."""
+    if any(node.devices for node in fleet.gpu_nodes):
+        return None
+    names = {c.get("name") for spec in fleet.setup.pods.get(roles.DRA_PLUGIN, ()) for c in spec.get("containers") or ()}
+    if "gpus" in names:
+        return None
+    if "compute-domains" in names:
+        return "its kubelet plugin has no `gpus` container"
+    drivers = [name_of(item) for item in fleet.snapshot.objects("DeviceClass")] or [
+        str(at(item, "spec", "driver")) for item in fleet.snapshot.objects("ResourceSlice")
+    ]
+    domains = [name for name in drivers if name.startswith("compute-domain")]
+    return f"there is only {some(domains)}" if domains and DRA_DRIVER not in drivers else None
+
+
+def dra_resources(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    classes = [name_of(item) for item in fleet.snapshot.objects("DeviceClass")]
+    if evidence := _dra_lacks_gpus(fleet):
+        # Compute domains beside the device plugin are NVIDIA's own default.
+        wanted = fleet.plan is not None and fleet.plan.settings.allocation == "dra"
+        if wanted or not (case.setup.has(roles.PLUGIN) or any(node.resources for node in fleet.gpu_nodes)):
+            yield DRA_WITHOUT_GPUS.hit([node.name for node in fleet.gpu_nodes], evidence)
+    elif fleet.snapshot.knows("DeviceClass") and DRA_DRIVER not in classes and any(n.devices for n in fleet.gpu_nodes):
+        yield NO_CLASS.hit([f"DeviceClass {DRA_DRIVER}"])
+
+
+def dra_kubernetes(case: Case) -> Iterator[Hit]:
+    fleet, snapshot = case.fleet, case.fleet.snapshot
+    in_use = not case.setup.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
+    if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
+        return
+    if fleet.serves("ResourceSlice") is False:
+        yield DRA_KUBERNETES.hit(["API server"], "it does not serve resource.k8s.io")
+        return
+    # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
+    lowest = (1, 34) if not case.setup.planned and _dra_lacks_gpus(fleet) else (1,)
+    versions = {"API server": snapshot.server_version or ""}
+    versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
+    if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
+        nodes = [node for node in case.candidates if node.name in old]
+        if case.setup.planned:
+            certain = "API server" in old or case.spoils(nodes)
+        else:
+            certain = fleet.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
+        yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
+
+
+def dra_driver_version(case: Case) -> Iterator[Hit]:
+    setup = case.setup
+    if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.fleet.setup.has(roles.MOKKA):
+        return
+    if (setup.planned and setup.has(roles.DRIVER)) or (not setup.planned and _dra_lacks_gpus(case.fleet)):
+        return
+    if old := [node for node in case.fleet.gpu_nodes if () < version_numbers(driver_label(node)) < (580,)]:
+        hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
+        yield hit.error_if(setup.planned and case.spoils(old))
+
+
+def dra_root(case: Case) -> Iterator[Hit]:
+    given = case.setup.dra_root
+    if given is None:
+        return
+    wrong: dict[str, list[Node]] = {}
+    for node in case.candidates:
+        works = node.devices or any(pod.ready for pod in node.pods.get(roles.DRA_PLUGIN, ()))
+        right = _driver_root(case, node) if case.setup.planned or not works else None
+        if right and right.rstrip("/") != given.rstrip("/"):
+            wrong.setdefault(right, []).append(node)
+    for right, nodes in wrong.items():
+        evidence = f"NVIDIA_DRIVER_ROOT is {given}, but the driver is in {right}"
+        yield DRA_ROOT.hit((node.name for node in nodes), evidence, root=right).error_if(case.spoils(nodes))
+
+
+def _driver_root(case: Case, node: Node) -> str | None:
+    """Where a node's driver is, if that can be told."""
+    setup = case.setup if case.setup.spec else case.fleet.setup  # A DRA driver may be planned without the operator.
+    if setup.has(roles.MOKKA):
+        return MOCK_DRIVER_ROOT
+    folder = setup.get("hostPaths.driverInstallDir", CONTAINER_DRIVER_ROOT)
+    if setup.has(roles.DRIVER):
+        return "/" if node.labels.get(roles.DRIVER.label) == "pre-installed" else str(folder)
+    if node.distribution == "gke":
+        return GKE_DRIVER_ROOT if setup.spec or case.setup.dra_root == "/" or setup.planned else None
+    return "/" if setup.spec and not case.setup.planned and case.setup.dra_root == CONTAINER_DRIVER_ROOT else None

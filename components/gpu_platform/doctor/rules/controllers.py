@@ -1,0 +1,144 @@
+"""ClusterPolicy, and the pods that serve the whole cluster rather than one GPU node."""
+
+from collections.abc import Iterator
+
+from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.reading import RETRIES, last_words, recognise, unrecognised
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import CONTROL_PLANE
+from gpu_platform.doctor.model.objects import at, attracts, condition, created, explanation, is_true, moment, title
+from gpu_platform.doctor.model.pods import Pod
+from gpu_platform.doctor.model.stages import PATIENCE
+
+CONTROL_PLANE_ONLY = Cause(
+    "controller-needs-control-plane",
+    "services",
+    "{part} requires a control-plane node, and this cluster shows none, so it stays Pending.",
+    "`pulumi up` lifts that requirement; remove any `dra.values.controller.affinity` that puts it back.",
+    "`controller.affinity=null` (`{{}}` does not clear it), and tolerate CriticalAddonsOnly.",
+)
+UNAVAILABLE = Cause(
+    "workload-unavailable",
+    "cluster",
+    "{part} has no pod that is ready.",
+    "Look at `kubectl describe` of it and of its pods, and check that it was not scaled to zero.",
+    permanent=False,
+    symptom=True,
+)
+POLICY_ERROR = Cause(
+    "policy-error",
+    "cluster",
+    "the operator cannot apply ClusterPolicy.",
+    "Correct the value that the message names, in `operator.values`. The operator's log says more.",
+    permanent=False,
+)
+POLICY_NOT_READY = Cause(
+    "policy-not-ready",
+    "services",
+    "the operator does not report it ready, for a reason that no rule knows.",
+    "Read the operator's log, and look at the DaemonSets of the states named above.",
+    permanent=False,
+    symptom=True,
+)
+NO_POLICY = Cause(
+    "policy-missing",
+    "cluster",
+    "the operator runs, but there is no ClusterPolicy for it to act on.",
+    "Upgrade the operator's release again, which recreates it.",
+    permanent=False,
+)
+NO_GPU_NODES = Cause(
+    "no-gpu-nodes",
+    "labels",
+    "no node with an NVIDIA GPU was found.",
+    "Add GPU nodes. If they scale from zero, set `readiness.minNodes: 0`. If they exist, check that NFD's worker "
+    "runs on them; with no GPUs at all, use `driver.mode: mock`.",
+    permanent=False,
+    symptom=True,
+)
+
+
+def pods(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for role, found in fleet.pods.items():
+        shared = role.stage in ("cluster", "services") or role is roles.NFD_MASTER
+        for pod in found:
+            node = fleet.nodes.get(pod.node)
+            if pod.ready or pod.outdated or (node and not node.ready and not shared):
+                continue
+            if (shared or pod.node not in case.reports) and (hit := _diagnose(case, pod)):
+                # On a node without GPUs, or beside a replica that works, a failing pod costs no GPU.
+                spare = any(other.ready and (not shared or other.owner == pod.owner) for other in found)
+                yield hit.error_if(not spare)
+
+
+def _diagnose(case: Case, pod: Pod) -> Hit | None:
+    fleet, container = case.fleet, pod.first_unready()
+    subject, overdue = title(pod.raw), fleet.age(created(pod.raw)) > PATIENCE
+    if not pod.node and _needs_control_plane(fleet, pod.spec):
+        return CONTROL_PLANE_ONLY.hit([subject], *container.messages, part=pod.role.title)
+    if hit := recognise(fleet, subject, [container], overdue):
+        return hit
+    if container.failing and (overdue or container.restarts >= RETRIES):
+        return unrecognised(fleet, subject, container)
+    evidence = "\n".join([str(container), *last_words(fleet, container)])
+    return cause.STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
+
+
+def _needs_control_plane(fleet: Fleet, pod_spec: dict[str, object]) -> bool:
+    asks = str([pod_spec.get("nodeSelector"), at(pod_spec, "affinity", "nodeAffinity")])
+    fits = any(attracts(pod_spec, node.labels) for node in fleet.nodes.values())
+    return any(label in asks for label in CONTROL_PLANE) and not fits
+
+
+def deployments(case: Case) -> Iterator[Hit]:
+    """Those whose pods tell nothing, as there are none or they were not seen."""
+    fleet = case.fleet
+    for role, found in fleet.workloads.items():
+        for workload in found:
+            raw = workload.raw
+            if raw["kind"] != "Deployment" or "status" not in raw or any(map(workload.owns, fleet.pods.get(role, ()))):
+                continue
+            if workload.count("availableReplicas") or workload.count("readyReplicas"):
+                continue
+            if fleet.nodes and _needs_control_plane(fleet, workload.pod_spec):
+                yield CONTROL_PLANE_ONLY.hit([title(raw)], part=role.title)
+            elif fleet.age(created(raw)) > PATIENCE:
+                said = explanation(condition(raw, "Available"))
+                yield UNAVAILABLE.hit([title(raw)], said, part=role.title).at(role.stage)
+
+
+def policy_reason(fleet: Fleet) -> str:
+    """Why ClusterPolicy is ready, or why it is not. Empty before the operator has looked at it."""
+    problem, ready = (condition(fleet.policy or {}, type) for type in ("Error", "Ready"))
+    return str((problem if is_true(problem) else ready).get("reason") or "")
+
+
+def policy(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    if fleet.policy is None:
+        known = fleet.snapshot.knows("ClusterPolicy") and roles.DRA_PLUGIN not in fleet.setup.pods
+        if known and any(pod.ready for pod in fleet.pods.get(roles.OPERATOR, ())):
+            yield NO_POLICY.hit(["ClusterPolicy"])
+        return
+    problem, subject = condition(fleet.policy, "Error"), [title(fleet.policy)]
+    since = max(created(fleet.policy), moment(problem.get("lastTransitionTime")))
+    if policy_reason(fleet) == "ReconcileFailed":
+        yield POLICY_ERROR.hit(subject, explanation(problem))
+    elif at(fleet.policy, "status", "state") != "ready" and fleet.age(since) > PATIENCE:
+        yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {fleet.policy.get('status')}")
+
+
+def gpu_nodes(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    if case.reports or not fleet.installed or not fleet.snapshot.knows("Node"):
+        return
+    need = fleet.plan.settings.readiness.min_nodes if fleet.plan else None
+    just_installed = fleet.policy and fleet.unscanned and fleet.age(created(fleet.policy)) < PATIENCE
+    if need != 0 and (fleet.allocation or not just_installed):
+        scanned = sum(node.scanned for node in fleet.nodes.values())
+        evidence = f"NFD has labelled {scanned} of {len(fleet.nodes)} nodes"
+        yield NO_GPU_NODES.hit([], evidence).error_if(need is not None)

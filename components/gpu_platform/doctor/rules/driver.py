@@ -1,0 +1,161 @@
+"""The driver mode against what the nodes are."""
+
+import re
+from collections.abc import Iterator
+
+from gpu_platform.doctor.causes.node import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import NFD, Node
+from gpu_platform.doctor.model.objects import helm_owner, title
+
+GKE_DRIVER_ROOT = "/home/kubernetes/bin/nvidia"
+_HAS_IMAGES = re.compile(r"ubuntu ?2[0246]\.04|red hat|rhel|rhcos|rocky|suse linux enterprise|sles|centos", re.I)
+_SEALED = re.compile(r"container-optimized|^cos|bottlerocket|talos", re.I)
+"""No driver container can work on these, whoever built it."""
+_HAS_NO_IMAGES = re.compile(
+    r"amazon|amzn|debian|buildroot|azure ?linux|mariner|nixos|arch|ubuntu ?(\d[13579]|\d\d\.10)", re.I
+)
+
+HOST_DRIVER = Cause(
+    "host-driver-present",
+    "driver",
+    "the node image already has an NVIDIA driver, so the operator's own, and any version pinned for it, is not used.",
+    "Set `driver.mode: preinstalled`, or use a node image with no driver (on AKS, `--gpu-driver none`).",
+    "`driver.enabled=false`; if the image has the toolkit too, `toolkit.enabled=false`, "
+    "and on AKS `operator.runtimeClass=nvidia-container-runtime`.",
+    severity="warning",
+)
+MIXED_SYSTEMS = Cause(
+    "mixed-node-systems",
+    "driver",
+    "the GPU nodes run different operating systems, but one driver image serves them all.",
+    "Give the GPU nodes one OS, or put the driver in their images and set `driver.mode: preinstalled`.",
+    "`driver.nvidiaDriverCRD.enabled=true` gives each OS its own image.",
+    severity="warning",
+)
+MOCK_ON_REAL = Cause(
+    "mock-on-real-gpus",
+    "labels",
+    "Mokka would overwrite the driver files and CDI specs of real GPUs.",
+    "Use `driver.mode: container` or `preinstalled` on this cluster.",
+    "uninstall nvml-mock.",
+)
+SECOND_MOCK = Cause(
+    "mock-twice",
+    "labels",
+    "more than one Mokka release writes to the same files on each node.",
+    "Uninstall the other release, or manage it here by setting `mokka.releaseName` and `mokka.namespace` to its own.",
+)
+MOCK_OVERLAY = Cause(
+    "mock-overlay",
+    "labels",
+    "Mokka plays the driver, but the operator also tries to install {parts}, so the device plugin finds no GPUs.",
+    "Set `driver.mode: mock`.",
+    "`driver.enabled=false` and `toolkit.enabled=false`.",
+)
+
+
+def _system(node: Node) -> str:
+    release = " ".join(node.labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID"))
+    return node.info("osImage") or release.strip()
+
+
+def _has_host_driver(fleet: Fleet, node: Node) -> bool:
+    if node.labels.get(roles.DRIVER.label) == "pre-installed":
+        return True
+    # GPUs that work although no driver pod exists can only be using the host's.
+    no_pod = roles.DRIVER not in fleet.setup.pods and fleet.snapshot.knows("DaemonSet") and not fleet.policy
+    return no_pod and node.offers_gpus and not fleet.setup.has(roles.MOKKA)
+
+
+def node_system(case: Case) -> Iterator[Hit]:
+    """The operator adds the node's OS to the driver image's tag."""
+    setup = case.setup
+    if not setup.has(roles.DRIVER):
+        return
+    image = f"{setup.get('driver.repository', 'nvcr.io/nvidia')}/{setup.get('driver.image', 'driver')}"
+    own_build = image != "nvcr.io/nvidia/driver" or "sha256:" in str(setup.get("driver.version"))
+    # Where a driver pod exists, it tells more than a prediction can.
+    nodes = [
+        node
+        for node in case.at_risk("driver")
+        if _system(node)
+        and node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false")
+        and not any(pod.ready or not setup.planned for pod in node.pods.get(roles.DRIVER, ()))
+    ]
+    odd = [
+        node for node in nodes if _SEALED.search(_system(node)) or not (own_build or _HAS_IMAGES.search(_system(node)))
+    ]
+    lost = [node for node in odd if _SEALED.search(_system(node)) or _HAS_NO_IMAGES.search(_system(node))]
+    if odd:
+        evidence = f"the nodes run {some(map(_system, odd))}"
+        yield DRIVER_IMAGE.hit((node.name for node in odd), evidence).error_if(bool(lost) and case.spoils(lost))
+    elif setup.get("driver.usePrecompiled") and not own_build:
+        kernels = {node.name: node.info("kernelVersion") for node in nodes}
+        rare = {name: k for name, k in kernels.items() if k and not re.search("-(generic|aws|azure|nvidia|oracle)", k)}
+        if rare:
+            yield PRECOMPILED_IMAGE.hit(rare, f"no images are known for kernel {some(rare.values())}").error_if(False)
+
+
+def mixed_systems(case: Case) -> Iterator[Hit]:
+    if case.setup.has(roles.DRIVER) and not (case.setup.get("driver.useNvidiaDriverCRD") or case.setup.planned):
+        served = [node for node in case.fleet.gpu_nodes if roles.DRIVER in node.pods]
+        systems = {re.sub(r"(\d+\.\d+)\.\d+", r"\1", system) for system in set(map(_system, served))} - {""}
+        stuck = [report.node.name for report in case.stuck if report.stage == "driver" and report.overdue]
+        if len(systems) > 1 and stuck:
+            yield MIXED_SYSTEMS.hit(stuck, some(sorted(systems)))
+
+
+def host_driver(case: Case) -> Iterator[Hit]:
+    setup, fleet = case.setup, case.fleet
+    if setup.has(roles.DRIVER):
+        if nodes := [node for node in fleet.gpu_nodes if _has_host_driver(fleet, node)]:
+            running = some(filter(None, map(driver_label, nodes))) or "their own"
+            evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
+            yield HOST_DRIVER.hit((node.name for node in nodes), evidence)
+    elif setup.spec and not setup.has(roles.MOKKA) and setup.get("hostPaths.driverInstallDir") != GKE_DRIVER_ROOT:
+        nodes = [
+            node for node in case.at_risk("driver") if node.distribution == "gke" and _SEALED.search(_system(node))
+        ]
+        if nodes:
+            evidence = f"GKE keeps its driver in {GKE_DRIVER_ROOT}; `distribution: gke` looks there"
+            yield DRIVER_MISSING.hit((node.name for node in nodes), evidence).error_if(case.spoils(nodes))
+
+
+def driver_label(node: Node) -> str:
+    """The driver version that GPU Feature Discovery last wrote on a node."""
+    parts = (node.labels.get(f"nvidia.com/cuda.driver.{part}") for part in ("major", "minor", "rev"))
+    return node.labels.get("nvidia.com/cuda.driver-version.full") or ".".join(map(str, filter(None, parts)))
+
+
+def mokka(case: Case) -> Iterator[Hit]:
+    setup, fleet = case.setup, case.fleet
+    if not setup.has(roles.MOKKA):
+        return
+    releases = [workload.raw for workload in fleet.workloads.get(roles.MOKKA, ())]
+    if setup.planned and fleet.plan:
+        ours = fleet.plan.releases["mokka"]
+        if others := [found for found in releases if helm_owner(found) != (ours.namespace, ours.name)]:
+            yield SECOND_MOCK.hit(map(title, others))
+    elif len(releases) > 1:
+        yield SECOND_MOCK.hit(map(title, releases))
+    # Mokka makes its own nodes look real, so only the cloud can unmask those.
+    real = [
+        node.name
+        for node in fleet.gpu_nodes
+        if (node.is_gpu_machine and (setup.planned or roles.MOKKA in node.pods))
+        or (setup.planned and not releases and (node.has_pci_gpu or node.offers_gpus) and not _was_mock(node))
+    ]
+    if real:
+        yield MOCK_ON_REAL.hit(real)
+    parts = [role.title for role in (roles.DRIVER, roles.TOOLKIT) if setup.has(role)]
+    if parts and not setup.planned and (nodes := case.at_risk("gpus")):
+        yield MOCK_OVERLAY.hit((node.name for node in nodes), parts=" and ".join(parts))
+
+
+def _was_mock(node: Node) -> bool:
+    """A kind node with no working GPUs, whose labels an earlier Mokka left behind."""
+    return node.distribution == "kind" and not node.offers_gpus

@@ -1,0 +1,212 @@
+"""What must hold before a plan's releases are installed. These rules only run on a plan."""
+
+from collections.abc import Iterator
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.distributions import DISTRIBUTIONS
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
+from gpu_platform.helm.charts import version_numbers
+from gpu_platform.helm.values import dig
+from gpu_platform.plan import Plan
+from gpu_platform.steps import Release
+
+_OPERATOR_LINES = ((23, 3), (23, 6), (23, 9), (24, 3), (24, 6), (24, 9), (25, 3), (25, 10), (26, 3), (26, 7))
+"""NVIDIA calls each of these a major release, and supports an upgrade only within one, or to the next."""
+_SUPPORTED_KUBERNETES = {(25, 10): (30, 35), (26, 3): (32, 36), (26, 7): (33, 36)}
+_LOWEST_KUBERNETES = {"mokka": 28, "lilac": 28, "prometheus": 25}
+_SINGLETONS = {"operator": roles.OPERATOR, "dra": roles.DRA_PLUGIN, "cert-manager": roles.CERT_MANAGER}
+_CRD_GROUPS = {
+    "cert-manager": ("cert-manager.io", "`certificates.existing: true`"),
+    "prometheus-crds": ("monitoring.coreos.com", "`monitoring.crds.enabled: false`"),
+}
+
+DISTRIBUTION = Cause(
+    "distribution-mismatch",
+    "cluster",
+    "`distribution` is {declared}, but this cluster is {actual}.",
+    "Set `distribution: {actual}`, or check that `kubernetes:context` names the right cluster.",
+    severity="warning",
+)
+AUTOPILOT = Cause(
+    "gke-autopilot",
+    "cluster",
+    "GKE Autopilot forbids the privileged pods of the GPU Operator and the DRA driver.",
+    "Use a GKE Standard cluster.",
+)
+KUBERNETES = Cause(
+    "kubernetes-version",
+    "cluster",
+    "{release} is made for Kubernetes {wanted}, and this is {found}.",
+    "Upgrade Kubernetes, or choose another `{section}.version`.",
+)
+RELEASE_CLASH = Cause(
+    "release-clash",
+    "cluster",
+    "{part} is already installed by something else, and a cluster can only have one.",
+    "Take it over with `gpu-platform adopt`, or uninstall it first. {otherwise}",
+)
+CRD_OWNER = Cause(
+    "crd-owned",
+    "cluster",
+    "the {group} CRDs exist and do not belong to release {release}, so Helm will refuse to install it.",
+    "Keep them with {keep}, or take the install over with `gpu-platform adopt`. "
+    "Do not delete them: that deletes every object of their kinds.",
+)
+CLASS_TAKEN = Cause(
+    "ingress-class-taken",
+    "services",
+    "it exists already, so Helm will refuse to install a second controller under that name.",
+    "Use it, with `ingress: {{controller: existing, className: {name}}}`, or choose another `ingress.className`.",
+)
+TWO_DEFAULTS = Cause(
+    "ingress-default-taken",
+    "services",
+    "it is the default class already, and ours would take its class-less Ingresses.",
+    "Remove `ingress.defaultClass`.",
+    severity="warning",
+)
+NOT_THERE = Cause(
+    "existing-missing",
+    "services",
+    "the settings say to use the cluster's own {thing}, but there is none.",
+    "{fix}",
+)
+OPERATOR_JUMP = Cause(
+    "operator-upgrade-path",
+    "cluster",
+    "going from operator {old} to {new} is {kind}, which NVIDIA does not support.",
+    "{fix} To go ahead anyway, add `operator-upgrade-path` to `waive`.",
+)
+
+
+def _plan(case: Case) -> Plan:
+    assert case.fleet.plan, "these rules only run on a plan"
+    return case.fleet.plan
+
+
+def distribution(case: Case) -> Iterator[Hit]:
+    plan, nodes = _plan(case), case.fleet.nodes.values()
+    if not {"operator", "dra"} & plan.releases.keys():
+        return
+    found = {node.distribution for node in nodes} & DISTRIBUTIONS.keys()
+    if found and plan.settings.distribution not in found:
+        yield DISTRIBUTION.hit(["distribution"], declared=plan.settings.distribution, actual=min(map(str, found)))
+    if nodes and all(node.name.startswith("gk3-") for node in nodes):
+        yield AUTOPILOT.hit(["distribution"], "every node is named gk3-")
+
+
+def kubernetes(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    found = fleet.snapshot.server_version or next((n.info("kubeletVersion") for n in fleet.nodes.values()), "")
+    if len(version := version_numbers(found)) < 2:
+        return
+    for id, release in _plan(case).releases.items():
+        fields = {"release": f"{release.chart} {release.version}", "found": found, "section": release.section}
+        line = version_numbers(release.version or "")[:2]
+        if version[1] < _LOWEST_KUBERNETES.get(id, 0):
+            yield KUBERNETES.hit([release.section], wanted=f"1.{_LOWEST_KUBERNETES[id]} or later", **fields)
+        elif id == "operator" and line in _SUPPORTED_KUBERNETES:
+            low, high = _SUPPORTED_KUBERNETES[line[0], line[1]]
+            if not low <= version[1] <= high:
+                yield KUBERNETES.hit([release.section], wanted=f"1.{low} to 1.{high}", **fields).error_if(False)
+
+
+def _is_ours(item: Object, release: Release) -> bool:
+    if owner := helm_owner(item):
+        return owner == (release.namespace, release.name)
+    return False
+
+
+def _whose(item: Object) -> str:
+    owner = helm_owner(item)
+    return f"{title(item)} belongs to {'release ' + '/'.join(owner) if owner else 'no Helm release'}"
+
+
+def clashes(case: Case) -> Iterator[Hit]:
+    fleet, plan = case.fleet, _plan(case)
+    for id, role in _SINGLETONS.items():
+        if release := plan.releases.get(id):
+            found = [workload.raw for workload in fleet.workloads.get(role, ())]
+            found += [fleet.policy] if id == "operator" and fleet.policy else []
+            # A partial snapshot may lack Helm's annotations. In our namespace, Helm itself will then say so.
+            others = [
+                item
+                for item in found
+                if not _is_ours(item, release)
+                and (helm_owner(item) or (namespace_of(item) or release.namespace) != release.namespace)
+            ]
+            if others:
+                otherwise = "Or keep it, with `certificates.existing: true`." if id == "cert-manager" else ""
+                yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
+
+
+def crd_owners(case: Case) -> Iterator[Hit]:
+    for id, (group, keep) in _CRD_GROUPS.items():
+        release = _plan(case).releases.get(id)
+        if release and dig(release.values, "crds.enabled", True):
+            crds = case.fleet.snapshot.objects("CustomResourceDefinition")
+            own = (group, f"acme.{group}")
+            if others := [c for c in crds if name_of(c).partition(".")[2] in own and not _is_ours(c, release)]:
+                fields = {"group": group, "keep": keep, "release": f"{release.namespace}/{release.name}"}
+                yield CRD_OWNER.hit(map(title, others), _whose(others[0]), **fields)
+
+
+def ingress_class(case: Case) -> Iterator[Hit]:
+    plan, snapshot = _plan(case), case.fleet.snapshot
+    ingress, release = plan.settings.ingress, plan.releases.get("ingress")
+    if not ingress or "ingress" not in plan.steps_by_part or not snapshot.knows("IngressClass"):
+        return
+    classes = {name_of(item): item for item in snapshot.objects("IngressClass")}
+    if release is None:
+        if ingress.ingress_class not in classes:
+            fix = f"Set `ingress.className` to one that exists ({some(classes, 9) or 'none'}), or install a controller."
+            yield NOT_THERE.hit(["ingress.className"], thing=f"IngressClass {ingress.ingress_class}", fix=fix)
+        return
+    for name, item in classes.items():
+        default = at(item, "metadata", "annotations", "ingressclass.kubernetes.io/is-default-class") == "true"
+        if name == ingress.ingress_class and not _is_ours(item, release):
+            yield CLASS_TAKEN.hit([title(item)], _whose(item), name=name)
+        elif default and ingress.default_class and not _is_ours(item, release):
+            yield TWO_DEFAULTS.hit([title(item)])
+
+
+def existing(case: Case) -> Iterator[Hit]:
+    fleet, plan = case.fleet, _plan(case)
+    certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
+    issuing = any(part.name not in ("cert-manager",) and "certificates" in part.implies for part in plan.parts)
+    if issuing and certificates and certificates.existing and fleet.serves("ClusterIssuer") is False:
+        yield NOT_THERE.hit(["certificates.existing"], thing="cert-manager", fix="Remove `certificates.existing`.")
+    if monitoring and monitoring.existing and "monitoring" in plan.steps_by_part:
+        hit = NOT_THERE.hit(["monitoring.existing"], thing="Prometheus", fix="Remove `monitoring.existing`.")
+        if fleet.serves("ServiceMonitor") is False:
+            yield hit
+        elif fleet.snapshot.knows("Prometheus") and not fleet.snapshot.objects("Prometheus"):
+            yield hit.error_if(False)  # Other agents read ServiceMonitors too.
+
+
+def operator_path(case: Case) -> Iterator[Hit]:
+    release = _plan(case).releases.get("operator")
+    running = _operator_version(case.fleet)
+    old, new = version_numbers(running), version_numbers(release.version or "") if release else ()
+    if not release or len(old) < 2 or old < (22,) or old == new:
+        return
+    fields = {"old": running, "new": release.version}
+    if new < old:
+        fix = f"Keep `operator.version` at {running}: Helm never takes CRDs back."
+        yield OPERATOR_JUMP.hit(["operator.version"], kind="a downgrade", fix=fix, **fields)
+    elif skipped := [f"v{year}.{month}" for year, month in _OPERATOR_LINES if old[:2] < (year, month) < new[:2]]:
+        fix = f"Raise `operator.version` one major release at a time, through {', '.join(skipped)}."
+        yield OPERATOR_JUMP.hit(["operator.version"], kind="a jump over a major release", fix=fix, **fields)
+
+
+def _operator_version(fleet: Fleet) -> str:
+    """That of the operator that runs. One that never came up can be replaced by any."""
+    for workload in fleet.workloads.get(roles.OPERATOR, ()):
+        if workload.count("updatedReplicas") and not workload.count("unavailableReplicas"):
+            chart = labels_of(workload.raw).get("helm.sh/chart", "").removeprefix("gpu-operator-")
+            return chart or tag(workload.pod_spec["containers"][0].get("image", ""))
+    return ""

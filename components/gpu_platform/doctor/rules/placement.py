@@ -1,0 +1,228 @@
+"""Why a DaemonSet's pod is not on a GPU node: taints, labels, admission and quotas."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import PRESENT, Node
+from gpu_platform.doctor.model.objects import (
+    at,
+    attracts,
+    condition,
+    explanation,
+    is_true,
+    labels_of,
+    name_of,
+    namespace_of,
+    title,
+    tolerates,
+)
+from gpu_platform.doctor.model.pods import Workload
+from gpu_platform.doctor.model.roles import STAGES, Role
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+_ON_NODES = [role for role in roles.ROLES if role.label] + [roles.NFD_WORKER, roles.DRA_PLUGIN, roles.MOKKA]
+_HELM_TOLERATIONS = {
+    roles.NFD_WORKER: "node-feature-discovery.worker.tolerations",
+    roles.DRA_PLUGIN: "kubeletPlugin.tolerations",
+    roles.MOKKA: "tolerations",
+}
+
+TAINT = Cause(
+    "taint-not-tolerated",
+    "labels",
+    "the taint {taint} is not tolerated by every DaemonSet that a GPU node needs.",
+    "Add `{{key: {key}, operator: Exists}}` to `tolerations`.",
+    "add that toleration to {values}.",
+)
+SWITCHED_OFF = Cause(
+    "operand-switched-off",
+    "labels",
+    "the node label {label} keeps {part} away, so the node offers no GPUs.",
+    "Unless that is meant, run `kubectl label node NODE {key}=true --overwrite`. "
+    "A `paused-for-` value is left behind by a driver or MIG change that was interrupted.",
+)
+NOT_SELECTED = Cause(
+    "node-not-selected",
+    "gpus",
+    "the selector of {part} does not match this GPU node, so it offers no GPUs.",
+    "Put the missing label in the node group's definition, so that new nodes get it too. "
+    "For the DRA plugin, `dra.nodeLabel: operator` needs no label of yours.",
+    "correct its `nodeSelector` or `affinity`.",
+)
+POD_SECURITY = Cause(
+    "pod-security",
+    "cluster",
+    "admission refuses the privileged pods that the GPU stack needs, in namespace {namespace}.",
+    f"Run `kubectl label namespace {{namespace}} {_ENFORCE}=privileged --overwrite`, as `pulumi up` does. "
+    "With a PodSecurityPolicy, an SCC or a policy engine, exempt that namespace there.",
+    "`psa.enabled=true` labels the operator's namespace.",
+)
+CRITICAL_QUOTA = Cause(
+    "critical-pod-quota",
+    "cluster",
+    "pods of a critical priority class are refused in namespace {namespace}, which has no ResourceQuota for them.",
+    "Set `distribution: gke`, which creates one.",
+    "create a ResourceQuota on `pods` there, scoped to the PriorityClasses system-node-critical "
+    "and system-cluster-critical.",
+)
+QUOTA = Cause(
+    "quota-exceeded",
+    "cluster",
+    "a ResourceQuota or LimitRange in namespace {namespace} refuses the platform's pods.",
+    "Raise or remove it. A quota on CPU or memory refuses pods that set none, as the operands do.",
+)
+REFUSED = Cause(
+    "pods-refused",
+    "cluster",
+    "the API server refuses to create the pods of {part}.",
+    "Mend what the message above names.",
+    permanent=False,
+)
+_REFUSALS = (
+    (CRITICAL_QUOTA, re.compile("insufficient quota to match these scopes|priorityClass is not permitted", re.I)),
+    (QUOTA, re.compile("(exceeded|failed) quota|usage per (container|pod)", re.I)),
+    (POD_SECURITY, re.compile("pod ?security|security context constraint|privileged|host ?(path|pid)|warden", re.I)),
+)
+
+
+def taints(case: Case) -> Iterator[Hit]:
+    fleet, setup = case.fleet, case.setup
+    if setup.planned:
+        nodes = case.candidates
+    else:
+        # A tainted node that NFD never reached has no labels to say that it has GPUs.
+        hidden = (fleet.suspects or ([] if fleet.gpu_nodes else fleet.unscanned)) if setup.has(roles.NFD_WORKER) else []
+        nodes = [*fleet.gpu_nodes, *hidden]
+    groups: dict[str, list[Node]] = {}
+    for node in nodes:
+        for taint in node.taints:
+            groups.setdefault(_spell(taint), []).append(node)
+    for spelt, tainted in groups.items():
+        taint = next(taint for taint in tainted[0].taints if _spell(taint) == spelt)
+        barred = [role for role in _ON_NODES if _is_barred(case, role, taint)]
+        if barred:
+            yield _taint_hit(case, taint, tainted, sorted(barred, key=lambda role: STAGES.index(role.stage)))
+
+
+def _spell(taint: Object) -> str:
+    return f"{taint.get('key')}={taint.get('value') or ''}:{taint.get('effect')}".replace("=:", ":")
+
+
+def _is_barred(case: Case, role: Role, taint: Object) -> bool:
+    setup = case.setup
+    if setup.planned or role in case.fleet.workloads:
+        found = setup.pods.get(role, [])
+    elif role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
+        found = [setup.get("daemonsets")]  # The operator has not made the DaemonSet yet.
+    else:
+        found = []
+    return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
+
+
+def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
+    values = some(f"`{_HELM_TOLERATIONS.get(role, 'daemonsets.tolerations')}`" for role in barred)
+    hit = TAINT.hit(
+        (node.name for node in nodes),
+        f"not tolerated by {', '.join(role.title for role in barred)}",
+        taint=_spell(taint),
+        key=taint.get("key"),
+        values=values,
+    )
+    # Pods that were there before a NoSchedule taint stay, until they are next replaced.
+    dead = [node for node in nodes if not node.offers_gpus and any(role not in node.pods for role in barred)]
+    known = any(node.name in case.reports for node in dead) or not case.reports
+    return hit.at(barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
+
+
+def labels(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for report in case.stuck:
+        node = report.node
+        if node.offers_gpus or node.changing or report.stage in ("node", "labels") or not report.wait:
+            continue
+        if report.wait.container and report.wait.container.pod.role is not roles.VALIDATOR:
+            continue
+        role = report.wait.role if report.wait.role is not roles.VALIDATOR else roles.PLUGIN
+        if role is None or role in node.pods:
+            continue
+        value = str(node.labels.get(role.label, ""))
+        if (value == "false" and role is roles.PLUGIN) or (value.startswith("paused-") and report.overdue):
+            hit = SWITCHED_OFF.hit([node.name], label=f"{role.label}={value}", key=role.label, part=role.title)
+            yield replace(hit.at(role.stage), permanent=value == "false")
+        elif not value and (missing := _unmet_selector(fleet, node, role, report.overdue)):
+            yield NOT_SELECTED.hit([node.name], missing, part=role.title).at(role.stage)
+
+
+def _unmet_selector(fleet: Fleet, node: Node, role: Role, overdue: bool) -> str | None:
+    specs = [workload.pod_spec for workload in fleet.workloads.get(role, ())]
+    if not specs or any(attracts(spec, node.labels) for spec in specs):
+        return None
+    missing = {k: v for k, v in (specs[0].get("nodeSelector") or {}).items() if node.labels.get(k) != v}
+    on_its_way = all(
+        key.startswith((roles.DEPLOY, PRESENT)) or str(node.labels.get(key)).startswith("paused-") for key in missing
+    )
+    if on_its_way and not overdue:
+        return None
+    return f"the node lacks {some(f'{k}={v}' for k, v in missing.items()) or 'the labels that its affinity requires'}"
+
+
+def admission(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for workload in (workload for found in fleet.workloads.values() for workload in found):
+        daemons = workload.raw["kind"] == "DaemonSet"
+        short = workload.count("currentNumberScheduled") < workload.count("desiredNumberScheduled")
+        failure = condition(workload.raw, "ReplicaFailure")
+        said = [explanation(e) for e in fleet.warnings(workload.raw) if e.get("reason") == "FailedCreate"]
+        # While every pod is refused, the controller may never get to write a DaemonSet's status.
+        if short or is_true(failure) or (daemons and said and not workload.count("observedGeneration")):
+            cause, evidence = _refusal(fleet, workload, explanation(failure) or next(iter(said), ""))
+            if cause:
+                role, namespace = workload.role, namespace_of(workload.raw)
+                left = [] if role.stage == "services" else [r.node.name for r in case.stuck if role not in r.node.pods]
+                hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
+                yield hit.at(role.stage)
+
+
+def _refusal(fleet: Fleet, workload: Workload, said: str) -> tuple[Cause | None, str]:
+    """Events expire within the hour. Without one, the namespace may still show why."""
+    if said:
+        return next((cause for cause, pattern in _REFUSALS if pattern.search(said)), REFUSED), said
+    namespace = namespace_of(workload.raw)
+    home = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
+    if labels_of(home).get(_ENFORCE) in ("baseline", "restricted"):
+        return POD_SECURITY, f"the namespace has {_ENFORCE}={labels_of(home)[_ENFORCE]}"
+    critical = str(workload.pod_spec.get("priorityClassName")).startswith("system-")
+    if critical and not workload.count("currentNumberScheduled") and _lacks_critical_quota(fleet, namespace):
+        return CRITICAL_QUOTA, f"{title(workload.raw)} has no pods, and this is GKE"
+    return None, ""
+
+
+def _quotas(fleet: Fleet, namespace: str) -> list[Object]:
+    return [quota for quota in fleet.snapshot.objects("ResourceQuota") if namespace_of(quota) == namespace]
+
+
+def _lacks_critical_quota(fleet: Fleet, namespace: str) -> bool:
+    if namespace == "kube-system" or not any(node.distribution == "gke" for node in fleet.nodes.values()):
+        return False
+    scopes = str([at(quota, "spec", "scopeSelector") for quota in _quotas(fleet, namespace)])
+    return "ResourceQuota" not in fleet.snapshot.unseen and "system-node-critical" not in scopes
+
+
+def planned_quotas(case: Case) -> Iterator[Hit]:
+    fleet, plan = case.fleet, case.fleet.plan
+    assert plan
+    for id in {"operator", "dra"} & plan.releases.keys():
+        namespace = plan.releases[id].namespace
+        running = any(pod.namespace == namespace for pods in fleet.pods.values() for pod in pods)
+        if f"{id}-quota" not in plan.steps and _lacks_critical_quota(fleet, namespace):
+            hit = CRITICAL_QUOTA.hit([f"Namespace {namespace}"], "this is GKE", namespace=namespace)
+            yield hit.error_if(not running)
+        for quota in _quotas(fleet, namespace):
+            if limited := [key for key in at(quota, "spec", "hard") or () if key.endswith(("cpu", "memory"))]:
+                yield QUOTA.hit([title(quota)], f"it limits {some(limited)}", namespace=namespace).error_if(False)

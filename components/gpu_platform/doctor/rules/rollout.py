@@ -1,0 +1,120 @@
+"""Changes that have not reached every node: ClusterPolicy into DaemonSets, and DaemonSets into pods."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
+from gpu_platform.doctor.model.objects import at, containers, env, labels_of, name_of, tag
+from gpu_platform.doctor.model.pods import Pod, Workload
+from gpu_platform.doctor.model.roles import Role
+
+_REWRITTEN = ("CONTAINERD_", "RUNTIME", "DOCKER_", "CRIO_", "NVIDIA_DRIVER_ROOT", "DCGM_REMOTE", "MIG_STRATEGY")
+"""Variables that the operator sets itself, whatever ClusterPolicy says."""
+_CONFIG_NAMES = ("config.name", "repoConfig.configMapName", "certConfig.name", "kernelModuleConfig.name")
+
+UPGRADE_FAILED = Cause(
+    "driver-upgrade-failed",
+    "layout",
+    "the driver upgrade failed. The node stays cordoned, and holds up the upgrade of the others.",
+    f"Mend the cause, then retry with `kubectl label node NODE {UPGRADE_STATE}=upgrade-required --overwrite`.",
+)
+NEVER_REPLACED = Cause(
+    "pod-not-replaced",
+    "driver",
+    "{part} has a newer revision, but nothing will replace its failing pod of the old one.",
+    "Delete that pod, with the command above. The operator leaves it alone after a failed upgrade, "
+    "and when upgrades are manual.",
+)
+MANUAL = Cause(
+    "upgrade-manual",
+    "layout",
+    "{part} still runs its old revision here, as upgrades are manual.",
+    "Drain each node and delete that pod, or set `driver.upgrade.auto: true`.",
+    "`driver.upgradePolicy.autoUpgrade=true`, and `daemonsets.updateStrategy=RollingUpdate`.",
+    severity="warning",
+    permanent=False,
+)
+UNDER_WAY = Cause(
+    "rollout-under-way",
+    "layout",
+    "a new revision of {part} has yet to be rolled out here.",
+    "Wait. If it does not move, look for a node that is unavailable, and for GPU pods that cannot be evicted.",
+    severity="info",
+    permanent=False,
+)
+
+
+def is_manual(fleet: Fleet, node: Node, pod: Pod) -> bool:
+    """Whether an outdated pod stays until somebody deletes it."""
+    if pod.role is not roles.DRIVER:
+        return any(workload.on_delete for workload in fleet.workloads.get(pod.role, ()))
+    skipped = node.labels.get("nvidia.com/gpu-driver-upgrade.skip") == "true"
+    return skipped or not fleet.setup.get("driver.upgradePolicy.autoUpgrade")
+
+
+def outdated(node: Node) -> list[Pod]:
+    return [pod for pods in node.pods.values() for pod in pods if pod.outdated]
+
+
+def revisions(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for node in fleet.gpu_nodes:
+        old = outdated(node)
+        failed = node.upgrade_state == "upgrade-failed"
+        for pod in old:
+            manual = is_manual(fleet, node, pod)
+            if not pod.ready and (manual or (failed and pod.role is roles.DRIVER)):
+                evidence = f"{pod.first_unready()}\nkubectl -n {pod.namespace} delete pod {pod.name}"
+                yield NEVER_REPLACED.hit([node.name], evidence, part=pod.role.title).at(pod.role.stage)
+            else:
+                yield (MANUAL if manual else UNDER_WAY).hit([node.name], part=pod.role.title)
+        drivers = node.pods.get(roles.DRIVER, ())
+        if failed and not any(pod.outdated != pod.ready for pod in drivers):
+            yield UPGRADE_FAILED.hit([node.name], f"{UPGRADE_STATE}=upgrade-failed")
+        elif node.upgrading and not old:
+            yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)
+
+
+def unapplied(fleet: Fleet) -> Iterator[str]:
+    """How the operands' DaemonSets differ from ClusterPolicy, whose status has no generation to say so."""
+    if not fleet.policy or not any(node.has_pci_gpu for node in fleet.gpu_nodes):
+        return  # With no GPU node, the operator leaves its DaemonSets as they are.
+    for role in roles.OPERANDS:
+        found = [w for w in fleet.workloads.get(role, ()) if role.label in (w.pod_spec.get("nodeSelector") or ())]
+        if role is roles.DRIVER and fleet.setup.get("driver.useNvidiaDriverCRD"):
+            continue
+        if bool(found) != fleet.setup.has(role):
+            yield f"{role.title} is yet to be {'removed' if found else 'created'}"
+        for workload in found:
+            for difference in _differences(fleet, role, workload):
+                yield f"DaemonSet {name_of(workload.raw)} has another {difference}"
+
+
+def _differences(fleet: Fleet, role: Role, workload: Workload) -> Iterator[str]:
+    get, pod = fleet.setup.get, workload.pod_spec
+    version = str(get(f"{role.section}.version", "")).removeprefix("sha256:")
+    if not any(version in tag(container.get("image", "")) for container in pod.get("containers") or ()):
+        yield "image"
+    if not get("daemonsets.labels", {}).items() <= labels_of(at(workload.raw, "spec", "template")).items():
+        yield "chart version or label"
+    if (wanted := get("daemonsets.tolerations")) and _bare(wanted) != _bare(pod.get("tolerations") or []):
+        yield "toleration"
+    have = {pair for container in containers(pod) for pair in env(container).items()}
+    sections = [role.section, *(["driver.manager"] if role is roles.DRIVER else [])]
+    for name, value in env(*(get(section, {}) for section in sections)).items():
+        if value and (name, value) not in have and not name.startswith(_REWRITTEN):
+            yield f"variable {name}"
+    mounted = {at(volume, "configMap", "name") for volume in pod.get("volumes") or ()}
+    if any(name and name not in mounted for name in (get(f"{role.section}.{path}") for path in _CONFIG_NAMES)):
+        yield "config"
+    if role is roles.PLUGIN and get("mig.strategy") and ("MIG_STRATEGY", get("mig.strategy")) not in have:
+        yield "MIG strategy"
+
+
+def _bare(tolerations: list[Object]) -> list[dict[str, Any]]:
+    return [{key: value for key, value in toleration.items() if value} for toleration in tolerations]

@@ -1,0 +1,132 @@
+"""The container toolkit's settings against each node's container runtime."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpu_platform.distributions import RANCHER_SOCKET
+from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.objects import condition, explanation
+from gpu_platform.doctor.model.setup import DEFAULT_SOCKET
+from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.rules.stuck import SETTLED
+from gpu_platform.helm.charts import version_numbers
+
+_SOCKETS = {
+    "rke2": RANCHER_SOCKET,
+    "k3s": RANCHER_SOCKET,
+    "k0s": "/run/k0s/containerd.sock",
+    "microk8s": "/var/snap/microk8s/common/run/containerd.sock",
+}
+_RUNTIME_DOWN = re.compile("container runtime (is down|status check)|containerd.{0,60}(refused|is down)|no runtime for")
+
+TEMPLATE = Cause(
+    "containerd-template",
+    "toolkit",
+    "the toolkit's CONTAINERD_CONFIG names a template. RKE2 and k3s then build on the toolkit's output, "
+    "and a node can lose its network, or not come back from a reboot.",
+    "Remove it: with `distribution: rke2` or `k3s`, the socket is all the toolkit needs. "
+    "Then delete the config.toml.tmpl that the toolkit wrote on each node.",
+    "keep only CONTAINERD_SOCKET in `toolkit.env`.",
+    severity="warning",
+)
+NRI = Cause(
+    "nri-unsupported",
+    "toolkit",
+    "the toolkit's NRI plugin needs containerd 1.7.30, or 2.1 and later.",
+    "Remove `toolkit.nri`, or upgrade containerd.",
+    "`cdi.nriPluginEnabled=false`.",
+)
+
+
+def _containerd(node: Node) -> tuple[int, ...]:
+    runtime = node.info("containerRuntimeVersion")
+    return version_numbers(runtime) if runtime.startswith("containerd") else ()
+
+
+def _edits_config(case: Case) -> bool:
+    return case.setup.has(roles.TOOLKIT) and not case.setup.get("cdi.nriPluginEnabled")
+
+
+def socket(case: Case) -> Iterator[Hit]:
+    if not _edits_config(case) or not (case.setup.spec or case.setup.toolkit_env):
+        return
+    given = re.sub("^/var/run/", "/run/", case.setup.socket)
+    wrong: dict[str, list[Node]] = {}
+    for node in case.at_risk("toolkit"):
+        if (right := _socket_of(node, given)) != given:
+            wrong.setdefault(right, []).append(node)
+    for right, nodes in wrong.items():
+        evidence = f"the toolkit uses {given}; {nodes[0].distribution or 'this distribution'} has it at {right}"
+        yield SOCKET.hit((node.name for node in nodes), evidence, socket=right).error_if(case.spoils(nodes))
+
+
+def _socket_of(node: Node, given: str) -> str:
+    """Where a node's socket is. Where that cannot be told, whoever gave one is believed."""
+    runtime = node.info("containerRuntimeVersion")
+    if "k3s" in runtime:
+        return RANCHER_SOCKET
+    if runtime and not runtime.startswith("containerd"):
+        return given
+    if node.distribution in _SOCKETS:
+        return _SOCKETS[node.distribution] if given in (DEFAULT_SOCKET, *_SOCKETS.values()) else given
+    return DEFAULT_SOCKET if given == RANCHER_SOCKET and node.info("kubeletVersion") else given
+
+
+def config_version(case: Case) -> Iterator[Hit]:
+    """By default the toolkit builds on `containerd config dump`, whose version can outrank the file's."""
+    setup = case.setup
+    if not _edits_config(case) or str(setup.toolkit_env.get("RUNTIME_CONFIG_SOURCE")).startswith("file"):
+        return
+    down = [] if setup.planned else [report for report in case.stuck if _killed_by_toolkit(case, report)]
+    for report in down:
+        node = report.node
+        evidence = f"{node.info('containerRuntimeVersion')} went down; {explanation(condition(node.raw, 'Ready'))}"
+        yield replace(RUNTIME_CONFIG.hit([node.name], evidence).at("node"), permanent=report.waited > SETTLED)
+    nodes = [
+        node
+        for node in case.at_risk("toolkit")
+        if _containerd(node) >= (2, 3) and node.distribution not in _SOCKETS and roles.TOOLKIT not in node.pods
+    ]
+    if nodes and not down and (setup.planned or nodes[0].distribution == "aks"):
+        evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
+        certain = nodes[0].distribution in ("aks", "gke") and case.spoils(nodes)
+        yield RUNTIME_CONFIG.hit((node.name for node in nodes), evidence).error_if(certain)
+
+
+def _killed_by_toolkit(case: Case, report: Report) -> bool:
+    node, fleet = report.node, case.fleet
+    validated = any(
+        pod.first_unready().name == "nvidia-operator-validator" for pod in node.pods.get(roles.VALIDATOR, ())
+    )
+    if node.ready or validated or node.distribution in _SOCKETS or () < _containerd(node) < (2,):
+        return False
+    if not node.info("containerRuntimeVersion").startswith("containerd"):
+        return False
+    about = [node.raw, *(pod.raw for pods in node.pods.values() for pod in pods)]
+    said = [condition(node.raw, "Ready"), *(event for item in about for event in fleet.warnings(item))]
+    if any(_RUNTIME_DOWN.search(explanation(entry)) for entry in said):
+        return not node.offers_gpus or node.distribution == "aks"
+    return roles.TOOLKIT in node.pods and not node.offers_gpus and not any(other.ready for other in fleet.gpu_nodes)
+
+
+def template(case: Case) -> Iterator[Hit]:
+    env = case.setup.toolkit_env
+    config = str(env.get("RUNTIME_CONFIG") or env.get("CONTAINERD_CONFIG"))
+    if _edits_config(case) and config.endswith(".tmpl"):
+        down = [report.node.name for report in case.stuck if report.stage == "node"]
+        hit = TEMPLATE.hit(down or [node.name for node in case.fleet.gpu_nodes], f"CONTAINERD_CONFIG={config}")
+        yield replace(hit, severity="error", stage="node", permanent=False) if down else hit
+
+
+def nri(case: Case) -> Iterator[Hit]:
+    if case.setup.get("cdi.nriPluginEnabled"):
+        found = {node: _containerd(node) for node in case.at_risk("toolkit")}
+        if old := [node for node, version in found.items() if () < version < (1, 7, 30) or version[:2] == (2, 0)]:
+            evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in old)}"
+            never = [node for node in old if found[node] < (2,)]  # 2.0 has NRI, and is only untested.
+            yield NRI.hit((node.name for node in old), evidence).error_if(bool(never) and case.spoils(never))

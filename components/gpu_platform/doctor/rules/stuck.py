@@ -1,0 +1,150 @@
+"""One diagnosis for each node that is stuck, from its first stage that does not pass."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.reading import RETRIES, UNKNOWN_PATHS, last_words, recognise, unrecognised, witnesses
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.objects import condition, explanation, moment
+from gpu_platform.doctor.model.pods import Container
+from gpu_platform.doctor.model.stages import Report, Wait
+
+SETTLED = 40
+"""Seconds after which a container that retries every few seconds is not merely early."""
+
+NOT_READY = Cause(
+    "node-not-ready",
+    "node",
+    "the node is not Ready, so its GPUs are out of use.",
+    "Look at the kubelet and the container runtime on it, or replace it.",
+    permanent=False,
+    symptom=True,
+)
+NO_GPUS = Cause(
+    "gpus-not-offered",
+    "gpus",
+    "the node offers no GPUs to pods, although nothing before that stage fails.",
+    "Read the log of {part} on this node, then delete that pod so that it registers with the kubelet again.",
+    permanent=False,
+    symptom=True,
+)
+NOT_LABELLED = Cause(
+    "node-not-labelled",
+    "labels",
+    "the node has not been labelled as a GPU node, so no operand runs on it.",
+    "Check that NFD's worker runs on it, that NFD's master and the operator are up, and that `lspci` shows the GPU. "
+    "With `operands.nfd: false`, your own NFD must set feature.node.kubernetes.io/pci-10de.present.",
+    "`nfd.enabled=true`.",
+    permanent=False,
+    symptom=True,
+)
+
+
+def stuck_nodes(case: Case) -> Iterator[Hit]:
+    """Logs are read on only a few nodes. The others take the diagnosis of the nodes that fail in just the same way."""
+    fleet = case.fleet
+    alike = defaultdict(list)
+    for report in case.stuck:
+        alike[shape(report)].append(report)
+    for reports in alike.values():
+        read = {r.node.name for r in reports if any(fleet.log(container) is not None for container in witnesses(r))}
+        hits = [_diagnose(fleet, report) for report in reports]
+        known = [hit for hit in hits if hit.subjects[0] in read and not hit.cause.symptom]
+        commonest = Counter(hit.cause for hit in known).most_common(1)
+        model = next((hit for hit in known if hit.cause == commonest[0][0]), None)
+        for hit in hits:
+            takes_after = model and hit.cause.symptom and hit.severity != "info" and hit.subjects[0] not in read
+            yield replace(model, subjects=hit.subjects, evidence=()) if model and takes_after else hit
+
+
+def shape(report: Report) -> tuple[object, ...]:
+    """What nodes that are stuck in the same way have in common."""
+    assert report.wait
+    container, node = report.wait.container, report.node
+    failure = (container.name, container.image, container.failing) if container else ()
+    return (report.stage, report.wait.what, *failure, node.info("kernelVersion"))
+
+
+def _diagnose(fleet: Fleet, report: Report) -> Hit:
+    assert report.wait and report.stage
+    wait, name = report.wait, report.node.name
+    if wait.hit and (wait.hit.permanent or report.overdue):
+        return wait.hit
+    if report.stage == "node":
+        return _not_ready(fleet, report)
+    seen = [container for container in witnesses(report) if report.overdue or not _failed_early(container, report)]
+    hit = recognise(fleet, name, seen, _settled(fleet, report))
+    if hit and hit.cause is cause.DRIVER_MISSING and roles.DRIVER in report.node.pods:
+        hit = None  # The validator's complaint is true of any driver container that has not finished.
+    if hit and not hit.cause.symptom:
+        return hit
+    if structural := _from_structure(fleet, report, wait, seen):
+        return structural
+    failing = next((c for c in seen if c.failing and (c.restarts >= RETRIES or report.overdue)), None)
+    if hit or failing:
+        return (hit or unrecognised(fleet, name, failing or seen[0])).at(report.stage)
+    return _waiting(fleet, report, wait).at(report.stage)
+
+
+def _failed_early(container: Container, report: Report) -> bool:
+    """It last crashed while an earlier stage was still on its way, and is only waiting out its back-off."""
+    ended = container.crash.get("finishedAt")
+    return bool(ended) and moment(ended) < report.unblocked
+
+
+def _settled(fleet: Fleet, report: Report) -> bool:
+    """Whether to believe complaints that a starting node also makes."""
+    if report.overdue:
+        return True
+    container = report.wait.container if report.wait else None
+    # GKE installs its driver after the node has joined. Elsewhere, a driver in the image is there from the start.
+    driver_may_come = report.passed.get("driver") != "ok" and report.node.distribution == "gke"
+    retrying = container is not None and (container.running or container.failing)
+    return retrying and not driver_may_come and report.waited > SETTLED
+
+
+def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Container]) -> Hit | None:
+    """What the place of a failure shows by itself."""
+    container, node = wait.container, report.node
+    if container is None or container not in seen:
+        return None
+    evidence = "\n".join([str(container), *last_words(fleet, container)])
+    repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
+    if container.name == "k8s-driver-manager" and repeats and not fleet.log(container):
+        return replace(cause.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
+    if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
+        return replace(cause.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
+    if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:
+        return cause.DRA_ROOT.hit([node.name], evidence, **UNKNOWN_PATHS)  # Finding the driver is all that it does.
+    unmanaged = fleet.policy and (not fleet.setup.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
+    if container.name == "driver-validation" and report.stage == "driver" and unmanaged and report.overdue:
+        return cause.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None
+    return None
+
+
+def _not_ready(fleet: Fleet, report: Report) -> Hit:
+    node = report.node
+    said = [explanation(entry) for entry in (condition(node.raw, "Ready"), *fleet.warnings(node.raw)[:2])]
+    if report.overdue or any(role.label for role in node.pods):
+        return NOT_READY.hit([node.name], "\n".join(said))
+    return cause.STARTING.hit([node.name], what="the node to be Ready")
+
+
+def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
+    subject = [report.node.name]
+    seen = witnesses(report)[:1]
+    evidence = ["\n".join([str(container), *last_words(fleet, container)]) for container in seen]
+    if not report.overdue:
+        return cause.STARTING.hit(subject, *map(str, seen), what=wait.what)
+    if report.stage == "labels":
+        return NOT_LABELLED.hit(subject, *evidence, f"waiting for {wait.what}")
+    if wait.role and wait.container is None and wait.what != wait.role.title and report.stage == "gpus":
+        return NO_GPUS.hit(subject, *evidence, f"waiting for {wait.what}", part=wait.role.title)
+    if wait.container and wait.container.pod.outdated:
+        evidence = [f"{wait.container}, of an older revision"]
+    return cause.STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)
