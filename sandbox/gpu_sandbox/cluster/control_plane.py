@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -56,7 +57,9 @@ class ControlPlane:
             "--kube-api-qps=2000",
             "--kube-api-burst=4000",
         )
-        self._spawn("kube-controller-manager", *shared, f"--controllers={_CONTROLLERS}")
+        self._spawn(
+            "kube-controller-manager", *shared, f"--controllers={_CONTROLLERS}", "--concurrent-daemonset-syncs=1"
+        )
         self._spawn("kube-scheduler", *shared)
         self._wait_for(url("ServiceAccount", "default", "default"))
 
@@ -116,7 +119,7 @@ class ControlPlane:
                 stderr=log,
                 # A bare environment keeps the user's proxy and ETCD_* settings out. GOGC trades memory for CPU.
                 env={"GOGC": "300", "KUBE_FEATURE_WatchListClient": "false"},
-                preexec_fn=_die_with_parent,
+                preexec_fn=lambda: _prepare_child(program),
             )
 
     def _kill(self, program: str) -> None:
@@ -143,6 +146,8 @@ def _admission(distribution: str) -> dict[str, object]:
     return {"apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins}
 
 
-def _die_with_parent() -> None:
+def _prepare_child(program: str) -> None:
+    if program == "kube-controller-manager":
+        os.nice(10)  # It walks every node for each pod that changes. Short of CPU, it does so once for many.
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

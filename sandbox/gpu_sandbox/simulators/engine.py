@@ -57,7 +57,8 @@ _CONTROLLERS = (
     greenthread.reconcile,
     prometheus.reconcile,
 )
-_NODES_PER_STEP = 100
+_NODES_PER_STEP = 50
+_ROUNDS_PER_NODE = 10
 T = TypeVar("T")
 
 
@@ -67,7 +68,7 @@ class Engine:
         cloud.prepare(self.cluster)
         greenthread.refuse_models(self.cluster)
         self._changes = Watches(state.connect).changes
-        self._kubelet = Kubelet(_play, state.options.pod_delay)
+        self._kubelet = Kubelet(_play, state.options)
         self._hosts: dict[str, Host] = {}
         serve_logs(state.port("kubelet"), state.server_pem, self._outcome)
 
@@ -84,10 +85,19 @@ class Engine:
         for name in list(islice(cluster.dirty, _NODES_PER_STEP)):
             del cluster.dirty[name]
             if host := self._host(name):
-                for simulator in (self._kubelet.sync, *_ON_EACH_NODE):
-                    self._attempt(simulator, host, name)
+                self._settle(host)
         for controller in _CONTROLLERS:
             self._attempt(controller, cluster, "")
+
+    def _settle(self, host: Host) -> None:
+        """Take a node as far as it can go at once: each write may let the next stage start."""
+        for _ in range(_ROUNDS_PER_NODE):
+            for simulator in (self._kubelet.sync, *_ON_EACH_NODE):
+                self._attempt(simulator, host, host.name)
+            if host.name not in self.cluster.dirty:
+                return
+            del self.cluster.dirty[host.name]
+        self.cluster.dirty[host.name] = None
 
     def _take_changes(self, wait: float) -> bool:
         with suppress(Empty):

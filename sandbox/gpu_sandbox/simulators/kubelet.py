@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from gpu_sandbox.cluster.api import Obj, manifest, timestamp
+from gpu_sandbox.options import Options
 from gpu_sandbox.simulators.host import Host, Outcome, Program, Result
 from gpu_sandbox.simulators.nvidia.toolkit import runtime_error
 from gpu_sandbox.simulators.objects import condition, name_of, namespace_of, owner_kind, uid_of
@@ -28,10 +29,12 @@ class PodRun:
 
 
 class Kubelet:
-    def __init__(self, program: Program, pod_delay: float) -> None:
+    def __init__(self, program: Program, options: Options) -> None:
         self.runs: dict[str, PodRun] = {}
         self._program = program
-        self._pod_delay = pod_delay
+        self._pod_delay = options.pod_delay
+        # Reporting each step of each pod's start would swamp a large cluster, so a new pod gets time to finish.
+        self._patience = 0.2 * options.nodes
 
     def sync(self, host: Host) -> None:
         for pod in host.cluster.pods_on(host.name):
@@ -50,6 +53,8 @@ class Kubelet:
         run.outcomes = self._start(host, pod) if host.elapsed(uid, self._pod_delay) and not blocked else {}
         if run.reported == (report := (blocked, [(name, o.result) for name, o in run.outcomes.items()])):
             return
+        if run.reported is None and _is_starting(run) and not host.elapsed(f"report/{uid}", self._patience):
+            return
         host.cluster.patch(pod, {"status": pod_status(pod, run)}, "/status")
         run.reported = report
         for reason, message in _warnings(pod, run, blocked):
@@ -62,6 +67,10 @@ class Kubelet:
             if outcome.result is not Result.WORKS:
                 return outcomes
         return outcomes | {c["name"]: self._program(host, pod, c) for c in pod["spec"]["containers"]}
+
+
+def _is_starting(run: PodRun) -> bool:
+    return not run.outcomes or any(outcome.result is Result.WAITS for outcome in run.outcomes.values())
 
 
 def pod_status(pod: Obj, run: PodRun) -> Obj:
