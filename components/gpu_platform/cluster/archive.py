@@ -11,7 +11,7 @@ from typing import Any
 from gpu_platform.cluster import files
 from gpu_platform.cluster.documents import BrokenError, Parser, as_utf8, parse_json
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.redact_text import redact_text
+from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 from gpu_platform.findings import CannotRunError
 
@@ -75,7 +75,7 @@ class _Tails(Mapping[LogKey, str]):
 
     def __getitem__(self, key: LogKey) -> str:
         if key not in self._read:
-            self._read[key] = redact_text(self.raw[key].decode(errors="replace").replace("\r\n", "\n"))
+            self._read[key] = redact_log(self.raw[key].decode(errors="replace"))
         return self._read[key]
 
     def __iter__(self) -> Iterator[LogKey]:

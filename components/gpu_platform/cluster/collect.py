@@ -14,7 +14,7 @@ from gpu_platform.cluster.connection import CONNECTIONS
 from gpu_platform.cluster.errors import ApiError, UnreachableError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.redact import redact
-from gpu_platform.cluster.redact_text import redact_text
+from gpu_platform.cluster.redact_text import redact_log
 from gpu_platform.cluster.snapshot import HELM_RECORDS, LogKey, Object, Snapshot
 
 _NARROWED: dict[str, dict[str, Any]] = {
@@ -22,6 +22,8 @@ _NARROWED: dict[str, dict[str, Any]] = {
     "Secret": {"label_selector": HELM_RECORDS, "metadata_only": True},
     "CustomResourceDefinition": {"metadata_only": True},
 }
+_NOT_FOR_DOCTOR = ("HelmChart",)
+"""A HelmChart holds Helm values."""
 _PER_WORKLOAD = ("Pod", "Event", "ControllerRevision")
 _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
 _T = TypeVar("_T")
@@ -43,7 +45,8 @@ def collect(
     pool = ThreadPoolExecutor(CONNECTIONS)
     try:
         reading = _Reading(client, pool, progress)
-        snapshot = reading.objects(list(KINDS if kinds is None else kinds), namespaces)
+        wanted = [kind for kind in KINDS if kind not in _NOT_FOR_DOCTOR] if kinds is None else list(kinds)
+        snapshot = reading.objects(wanted, namespaces)
         return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
@@ -107,7 +110,7 @@ class _Reading:
         """None if the pod has gone, has no earlier run, or is on a node that does not answer."""
         with suppress(UnreachableError):
             try:
-                return redact_text(self._client.logs(*key))
+                return redact_log(self._client.logs(*key))
             except ApiError as refusal:
                 if refusal.status == 403:
                     self._unseen["pods/log"] = "forbidden: this login may not read the logs of pods"

@@ -26,7 +26,7 @@ def is_platform(pod: Object) -> bool:
     """For a pod or a pod template. A sidecar's image says nothing about whose pod it is."""
     metadata = pod.get("metadata") or {}
     labels = metadata.get("labels") or {}
-    first = next(iter((pod.get("spec") or {}).get("containers") or ()), {})
+    first: Object = next(iter((pod.get("spec") or {}).get("containers") or ()), {})
     names = (workload_of(pod), *(labels.get(key, "") for key in _NAME_LABELS))
     return _matches(names, first.get("image", ""))
 

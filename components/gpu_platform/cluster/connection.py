@@ -26,7 +26,7 @@ def pool(target: Target, key_pair: bytes | None) -> urllib3.PoolManager:
         options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
         if name := target.cluster.get("tls-server-name"):
             options["server_hostname"] = name
-    proxy = target.cluster.get("proxy-url") or _proxy_from_environment(target.server)
+    proxy = target.cluster.get("proxy-url") or proxy_from_environment(target.server)
     if not proxy:
         return urllib3.PoolManager(**options)
     if proxy.startswith("socks"):
@@ -61,7 +61,7 @@ def _tls(cluster: Entry, key_pair: bytes | None) -> ssl.SSLContext:
     return context
 
 
-def _proxy_from_environment(server: str) -> str | None:
+def proxy_from_environment(server: str) -> str | None:
     """As in kubectl: never for loopback, and NO_PROXY may hold domains, addresses and CIDR ranges."""
     url = urlsplit(server)
     host = url.hostname or ""

@@ -35,8 +35,8 @@ def log_in(target: Target) -> Login:
     user = target.user
     key_pair = _pair(inline_or_file(user, "client-certificate"), inline_or_file(user, "client-key"))
     if user.get("tokenFile"):
-        token = _file(user["tokenFile"], "tokenFile").decode(errors="replace")
-        return Login(_bearer(token), key_pair, time.time() + _TOKEN_FILE_SECONDS)
+        content = _file(user["tokenFile"], "tokenFile").decode(errors="replace")
+        return Login(_bearer(content), key_pair, time.time() + _TOKEN_FILE_SECONDS)
     if token := user.get("token") or ((user.get("auth-provider") or {}).get("config") or {}).get("id-token"):
         return Login(_bearer(token), key_pair)
     if user.get("username"):

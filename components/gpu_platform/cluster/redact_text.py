@@ -28,7 +28,8 @@ _RULES = (
     _rule(
         ("authorization",), rf"authorization(?:{_QUOTE})?[:=] ?\[?(?:{_QUOTE})?+(?:[a-z]{{3,10}} )?", r"[\w.~+/=-]{12,}"
     ),
-    _rule(("bearer", "basic"), r"\b(?:bearer|basic) +", r"(?!(?-i:[A-Za-z]?[a-z]{1,15})(?![\w~+/=-]))[\w.~+/=-]{4,}"),
+    _rule(("bearer",), r"\bbearer +", r"(?!(?:tokens?|auth[a-z]*|realm|error)(?![\w~+/-]|\.\w))[\w.~+/=-]{4,}"),
+    _rule(("basic",), r"\bbasic +", r"(?!(?-i:[A-Za-z]?[a-z]{1,15})(?![\w~+/=-]))[\w.~+/=-]{4,}"),
     _rule(("cookie",), r"cookie: *", r"[^\s=]{1,99}=[^\n]*"),
     _rule(("value",), rf"{_NAME}(?:{_QUOTE})?,?\s{{1,40}}value: *|{_NAME}{_QUOTE}, ?{_QUOTE}value{_QUOTE}: ?", _VALUE),
     _rule(("pass",), r"passw(?:or)?d: +", _VALUE),
@@ -51,9 +52,12 @@ _KEY_END = re.compile(r"^(?:[A-Za-z0-9+/=]{1,80}\r?\n){1,200}-----END [A-Z ]{0,3
 """A log's tail can start in the middle of a key."""
 
 
+def redact_log(tail: str) -> str:
+    return redact_text(_KEY_END.sub(REDACTED, re.sub(r"\r++\n?", "\n", tail), count=1))
+
+
 def redact_text(text: str) -> str:
     lowered = text.lower()
-    text = _KEY_END.sub(REDACTED, text, count=1)
     for hints, pattern in _RULES:
         if any(hint in lowered for hint in hints):
             text = pattern.sub(_hide, text)

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationValueError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from gpu_platform.cluster import connection
 from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
@@ -53,7 +53,7 @@ class Transport:
             pause = min(self._patience.first_pause * 2**attempt, 2)
             try:
                 response = self._authorised(method, url, body, accept)
-            except (HTTPError, OSError) as problem:
+            except (HTTPError, OSError, ValueError) as problem:
                 failure: CannotRunError = self._explain(problem)
                 # A create that may have arrived is not sent twice.
                 again = isinstance(failure, UnreachableError) and (
@@ -99,10 +99,13 @@ class Transport:
             old = self._session
             if old and old[0] is not refused and old[0].expires > time.time():
                 return old
-            # Like kubectl, send no credential without TLS.
-            login = log_in(self._target) if self.server.startswith("https:") else Login()
-            same = old and old[0].key_pair == login.key_pair
-            self._session = login, old[1] if old and same else connection.pool(self._target, login.key_pair)
+            try:
+                # Like kubectl, send no credential without TLS.
+                login = log_in(self._target) if self.server.startswith("https:") else Login()
+                same = old and old[0].key_pair == login.key_pair
+                self._session = login, old[1] if old and same else connection.pool(self._target, login.key_pair)
+            except (AttributeError, TypeError):
+                raise CannotRunError("A field of the kubeconfig's user or cluster has the wrong form.") from None
             return self._session
 
     def _headers(self, login: Login, accept: str) -> urllib3.HTTPHeaderDict:
@@ -122,7 +125,7 @@ class Transport:
         )
 
     def _explain(self, problem: BaseException) -> CannotRunError:
-        if isinstance(problem, LocationValueError):
+        if isinstance(problem, ValueError):
             return CannotRunError("The kubeconfig's `server`, or the address of its proxy, is not a valid URL.")
         cause = problem
         while deeper := next((x for x in (*cause.args, cause.__cause__) if isinstance(x, BaseException)), None):
