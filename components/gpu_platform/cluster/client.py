@@ -5,14 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from gpu_platform.cluster.errors import ApiError, UnreachableError
+from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Target, resolve
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.cluster.transport import Patience, Transport
 from gpu_platform.findings import CannotRunError
-
-__all__ = ["ApiError", "Client", "UnreachableError"]
 
 PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -89,11 +87,11 @@ class Client:
             kind, lambda api_version: self._json("DELETE", KINDS[kind].path(api_version, namespace, name), query)
         )
 
-    def logs(self, namespace: str, pod: str, container: str, previous: bool = False, lines: int = 200) -> str:
+    def logs(self, namespace: str, pod: str, container: str, previous: bool = False, *, hurry: bool = False) -> str:
         """The last lines of a container's log, or of its run before this one."""
-        query = {"container": container, "previous": str(previous).lower(), "tailLines": lines, "limitBytes": 2**20}
+        query = {"container": container, "previous": str(previous).lower(), "tailLines": 200, "limitBytes": 2**20}
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
-        return self._transport.request("GET", path, query, accept="*/*").decode(errors="replace")
+        return self._transport.request("GET", path, query, accept="*/*", hurry=hurry).decode(errors="replace")
 
     def _in_served_version(self, kind: str, call: Callable[[str], _T]) -> _T | None:
         """Absence is never remembered: a CRD may arrive while a gate waits."""

@@ -1,8 +1,9 @@
 """Reading a snapshot from a live cluster. Everything is redacted as it arrives."""
 
+import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
@@ -26,6 +27,8 @@ _NOT_FOR_DOCTOR = ("HelmChart",)
 """A HelmChart holds Helm values."""
 _PER_WORKLOAD = ("Pod", "Event", "ControllerRevision")
 _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
+_LOG_SECONDS = 20
+"""For all logs together. The kubelets of broken nodes often do not answer at all."""
 _T = TypeVar("_T")
 
 
@@ -42,21 +45,23 @@ def collect(
     Secrets are Helm's records, as metadata. ConfigMaps are those that ClusterPolicy names, so ask for both.
     `namespaces` narrows Pods, Events and ControllerRevisions. `progress` is given one line, from any thread.
     """
-    pool = ThreadPoolExecutor(CONNECTIONS)
-    try:
-        reading = _Reading(client, pool, progress)
+    with closing(_Reading(client, progress)) as reading:
         wanted = [kind for kind in KINDS if kind not in _NOT_FOR_DOCTOR] if kinds is None else list(kinds)
         snapshot = reading.objects(wanted, namespaces)
         return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _Reading:
-    def __init__(self, client: Client, pool: ThreadPoolExecutor, progress: Callable[[str], object]) -> None:
-        self._client, self._pool, self._progress = client, pool, progress
+    def __init__(self, client: Client, progress: Callable[[str], object]) -> None:
+        self._client, self._pool, self._progress = client, ThreadPoolExecutor(CONNECTIONS), progress
         self._unseen: dict[str, str] = {}
         self._counter = count(1)
+        self._closed = False
+
+    def close(self) -> None:
+        """After Ctrl-C or a failure, long lists stop at their next object, or the process could not exit."""
+        self._closed = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
     def objects(self, kinds: list[str], namespaces: Iterable[str] | None) -> Snapshot:
         self._progress(f"Reading {self._client.server}")
@@ -78,7 +83,8 @@ class _Reading:
 
     def logs(self, keys: list[LogKey]) -> dict[LogKey, str]:
         self._progress(f"Reading {len(keys)} logs")
-        tails = zip(keys, self._pool.map(self._log, keys), strict=True)
+        deadline = time.monotonic() + _LOG_SECONDS
+        tails = zip(keys, self._pool.map(lambda key: self._log(key, deadline), keys), strict=True)
         return {key: tail for key, tail in tails if tail is not None}
 
     def _list(self, kind: str, namespaces: list[str | None], served: frozenset[str] | None) -> list[Object] | None:
@@ -92,6 +98,8 @@ class _Reading:
         )
 
     def _take(self, item: Object) -> Object:
+        if self._closed:
+            raise CancelledError
         if (taken := next(self._counter)) % 1000 == 0:
             self._progress(f"Reading {self._client.server}: {taken:,} objects")
         return redact(item)
@@ -106,14 +114,19 @@ class _Reading:
         }
         return [redact(found) for place in sorted(named) if (found := self._client.get("ConfigMap", *place))]
 
-    def _log(self, key: LogKey) -> str | None:
-        """None if the pod has gone, has no earlier run, or is on a node that does not answer."""
-        with suppress(UnreachableError):
-            try:
-                return redact_log(self._client.logs(*key))
-            except ApiError as refusal:
-                if refusal.status == 403:
-                    self._unseen["pods/log"] = "forbidden: this login may not read the logs of pods"
+    def _log(self, key: LogKey, deadline: float) -> str | None:
+        """None if it cannot be had. It is no loss if the pod has just gone, or has no earlier run."""
+        why = "some nodes did not serve their logs"
+        try:
+            if time.monotonic() < deadline:
+                return redact_log(self._client.logs(*key, hurry=True))
+        except UnreachableError:
+            pass
+        except ApiError as refusal:
+            if refusal.status != 403:
+                return None
+            why = "forbidden: this login may not read the logs of pods"
+        self._unseen["pods/log"] = why
         return None
 
     def _unless_refused(self, kind: str | None, read: Callable[[], _T]) -> _T | None:

@@ -6,10 +6,12 @@ from functools import lru_cache
 from gpu_platform.cluster.snapshot import Object
 
 _NAME = re.compile(
-    r"""nvidia-(gpu-)?(driver-(daemonset|installer|ubuntu|rhel|rhcos)|device-plugin|container-toolkit|dcgm|mig-manager
-        |(operator|cuda|sandbox)-validator|node-status-exporter|(vgpu|vfio)-|dra-driver|fabric-?manager)
-    |dra-driver-nvidia-gpu|gpu-feature-discovery|dcgm-exporter|node-feature-discovery|nvml-mock
-    |(gpu-operator|lilac-gpu-operator|greenthread-(controller|webhook|agent)|cert-manager|ingress-nginx|traefik)$""",
+    r"""(^|-)(nvidia-(gpu-)?(driver-(daemonset|installer|ctr|ubuntu|rhel|rhcos)|device-plugin|container-toolkit|dcgm
+            |mig-manager|(operator|cuda|sandbox)-validator|node-status-exporter|(vgpu|vfio)-|dra-driver|fabric-?manager)
+        |dra-driver-nvidia-gpu|gpu-feature-discovery|dcgm-exporter|node-feature-discovery|nfd-(worker|master)|nvml-mock)
+    |(^|-)(gpu-operator|greenthread-(controller|webhook|agent)|cert-manager(-controller|-webhook|-cainjector)?
+        |ingress-nginx|traefik|prometheus-operator)$
+    |^(prometheus|nvidia-driver)$""",
     re.VERBOSE,
 )
 _IMAGE = re.compile(
@@ -27,13 +29,13 @@ def is_platform(pod: Object) -> bool:
     metadata = pod.get("metadata") or {}
     labels = metadata.get("labels") or {}
     first: Object = next(iter((pod.get("spec") or {}).get("containers") or ()), {})
-    names = (workload_of(pod), *(labels.get(key, "") for key in _NAME_LABELS))
+    names = (workload_of(pod), first.get("name", ""), *(labels.get(key, "") for key in _NAME_LABELS))
     return _matches(names, first.get("image", ""))
 
 
 @lru_cache(maxsize=4096)
 def _matches(names: tuple[str, ...], image: str) -> bool:
-    return bool(_IMAGE.search(image)) or any(map(_NAME.match, names))
+    return bool(_IMAGE.search(image)) or any(map(_NAME.search, names))
 
 
 def workload_of(pod: Object) -> str:

@@ -43,16 +43,24 @@ class Transport:
         self.server = f"{scheme}://{rest.rpartition('@')[2]}"
 
     def request(
-        self, method: str, path: str, query: Mapping[str, Any], body: Any = None, accept: str = "application/json"
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any],
+        body: Any = None,
+        accept: str = "application/json",
+        *,
+        hurry: bool = False,
     ) -> bytes:
-        """The body of a successful answer. Options in `query` that are None are left out."""
+        """The body of a successful answer. Options that are None are left out. In a `hurry`, it does not wait long."""
         options = urlencode({key: value for key, value in query.items() if value is not None})
         url = f"{self.server}{path}{'?' * bool(options)}{options}"
-        give_up: float | None = None
+        began = time.monotonic()
+        first_failure: float | None = None
         for attempt in count():
             pause = min(self._patience.first_pause * 2**attempt, 2)
             try:
-                response = self._authorised(method, url, body, accept)
+                response = self._authorised(method, url, body, accept, 60 if self._answered and not hurry else 10)
             except (HTTPError, OSError, ValueError) as problem:
                 failure: CannotRunError = self._explain(problem)
                 # A create that may have arrived is not sent twice.
@@ -66,16 +74,15 @@ class Transport:
                 asked = response.headers.get("Retry-After", "")
                 pause = max(pause, min(int(asked), 10)) if asked.isdecimal() else pause
                 again = _worth_repeating(method, response.status, attempt)
-            if give_up is None:
-                give_up = time.monotonic() + (
-                    self._patience.restart if self._answered else self._patience.first_contact
-                )
+            first_failure = first_failure or time.monotonic()
+            patient = self._answered and not hurry
+            give_up = first_failure + self._patience.restart if patient else began + self._patience.first_contact
             if not again or time.monotonic() + pause > give_up:
                 break
             time.sleep(pause)
         raise failure
 
-    def _authorised(self, method: str, url: str, body: Any, accept: str) -> urllib3.BaseHTTPResponse:
+    def _authorised(self, method: str, url: str, body: Any, accept: str, seconds: int) -> urllib3.BaseHTTPResponse:
         refused = None
         for _ in range(2):
             login, pool = self._current(refused)
@@ -84,7 +91,7 @@ class Transport:
                 url,
                 json=body,
                 headers=self._headers(login, accept),
-                timeout=urllib3.Timeout(connect=4, read=60 if self._answered else 10),
+                timeout=urllib3.Timeout(connect=4, read=seconds),
                 redirect=False,
             )
             self._answered = True

@@ -2,7 +2,8 @@
 
 import re
 
-from gpu_platform.cluster.client import ApiError, Client
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.config.secrets import set_command
 from gpu_platform.findings import Finding

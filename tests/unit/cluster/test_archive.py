@@ -80,7 +80,7 @@ def test_one_file_is_a_snapshot_whatever_its_name(tmp_path):
 def test_an_archive_may_have_a_top_folder_a_version_and_logs(tmp_path):
     contents = {
         "./ticket/nodes.json": json.dumps(LIST).encode(),
-        "ticket/version.json": b'{"clientVersion": {"gitVersion": "v1.2.0"}, "serverVersion": {"gitVersion": "v1.34.1"}}',
+        "ticket/version.json": b'{"clientVersion": {"major": "1"}, "serverVersion": {"gitVersion": "v1.34.1"}}',
         "ticket/logs/gpu/pod.a/main.log": "now\r\n".encode("utf-16"),
         "ticket/logs/gpu/pod.a/main.previous.log": b"before \xff token=hush",
     }

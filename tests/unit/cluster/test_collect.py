@@ -12,7 +12,7 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.snapshot import HelmRelease, Snapshot
 from gpu_platform.findings import CannotRunError
-from support.fake_api import item
+from support.fake_api import Refusal, item
 from support.samples import ROOT
 
 READY = {"ready": True, "state": {"running": {}}}
@@ -89,6 +89,16 @@ def test_a_forbidden_kind_is_unseen_and_one_that_is_not_served_is_empty(cluster)
     snapshot = collect(cluster.client())
     assert (snapshot.knows("DaemonSet"), snapshot.knows("GPUPool"), snapshot.knows("Node")) == (False, True, True)
     assert list(snapshot.unseen) == ["DaemonSet", "pods/log"]
+
+
+def test_a_kubelet_that_does_not_answer_costs_only_its_logs(cluster):
+    def before(call):
+        if call.path.endswith("/log"):
+            raise Refusal(500, "dial tcp: i/o timeout")
+
+    cluster.before = before
+    snapshot = collect(cluster.client())
+    assert (snapshot.logs, snapshot.unseen) == ({}, {"pods/log": "some nodes did not serve their logs"})
 
 
 def test_calls_do_not_grow_with_healthy_nodes(api):

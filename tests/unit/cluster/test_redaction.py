@@ -166,6 +166,7 @@ def test_a_users_pod_keeps_only_what_bears_on_gpus():
         ("nvidia-driver-daemonset-x1", ["mirror.test/anything"], True),
         ("renamed", ["mirror.test/nvidia/k8s-device-plugin:v0.18.0"], True),
         ("renamed", ["public.ecr.aws/lilac/lilac-gpu-operator@sha256:01"], True),
+        ("team-nvidia-device-plugin-x1", ["mirror.test/anything"], True),
         ("nvidia-triton", ["nvcr.io/nvidia/tritonserver:25.01"], False),
         ("gpu-operator-demo-job", ["nvcr.io/nvidia/pytorch:25.01"], False),
         ("training", ["registry.test/training", "nvcr.io/nvidia/k8s/dcgm-exporter:4"], False),
