@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from gpu_platform.airgap.checks import check_sources
+from gpu_platform.airgap.registry import with_pull_secrets
 from gpu_platform.config.fields import Model
 from gpu_platform.config.stack_file import StackFile, misspelt_namespaces
 from gpu_platform.config.validation import independent_of, secrets_in_clear, validate
@@ -79,14 +81,19 @@ def make_plan(
     """
     data = _given(args) if isinstance(args, PlatformSettings) else args or {}
     settings, invalid = validate(PlatformSettings, merge(only.implies, data) if only else data, by_name=by_name)
-    parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
-    plan = Plan(settings, parts, {part.name: tuple(part.steps(settings)) for part in parts})
+    plan = unchecked_plan(settings, only)
     found = [*independent_of(invalid, _check(plan, only))]
     # Only what merely warns can be waived here: settings that cannot work stay errors.
     findings = [*invalid, *errors(found), *(f for f in found if f.severity != "error" and f.code not in settings.waive)]
     if errors(findings):
         raise FindingsError(dict.fromkeys(findings))
-    return Plan(settings, parts, plan.steps_by_part, tuple(dict.fromkeys(findings)))
+    return Plan(settings, plan.parts, plan.steps_by_part, tuple(dict.fromkeys(findings)))
+
+
+def unchecked_plan(settings: PlatformSettings, only: Part | None = None) -> Plan:
+    parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
+    steps = {part.name: tuple(with_pull_secrets(part.steps(settings), settings.images)) for part in parts}
+    return Plan(settings, parts, steps)
 
 
 def plan_stack(stack: StackFile) -> Plan:
@@ -116,6 +123,7 @@ def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
     if only and not plan.parts:
         key = next(iter(only.implies))
         yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
+    yield from check_sources(plan.settings)
     for part in plan.parts:
         yield from part.check(plan.settings)
     for release in plan.releases.values():

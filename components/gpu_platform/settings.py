@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic.alias_generators import to_snake
 
+from gpu_platform.airgap.settings import ImageSettings
 from gpu_platform.config.fields import Model, Toleration
 from gpu_platform.distributions import DISTRIBUTIONS, Distribution, DistributionName
 from gpu_platform.edge.settings import CertificatesSettings, IngressSettings
@@ -49,6 +50,7 @@ class PlatformSettings(Model):
     greenthread: GreenThreadSettings | None = None
     lilac: LilacSettings | None = None
     charts: ChartSources = Field(default_factory=ChartSources)
+    images: ImageSettings = Field(default_factory=ImageSettings)
     protect: bool = False
     """Refuse to delete or replace the GPU Operator, the DRA driver and Mokka."""
     adopt: dict[str, str] = Field(default_factory=dict)

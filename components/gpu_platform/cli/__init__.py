@@ -16,6 +16,7 @@ COMMANDS = {
     "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",
     "verify": "run a test workload on the GPUs",
     "adopt": "write a stack for an install that was made by hand",
+    "mirror": "list the charts and images to copy for an air gap, and vendor the charts",
     "schema": "print a JSON Schema for stack files, for completion in editors",
 }
 

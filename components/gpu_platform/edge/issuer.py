@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
+from gpu_platform.airgap import solver
 from gpu_platform.config.fields import seconds
 from gpu_platform.edge.cert_manager import namespace_of
 from gpu_platform.edge.issuer_checks import check_issuer
@@ -29,6 +30,7 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
     spec: dict[str, Any] = {"selfSigned": {}}
     if certificates.is_acme:
         spec = {"acme": _acme(settings, certificates)}
+        yield from solver.secret_copies(settings)
         if credentials := _credentials(certificates):
             yield Manifest("issuer-credentials", secret(namespace, credentials), after=("cert-manager-namespace",))
     elif certificates.issuer == "ca":
@@ -83,7 +85,7 @@ def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> dic
         ingress_class = settings.ingress.ingress_class
         # GKE's controller reads only the old annotation.
         key = "class" if ingress_class in ("gce", "gce-internal") else "ingressClassName"
-        solvers.append({"http01": {"ingress": {key: ingress_class}}})
+        solvers.append({"http01": {"ingress": {key: ingress_class, **solver.pod_fields(settings)}}})
     return without_unset(
         server=SERVERS.get(certificates.issuer, certificates.server),
         email=certificates.email,

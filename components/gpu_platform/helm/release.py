@@ -2,17 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from gpu_platform.airgap import chart_images
+from gpu_platform.airgap.checks import check_images
+from gpu_platform.airgap.registry import secret_names
+from gpu_platform.airgap.settings import ImageSettings
 from gpu_platform.config.fields import seconds
 from gpu_platform.config.validation import key_path
 from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import hold_back
 from gpu_platform.helm.charts import Chart, version_numbers
-from gpu_platform.helm.settings import ReleaseSettings
+from gpu_platform.helm.settings import ChartSources, ReleaseSettings
 from gpu_platform.helm.values import Values, dig
-from gpu_platform.leaves import Secret, printable
+from gpu_platform.leaves import Generated, Secret, printable
+from gpu_platform.overrides.check import check_values
+from gpu_platform.overrides.index import index_for, sibling
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release, Source
 
@@ -32,12 +39,8 @@ def release(
     own: ReleaseSettings = settings.section(section)
     repository, _, name = (own.chart or f"{chart.repository}/{chart.name}").rpartition("/")
     version = chart.spelling_of(own.version) if own.version else chart.version
-    if settings.charts.directory:
-        source = Source(_in_directory(Path(settings.charts.directory), name, version))
-    elif repository.startswith("oci://"):
-        source = Source(f"{repository}/{name}", None, *login or ())
-    else:
-        source = Source(name, repository, *login or ())
+    source = _source(settings.charts, repository, name, version, login)
+    after += _use_own_registry(id, chart.name, version, source, values, settings.images)
     values, held_back = hold_back.split(values, own.hold_back)
     return Release(
         id,
@@ -56,16 +59,47 @@ def release(
     )
 
 
+def _source(
+    sources: ChartSources, repository: str, name: str, version: str | None, login: tuple[Any, Any] | None
+) -> Source:
+    if sources.directory:
+        return Source(_in_directory(Path(sources.directory), name, version))
+    if sources.mirror:  # A vendor's login is never sent to a mirror.
+        repository, login = sources.mirror, (sources.username, sources.password)
+    username, password = login or (None, None)
+    if repository.startswith("oci://"):
+        return Source(f"{repository}/{name}", None, username, password, sources.ca_file)
+    return Source(name, repository, username, password, sources.ca_file)
+
+
+def _use_own_registry(
+    id: str, chart: str, version: str | None, source: Source, values: Values, images: ImageSettings
+) -> tuple[str, ...]:
+    """Add what `images` says to the values. Returns the steps that the release must then wait for."""
+    names = secret_names(images, id)
+    if not (images.registry or names):
+        return ()
+    index = index_for(chart, version, source.chart) or sibling(chart, version)
+    if images.registry:
+        chart_images.move_images(values, chart, index, images.registry)
+    if not (names and chart_images.conventions(chart).pull_secrets):
+        return ()
+    chart_images.add_pull_secrets(values, chart, index, names)
+    return tuple(name.step for name in names if isinstance(name, Generated))
+
+
 def check(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
     if settings.charts.directory and not Path(release.source.chart).exists():
         yield error(
             "chart-missing",
             "charts.directory",
             f"{release.source.chart} does not exist.",
-            f"Put the chart there (`helm pull` names it so), or change `{release.section}.version`.",
+            f"Run `gpu-platform mirror --vendor` to download it, or change `{release.section}.version`.",
             f"{release.section}.version",
         )
     yield from hold_back.check(release, settings)
+    yield from check_values(release, settings.section(release.section).unchecked)
+    yield from check_images(release, settings)
     for pin in release.ours.contradicted_by(release.raw):
         wanted = yaml.safe_dump(printable(dig(release.ours.tree, pin.path)), default_flow_style=True, width=999)
         yield error(

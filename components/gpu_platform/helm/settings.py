@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from gpu_platform.config.fields import Duration, Model, Name, RawMap, Version, matching
+from gpu_platform.config.fields import Duration, InvalidError, Model, Name, RawMap, SecretText, Text, Version, matching
 
 ChartVersion = Annotated[
     Version, matching(r"[vV]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "a chart version", '"25.10.1": three numbers, no range')
@@ -15,6 +15,21 @@ ChartReference = Annotated[
 ]
 
 
+def _mirror(url: str) -> str:
+    if "@" in url:  # Caught first, so that the password is not echoed.
+        raise InvalidError(
+            "a login in the URL would reach state in clear.", "Use `charts.username` and `charts.password`."
+        )
+    return url.rstrip("/")
+
+
+Mirror = Annotated[
+    str,
+    AfterValidator(_mirror),
+    matching(r"(oci|https?)://[^\s/]+(/[^\s/]+)*", "a chart repository", "`oci://host/path` or `https://host/path`"),
+]
+
+
 class ReleaseSettings(Model):
     """What every section with a chart takes."""
 
@@ -22,6 +37,8 @@ class ReleaseSettings(Model):
     """The chart's version."""
     values: RawMap = Field(default_factory=dict)
     """Raw Helm values, merged last: maps merge, `env` lists merge by name, and null is kept."""
+    unchecked: tuple[str, ...] = ()
+    """Paths in `values` that are not checked against the chart, nor is anything under them."""
     hold_back: tuple[str, ...] = ()
     """Paths of values that we would set, and are to leave to `values` and the chart. `adopt` writes these."""
     chart: ChartReference | None = None
@@ -39,3 +56,11 @@ class ChartSources(Model):
 
     directory: str | None = None
     """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""
+    mirror: Mirror | None = None
+    """An OCI registry (`oci://host/path`) or a Helm repository (`https://host/path`) that has every chart by name."""
+    username: Text | None = None
+    """The mirror's login, with `password`."""
+    password: SecretText | None = None
+    """That user's password or token."""
+    ca_file: str | None = None
+    """A PEM file to trust the mirror by, relative to Pulumi.yaml."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from gpu_platform.airgap import driver as driver_network
 from gpu_platform.findings import Finding
 from gpu_platform.helm import charts
 from gpu_platform.helm.release import release
@@ -26,7 +27,7 @@ def operator_release(settings: PlatformSettings) -> Release:
         operator_values(settings),
         settings,
         "operator",
-        after=("operator-namespace", "operator-quota", "mokka", *scraping.crds(settings)),
+        after=("operator-namespace", "operator-quota", "mokka", *driver_network.STEPS, *scraping.crds(settings)),
         protect=settings.protect,
     )
     return replace(step, upgrades_own_crds=True, description=configs.assignment(settings))
@@ -34,6 +35,7 @@ def operator_release(settings: PlatformSettings) -> Release:
 
 def _steps(settings: PlatformSettings) -> Iterator[Step]:
     yield from common.home("operator", common.operator_namespace(settings), settings)
+    yield from driver_network.objects(settings)
     yield operator_release(settings)
     yield from configs.node_labels(settings)
     yield from scraping.operator_monitor(settings, common.operator_namespace(settings))

@@ -11,7 +11,16 @@ from gpu_platform.nvidia.pools.checks import check_pools
 from gpu_platform.nvidia.pools.raw_sharing import check_raw_sharing
 from gpu_platform.settings import PlatformSettings
 
-_CONTAINER_ONLY = ("version", "repository", "image", "precompiled", "kernel_module_type", "upgrade")
+_CONTAINER_ONLY = (
+    "version",
+    "repository",
+    "image",
+    "precompiled",
+    "kernel_module_type",
+    "upgrade",
+    "proxy",
+    "package_mirror",
+)
 
 
 def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """The GPU Operator's values, for each driver mode, allocation, distribution and version."""
 
+from gpu_platform.airgap import driver as driver_network
 from gpu_platform.config.fields import seconds
 from gpu_platform.helm.values import Values
 from gpu_platform.monitoring import scraping
@@ -43,6 +44,7 @@ def _container_driver(values: Values, settings: PlatformSettings) -> None:
     values.set("driver.usePrecompiled", driver.precompiled, by="driver.precompiled")
     values.set("driver.kernelModuleType", driver.kernel_module_type, by="driver.kernelModuleType")
     _upgrade_policy(values, driver.upgrade)
+    driver_network.configure(values, settings)
     if settings.allocation == "dra" and settings.dra.node_label != "operator":
         # The driver manager pauses this label to move the kubelet plugin out of an upgrade's way.
         values.env("driver.manager", by="dra.nodeLabel", NODE_LABEL_FOR_GPU_POD_EVICTION=common.GUIDE_DRA_LABEL)

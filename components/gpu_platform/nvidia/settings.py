@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from gpu_platform.airgap.settings import PackageMirror, Proxy
 from gpu_platform.config.fields import (
     ANY_CASE,
     AS_TEXT,
@@ -89,6 +90,8 @@ class DriverSettings(Model):
     root: HostPath | None = None
     """Where a preinstalled driver lies, if not in the distribution's usual place."""
     upgrade: UpgradePolicy = Field(default_factory=UpgradePolicy)
+    proxy: Proxy = Field(default_factory=Proxy)
+    package_mirror: PackageMirror = Field(default_factory=PackageMirror)
 
 
 class ToolkitSettings(Model):

@@ -8,6 +8,7 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.findings import CannotRunError, Finding, closest
+from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.common import operator_namespace
 from gpu_platform.plan import Plan
 from gpu_platform.verify import targets
@@ -43,7 +44,8 @@ def verify(
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
     chosen = {name: fleet.target(name) for name in names}
     dra_version = next((item["apiVersion"] for item in snapshot.objects("ResourceSlice")), "")
-    workload = Workload(secrets.token_hex(3), namespace or _home(snapshot, plan), timeout, dra_version, image)
+    home, registry = namespace or _home(snapshot, plan), plan.settings.images.registry if plan else None
+    workload = Workload(secrets.token_hex(3), home, timeout, dra_version, image, registry, _pull_secrets(snapshot))
     results = Trials(client, workload, progress).run([t for t in chosen.values() if isinstance(t, Target)], parallel)
     results.sort(key=lambda result: result.target.node)
     skipped = {name: why for name, why in chosen.items() if isinstance(why, str)}
@@ -64,6 +66,12 @@ def _home(snapshot: Snapshot, plan: Plan | None) -> str:
     """The operator's namespace, which can already pull NVIDIA's images."""
     live = (policy.get("status", {}).get("namespace") for policy in snapshot.objects("ClusterPolicy"))
     return next(filter(None, live), operator_namespace(plan.settings) if plan else "default")
+
+
+def _pull_secrets(snapshot: Snapshot) -> tuple[str, ...]:
+    """The operator's own. Only the cluster knows the name of one that `up` made."""
+    lists = (dig(policy, "spec.validator.imagePullSecrets") or () for policy in snapshot.objects("ClusterPolicy"))
+    return tuple(name for names in lists for name in names)
 
 
 def _failures(results: list[Result]) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_platform.airgap.registry import moved
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.steps import manifest
 from gpu_platform.verify import images
@@ -24,6 +25,8 @@ class Workload:
     """Seconds for each node, the image pull included."""
     dra_version: str
     image: str | None = None
+    registry: str | None = None
+    pull_secrets: tuple[str, ...] = ()
 
     def objects(self, name: str, target: Target) -> list[Object]:
         """In the order to create them."""
@@ -44,7 +47,7 @@ class Workload:
         }
         container: Object = {
             "name": CONTAINER,
-            "image": self.image or (images.DEVICE_LIST if target.mock else images.VECTOR_ADD),
+            "image": self.image or moved(images.DEVICE_LIST if target.mock else images.VECTOR_ADD, self.registry),
             "resources": resources,
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }
@@ -63,6 +66,8 @@ class Workload:
         }
         if target.mock:
             container["command"] = ["nvidia-smi", "-L"]
+        if self.pull_secrets:
+            spec["imagePullSecrets"] = [{"name": secret} for secret in self.pull_secrets]
         if target.runtime_class:
             spec["runtimeClassName"] = target.runtime_class
         if target.resource:

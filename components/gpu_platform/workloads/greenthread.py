@@ -1,10 +1,9 @@
 """GreenThread: the engine, its Models, and the LiquidCompute and AI Console layers."""
 
-import base64
-import json
 from collections.abc import Iterator
 from typing import Any
 
+from gpu_platform.airgap.registry import pull_secret
 from gpu_platform.config.fields import seconds
 from gpu_platform.config.validation import key_path, required
 from gpu_platform.findings import Finding, error, warning
@@ -12,12 +11,12 @@ from gpu_platform.helm import charts
 from gpu_platform.helm.hold_back import is_held_back
 from gpu_platform.helm.release import release
 from gpu_platform.helm.values import Values, merge
-from gpu_platform.leaves import Generated, Secret, derive
+from gpu_platform.leaves import Generated, Secret
 from gpu_platform.monitoring import scraping
 from gpu_platform.nvidia.common import GPUS_READY
 from gpu_platform.parts import Part
 from gpu_platform.settings import PlatformSettings
-from gpu_platform.steps import Licensed, Manifest, Namespace, Step, manifest, secret
+from gpu_platform.steps import Licensed, Manifest, Namespace, Step, manifest
 from gpu_platform.workloads.common import short_product_name, spec_clashes
 from gpu_platform.workloads.settings import GreenThreadSettings, LayerSettings, ServedModel
 
@@ -28,16 +27,8 @@ _LAYERS = {"liquidCompute": ("liquidcompute", "class"), "aiConsole": ("ai-consol
 """By key, in install order: our name for the release and its namespace, and the likely key of its ingress class."""
 
 
-def _docker_config(token: str) -> str:
-    auth = base64.b64encode(f"{_REGISTRY_USER}:{token}".encode()).decode()
-    return json.dumps(
-        {"auths": {charts.GREENTHREAD_REGISTRY: {"username": _REGISTRY_USER, "password": token, "auth": auth}}}
-    )
-
-
 def _pull_secret(own: GreenThreadSettings, namespace: str, name: Generated | None = None) -> dict[str, Any]:
-    data = {".dockerconfigjson": derive(_docker_config, _token(own))}
-    return secret(namespace, data, name=name, type="kubernetes.io/dockerconfigjson")
+    return pull_secret(charts.GREENTHREAD_REGISTRY, _REGISTRY_USER, _token(own), namespace, name)
 
 
 def _owns_pull_secret(own: GreenThreadSettings) -> bool:

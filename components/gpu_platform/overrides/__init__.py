@@ -1,0 +1,1 @@
+"""Checking raw values against what a chart really reads."""
