@@ -12,6 +12,7 @@ from gpu_platform.findings import CannotRunError, FindingsError
 COMMANDS = {
     "check": "validate a stack's settings, offline",
     "values": "show what each release will get",
+    "doctor": "find what is wrong with a cluster's GPUs, and say how to mend it",
     "impact": "say what a change will do to running GPU work",
     "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",
     "verify": "run a test workload on the GPUs",

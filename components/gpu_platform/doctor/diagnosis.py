@@ -45,7 +45,7 @@ PLANNED: tuple[Rule, ...] = (
     installing.ingress_class,
     installing.existing,
     placement.planned_quotas,
-    pools.layouts,
+    pools.planned_layouts,
     *FIT,
 )
 GPUS: tuple[Rule, ...] = (

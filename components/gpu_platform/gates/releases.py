@@ -11,13 +11,15 @@ from gpu_platform.findings import Finding
 from gpu_platform.plan import Plan
 from gpu_platform.steps import Release
 
-_INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
 
 
 def before_up(client: Client, plan: Plan) -> list[Finding]:
     """Releases that a killed run left locked. Neither Helm nor Pulumi unlocks them."""
     histories = _histories(client, plan.releases.values())
-    return [_interrupted(client, history) for history in histories if history[-1].status in _INTERRUPTED]
+    flags = ["--kube-context", client.context] if client.context else []
+    flags += ["--kubeconfig", str(client.kubeconfig)] if client.kubeconfig else []
+    return [interrupted(history, *flags) for history in histories if history[-1].status in INTERRUPTED]
 
 
 def unfinished(release: Release, status: str) -> Finding | None:
@@ -55,18 +57,15 @@ def _histories(client: Client, releases: Iterable[Release]) -> list[list[HelmRel
         return [history for found in pool.map(read, releases) for history in found]
 
 
-def _interrupted(client: Client, history: list[HelmRelease]) -> Finding:
+def interrupted(history: list[HelmRelease], *flags: str) -> Finding:
+    """`flags` point helm at the cluster."""
     last = history[-1]
     if last.status in ("pending-install", "uninstalling"):
         action = ["uninstall", last.name]
     else:
         good = [record for record in history if record.status in ("deployed", "superseded")]
         action = ["rollback", last.name, str((good or history[:-1] or history)[-1].revision)]
-    command = ["helm", *action, "--namespace", last.namespace]
-    if client.context:
-        command += ["--kube-context", client.context]
-    if client.kubeconfig:
-        command += ["--kubeconfig", str(client.kubeconfig)]
+    command = ["helm", *action, "--namespace", last.namespace, *flags]
     # Pulumi still has the release in its state, and must learn that it is gone.
     again = "pulumi up --refresh" if last.status == "uninstalling" else "pulumi up"
     return Finding(

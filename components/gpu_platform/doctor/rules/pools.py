@@ -11,9 +11,11 @@ from gpu_platform.doctor.causes.reading import last_words
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.layout import MIG_STATE
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, name_of
+from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.pools import MIG_LABEL, PLUGIN_LABEL
 from gpu_platform.nvidia.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
@@ -34,55 +36,71 @@ MIG_FAILED = Cause(
     "node and delete its MIG manager pod to try again. A cloud VM may need a reboot to turn MIG on.",
     permanent=False,
 )
-_SECTIONS = {MIG_LABEL: roles.MIG_MANAGER, PLUGIN_LABEL: roles.PLUGIN}
+_Known = Mapping[str, set[str] | None]
+"""By label, the layouts in its custom config: none if there is no such config, and None if it cannot be read."""
+_READERS = {MIG_LABEL: roles.MIG_MANAGER, PLUGIN_LABEL: roles.PLUGIN}
 _RESET = f"{MIG_LABEL}={WHOLE_GPUS[MIG_LABEL]} {PLUGIN_LABEL}-"
 
 
 def layouts(case: Case) -> Iterator[Hit]:
-    """Of a plan this only warns, as it is the gate's job to judge the nodes once `up` has relabelled them."""
-    if not case.setup.spec:
-        return
-    known = {label: _layout_names(case, label) for label, role in _SECTIONS.items() if case.setup.has(role)}
-    relabelled = {node for pool in case.fleet.pools for node in pool.nodes} if case.setup.planned else set()
+    known = _known(case.fleet, case.setup)
     for node in case.fleet.gpu_nodes:
-        gone = [label for label, names in known.items() if _is_gone(node.labels.get(label), names)]
-        if gone and node.name not in relabelled:
-            fate = "these settings do not have" if case.setup.planned else "no longer exists"
-            evidence = (f"{label}={node.labels[label]}" for label in gone)
-            hit = LAYOUT_GONE.hit([node.name], *evidence, layout=node.labels[gone[0]], fate=fate, reset=_RESET)
-            yield hit.error_if(not case.setup.planned and _suffers(node, gone, known))
-        elif MIG_LABEL in known and node.labels.get(MIG_STATE) == "failed" and not case.setup.planned:
+        if gone := _gone(node, known):
+            yield _stranded(node, gone, "no longer exists").error_if(_suffers(node, gone, known))
+        elif MIG_LABEL in known and node.labels.get(MIG_STATE) == "failed":
             yield _failure(case, node)
 
 
-def _layout_names(case: Case, label: str) -> set[str] | bool:
-    """The layouts of the custom config. False if there is none, and True if there is one that we cannot read."""
-    config = case.setup.get(f"{_SECTIONS[label].section}.config", {})
+def planned_layouts(case: Case) -> Iterator[Hit]:
+    """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that mends something else."""
+    fleet = case.fleet
+    running, planned = _known(fleet, fleet.setup), _known(fleet, case.setup)
+    relabelled = {node for pool in fleet.pools for node in pool.nodes}
+    for node in fleet.gpu_nodes:
+        if node.name not in relabelled and (gone := _gone(node, planned)) and not _gone(node, running):
+            yield _stranded(node, gone, "these settings do not have").error_if(False)
+
+
+def _stranded(node: Node, gone: list[str], fate: str) -> Hit:
+    evidence = (f"{label}={node.labels[label]}" for label in gone)
+    return LAYOUT_GONE.hit([node.name], *evidence, layout=node.labels[gone[0]], fate=fate, reset=_RESET)
+
+
+def _known(fleet: Fleet, setup: Setup) -> _Known:
+    used = {label: role for label, role in _READERS.items() if setup.spec and setup.has(role)}
+    return {label: _names(fleet, label, setup.get(f"{role.section}.config", {})) for label, role in used.items()}
+
+
+def _names(fleet: Fleet, label: str, config: Mapping[str, Any]) -> set[str] | None:
     if not config.get("name"):
-        return False
-    live = (item for item in case.fleet.snapshot.objects("ConfigMap") if name_of(item) == config["name"])
+        return set()
+    live = (item for item in fleet.snapshot.objects("ConfigMap") if name_of(item) == config["name"])
     data = config.get("data") or next(live, {}).get("data")
     if not isinstance(data, Mapping):
-        return True
-    return set(data) if label == PLUGIN_LABEL else _mig_names(str(data.get("config.yaml"))) or True
+        return None
+    return set(data) if label == PLUGIN_LABEL else _mig_names(str(data.get("config.yaml")))
 
 
-def _mig_names(text: str) -> set[str]:
+def _mig_names(text: str) -> set[str] | None:
     try:
-        configs: Any = dig(yaml.safe_load(text), "mig-configs")
+        configs = dig(yaml.safe_load(text), "mig-configs")
     except yaml.YAMLError:
-        return set()
-    return set(map(str, configs)) if isinstance(configs, Mapping) else set()
+        return None
+    return set(map(str, configs)) if isinstance(configs, Mapping) else None
 
 
-def _is_gone(value: str | None, names: set[str] | bool) -> bool:
-    """With no custom config, only a pool's name is surely none of the built-in ones."""
-    if not value or names is True:
-        return False
-    return value not in names if names else value.startswith(ENTRY_PREFIX)
+def _gone(node: Node, known: _Known) -> list[str]:
+    """Its labels that name no layout. With no custom config, only a pool's name is surely not a built-in one."""
+    return [
+        label
+        for label, names in known.items()
+        if (value := node.labels.get(label))
+        and names is not None
+        and (value not in names if names else value.startswith(ENTRY_PREFIX))
+    ]
 
 
-def _suffers(node: Node, gone: list[str], known: Mapping[str, set[str] | bool]) -> bool:
+def _suffers(node: Node, gone: list[str], known: _Known) -> bool:
     """A label does no harm while nothing reads it: a plugin with no config, or a GPU with no MIG manager."""
     return (PLUGIN_LABEL in gone and bool(known[PLUGIN_LABEL])) or (MIG_LABEL in gone and MIG_STATE in node.labels)
 

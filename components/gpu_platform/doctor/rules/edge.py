@@ -1,0 +1,131 @@
+"""Issuers, their challenges and certificates, and the ingress class that they rely on."""
+
+import re
+from collections.abc import Iterator
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.objects import at, condition, created, explanation, is_true, moment, name_of, title
+from gpu_platform.doctor.model.stages import PATIENCE
+
+_BAD_CONTACT = re.compile("invalidContact|invalidEmail|unsupportedContact|forbidden domain|invalid contact", re.I)
+_PLACEHOLDER = re.compile(r"@(.+\.)?(example(\.(com|net|org))?|test|invalid|local(host)?)$", re.I)
+
+EMAIL = Cause(
+    "acme-email",
+    "services",
+    "the ACME server refuses the issuer's contact e-mail address, and cert-manager has stopped trying.",
+    "Set `certificates.email` to a real mailbox, or leave it out.",
+    "edit the issuer's `spec.acme.email`.",
+)
+NOT_READY = Cause(
+    "issuer-not-ready",
+    "services",
+    "the issuer is not Ready, so no certificate is issued or renewed.",
+    "Mend what the message above names. cert-manager must be running, must reach the ACME server, "
+    "and finds a ClusterIssuer's Secrets only in its own namespace.",
+    permanent=False,
+)
+SOLVER_CLASS = Cause(
+    "solver-ingress-class",
+    "services",
+    "the HTTP-01 solver names the ingress class `{name}`, which no controller here serves, so challenges fail.",
+    "Set `ingress.className` to a class that exists: {classes}.",
+    "put that class in the issuer's `solvers[].http01.ingress.ingressClassName`.",
+)
+CHALLENGE = Cause(
+    "challenge-failing",
+    "services",
+    "the ACME challenge does not pass.",
+    "Check that the name resolves to this ingress and that port 80 reaches it, or that the DNS credentials work. "
+    "A 404 usually means that the solver names another ingress class than the controller serves.",
+    severity="warning",
+)
+CERTIFICATE = Cause(
+    "certificate-not-ready",
+    "services",
+    "the certificate is not Ready.",
+    "Run `kubectl describe` on it and on its CertificateRequest.",
+    severity="warning",
+    symptom=True,
+)
+NO_EDGE = Cause(
+    "edge-missing",
+    "services",
+    "LiquidCompute and AI Console need {thing}, and the cluster has none.",
+    "Add the `{section}` section.",
+)
+
+
+def _issuers(fleet: Fleet) -> list[Object]:
+    return [*fleet.snapshot.objects("ClusterIssuer"), *fleet.snapshot.objects("Issuer")]
+
+
+def _dependants(fleet: Fleet, issuer: Object) -> list[str]:
+    """The certificates that wait for an issuer."""
+    own = (c for c in fleet.snapshot.objects("Certificate") if at(c, "spec", "issuerRef", "name") == name_of(issuer))
+    return [title(certificate) for certificate in own if not is_true(condition(certificate, "Ready"))]
+
+
+def issuers(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for issuer in _issuers(fleet):
+        ready, acme = condition(issuer, "Ready"), at(issuer, "spec", "acme") or {}
+        if is_true(ready):
+            continue
+        subjects, said = [title(issuer), *_dependants(fleet, issuer)], explanation(ready)
+        placeholder = "letsencrypt" in acme.get("server", "") and _PLACEHOLDER.search(acme.get("email") or "")
+        if _BAD_CONTACT.search(said) or placeholder:
+            yield EMAIL.hit(subjects, said or f"the address is {acme.get('email')}")
+        elif ready or fleet.age(created(issuer)) > PATIENCE:
+            yield NOT_READY.hit(subjects, said or "cert-manager has not looked at it")
+
+
+def _solver_class(solver: Object) -> str | None:
+    ingress = at(solver, "http01", "ingress") or {}
+    name: str | None = ingress.get("ingressClassName") or ingress.get("class")
+    return None if name in ("gce", "istio") else name  # Their controllers need no IngressClass.
+
+
+def solvers(case: Case) -> Iterator[Hit]:
+    fleet, snapshot = case.fleet, case.fleet.snapshot
+    classes = [name_of(item) for item in snapshot.objects("IngressClass")]
+    failing = [
+        challenge
+        for challenge in snapshot.objects("Challenge")
+        if at(challenge, "status", "state") != "valid" and at(challenge, "status", "reason")
+    ]
+    unserved: set[str | None] = set()
+    for item in [*_issuers(fleet), *failing] if snapshot.knows("IngressClass") else ():
+        given = at(item, "spec", "acme", "solvers") or [at(item, "spec", "solver")]
+        for name in set(map(_solver_class, given)) - {None, *classes}:
+            unserved.add(name)
+            subjects = [title(item), *_dependants(fleet, item)]
+            said = at(item, "status", "reason") or ""
+            yield SOLVER_CLASS.hit(subjects, said, name=name, classes=some(classes, 9) or "there is none yet")
+    for challenge in failing:
+        solver = at(challenge, "spec", "solver")
+        if _solver_class(solver) in unserved or (unserved and not solver):
+            continue
+        if at(challenge, "status", "state") != "pending" or fleet.age(created(challenge)) > PATIENCE:
+            yield CHALLENGE.hit([title(challenge)], at(challenge, "status", "reason"))
+
+
+def certificates(case: Case) -> Iterator[Hit]:
+    for certificate in case.fleet.snapshot.objects("Certificate"):
+        ready = condition(certificate, "Ready")
+        if ready and not is_true(ready) and case.fleet.age(moment(ready.get("lastTransitionTime"))) > PATIENCE:
+            yield CERTIFICATE.hit([title(certificate)], explanation(ready))
+
+
+def upper_layers(case: Case) -> Iterator[Hit]:
+    """GreenThread's engine needs neither an ingress nor an issuer, but what is built on it does."""
+    snapshot = case.fleet.snapshot
+    layers = [item for item in snapshot.objects("Deployment") if name_of(item).endswith("lc-proxy")]
+    if layers and case.setup.has(roles.GREENTHREAD):
+        for kind, section in {"IngressClass": "ingress", "ClusterIssuer": "certificates"}.items():
+            if snapshot.knows(kind) and not snapshot.objects(kind):
+                yield NO_EDGE.hit(map(title, layers), thing=f"at least one {kind}", section=section)

@@ -1,0 +1,88 @@
+"""What GPU Feature Discovery and the MIG manager have written on the nodes."""
+
+from collections.abc import Iterator
+
+from gpu_platform.doctor.causes.node import MIG_STRATEGY
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.nodes import MIG_STATE, Node
+from gpu_platform.doctor.model.objects import tag
+from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.rules.driver import driver_label
+from gpu_platform.doctor.rules.pools import mig_configs
+from gpu_platform.helm.charts import version_numbers
+from gpu_platform.nvidia.pools import MIG_LABEL
+
+_PRODUCT = "nvidia.com/gpu.product"
+_RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --field-selector spec.nodeName=NODE`"
+
+UNLABELLED = Cause(
+    "gpu-labels-missing",
+    "operands",
+    f"GPU Feature Discovery runs, but the node has no {_PRODUCT} label for scheduling rules to match.",
+    f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
+    severity="warning",
+)
+STALE = Cause(
+    "driver-label-stale",
+    "operands",
+    "the node's driver version label is not that of the driver that runs.",
+    f"GPU Feature Discovery caches it. Restart that with {_RESTART}.",
+    severity="warning",
+)
+MACHINE = Cause(
+    "mock-machine-label",
+    "operands",
+    "GPU Feature Discovery labels the machine `kind`, as Mokka's overlay is incomplete.",
+    "Set `driver.mode: mock`.",
+    "`gfd.env` GFD_MACHINE_TYPE_FILE=/etc/nvml-mock/machine-type.",
+    severity="warning",
+)
+
+
+def discovery(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for report in case.reports.values():
+        node = report.node
+        if report.wait or roles.GFD not in node.pods:
+            continue
+        labeller = node.pods[roles.GFD][0]
+        if roles.MOKKA in node.pods and node.labels.get("nvidia.com/gpu.machine") == "kind":
+            yield MACHINE.hit([node.name])
+        for driver in node.pods.get(roles.DRIVER, ()):
+            running, labelled = tag(driver.main.image).partition("-")[0], driver_label(node)
+            pairs = zip(version_numbers(running), version_numbers(labelled), strict=False)
+            differs = running[:3].isdecimal() and len(running) < 12 and any(one != other for one, other in pairs)
+            if differs and fleet.age(driver.ready_since) > PATIENCE:
+                evidence = f"the label says {labelled}; the driver is {running}"
+                yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
+        if _PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > PATIENCE:
+            yield UNLABELLED.hit([node.name], namespace=labeller.namespace)
+
+
+def mig_strategy(case: Case) -> Iterator[Hit]:
+    setup = case.setup
+    if not setup.has(roles.PLUGIN) or (setup.planned and (case.fleet.pools or not setup.spec)):
+        return  # Pools derive the strategy, and relabel the nodes.
+    configs = mig_configs(case)
+    # An entry that asks for several profiles at once is mixed, whichever GPUs it applies to.
+    mixed = {"all-balanced"} | {
+        name for name, entries in configs.items() if any(len(entry.get("mig-devices") or ()) > 1 for entry in entries)
+    }
+    for node in case.fleet.gpu_nodes:
+        layout = node.labels.get(MIG_LABEL, "all-disabled")
+        strategy = setup.get("mig.strategy", "single" if setup.planned else node.labels.get("nvidia.com/mig.strategy"))
+        if _contradicts(node, strategy, layout, mixed) and (
+            setup.planned or strategy == "none" or not node.offers_gpus
+        ):
+            hit = MIG_STRATEGY.hit([node.name], f"the strategy is {strategy}, and {MIG_LABEL} is {layout}")
+            yield hit.error_if(not setup.planned)
+
+
+def _contradicts(node: Node, strategy: str | None, layout: str, mixed: set[str]) -> bool:
+    if node.changing or node.labels.get(MIG_STATE) == "failed":
+        return False
+    if strategy == "none":
+        return MIG_STATE in node.labels and (layout in mixed or layout.removeprefix("all-")[:1].isdecimal())
+    return strategy == "single" and (layout in mixed or node.labels.get(_PRODUCT, "").endswith("MIG-INVALID"))

@@ -1,0 +1,118 @@
+"""Whether a Prometheus is set up to scrape the DCGM exporter."""
+
+from collections.abc import Iterator
+
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.objects import (
+    at,
+    condition,
+    explanation,
+    labels_of,
+    name_of,
+    namespace_of,
+    selects,
+    title,
+)
+from gpu_platform.nvidia.common import operator_is_at_least
+
+NO_CRD = Cause(
+    "monitor-crd-missing",
+    "operands",
+    "the DCGM exporter's ServiceMonitor is on, but the ServiceMonitor CRD is not installed, "
+    "so ClusterPolicy stays notReady.",
+    "Add the `monitoring` section, which installs the CRDs first, or remove `dcgmExporter.serviceMonitor` "
+    "from `operator.values`.",
+    "install prometheus-operator-crds first, or set `dcgmExporter.serviceMonitor.enabled=false`.",
+)
+NO_MONITOR = Cause(
+    "metrics-not-scraped",
+    "services",
+    "the DCGM exporter runs, but no ServiceMonitor points Prometheus at it, so there are no GPU metrics.",
+    "Add `monitoring: {{existing: true}}`.",
+    "`dcgmExporter.serviceMonitor.enabled=true`.",
+    severity="warning",
+)
+IGNORED = Cause(
+    "monitor-not-selected",
+    "services",
+    "no Prometheus selects this ServiceMonitor, so there are no GPU metrics.",
+    "Put the labels that Prometheus asks for in `monitoring.labels`, or widen its selectors.",
+    "`dcgmExporter.serviceMonitor.additionalLabels`, or on kube-prometheus-stack "
+    "`prometheus.prometheusSpec.serviceMonitorSelectorNilUsesHelmValues=false`.",
+    severity="warning",
+)
+
+
+def monitor_crd(case: Case) -> Iterator[Hit]:
+    fleet, setup = case.fleet, case.setup
+    served, subject = fleet.serves("ServiceMonitor"), ["ClusterPolicy"]
+    wanted = setup.has(roles.EXPORTER) and setup.get("dcgmExporter.serviceMonitor.enabled")
+    if setup.planned and fleet.plan:
+        settings = fleet.plan.settings
+        if wanted and served is False and not settings.monitoring and not operator_is_at_least(settings, 26, 7):
+            yield NO_CRD.hit(subject)
+        return
+    if served or at(fleet.policy, "status", "state") == "ready":
+        return
+    logs = (fleet.log(pod.main) or "" for pod in fleet.pods.get(roles.OPERATOR, ()))
+    logged = [line[:300] for log in logs for line in log.splitlines() if "find ServiceMonitor CRD" in line]
+    said = explanation(condition(fleet.policy or {}, "Error"))
+    # From v26.7 the operator skips the monitor, so nothing else may be holding that state back.
+    nodes_fine = not any(report.stage != "layout" for report in case.stuck)
+    blamed = "state-dcgm-exporter" in said or (served is False and not said)
+    if logged or (wanted and blamed and nodes_fine and at(fleet.policy, "status", "state")):
+        yield NO_CRD.hit(subject, said, *logged[-1:])
+
+
+def scraping(case: Case) -> Iterator[Hit]:
+    fleet, snapshot = case.fleet, case.fleet.snapshot
+    exporters = [found.raw for found in (*fleet.workloads.get(roles.EXPORTER, ()), *fleet.pods.get(roles.EXPORTER, ()))]
+    servers = snapshot.objects("Prometheus")
+    if not exporters or not (servers or (fleet.setup.has(roles.PROMETHEUS) and snapshot.objects("ServiceMonitor"))):
+        return
+    if any(at(server, "spec", "additionalScrapeConfigs") for server in servers):
+        return  # They are in a Secret, and NVIDIA's guide scrapes the exporter that way.
+    if any("dcgm" in str(monitor.get("spec")) for monitor in snapshot.objects("PodMonitor")):
+        return
+    monitors = [monitor for monitor in snapshot.objects("ServiceMonitor") if _finds_exporter(fleet, monitor)]
+    if not monitors:
+        switched_off = fleet.policy and not fleet.setup.get("dcgmExporter.serviceMonitor.enabled")
+        if snapshot.knows("ServiceMonitor") or (switched_off and "ServiceMonitor" not in snapshot.unseen):
+            yield NO_MONITOR.hit([title(exporters[0])])
+        return
+    refusals = [_refusal(fleet, server, monitor) for server in servers for monitor in monitors]
+    if refusals and all(refusals):
+        yield IGNORED.hit(map(title, monitors), *map(str, refusals))
+
+
+def _finds_exporter(fleet: Fleet, monitor: Object) -> bool:
+    spec = monitor.get("spec") or {}
+    services = [item for item in fleet.snapshot.objects("Service") if "dcgm-exporter" in name_of(item)]
+    if not services or "endpoints" not in spec:
+        return "dcgm" in f"{name_of(monitor)} {spec.get('selector')}"
+    namespaces = at(spec, "namespaceSelector", "matchNames") or [namespace_of(monitor)]
+    ports = {endpoint.get("port") for endpoint in spec["endpoints"]}
+    return any(
+        selects(spec.get("selector"), labels_of(service))
+        and (at(spec, "namespaceSelector", "any") or namespace_of(service) in namespaces)
+        and (None in ports or any(port.get("name") in ports for port in at(service, "spec", "ports") or ()))
+        for service in services
+    )
+
+
+def _refusal(fleet: Fleet, server: Object, monitor: Object) -> str | None:
+    """Why a Prometheus ignores a monitor. An absent selector matches nothing, or only its own namespace."""
+    by_label, by_namespace = (at(server, "spec", f"serviceMonitor{key}Selector") for key in ("", "Namespace"))
+    if by_label is None or not selects(by_label, labels_of(monitor)):
+        return f"{title(server)} has serviceMonitorSelector {by_label}; the monitor has labels {labels_of(monitor)}"
+    home = namespace_of(monitor)
+    if by_namespace is None:
+        return None if home == namespace_of(server) else f"{title(server)} has no serviceMonitorNamespaceSelector"
+    known = [labels_of(item) for item in fleet.snapshot.objects("Namespace") if name_of(item) == home]
+    if known and not selects(by_namespace, known[0] | {"kubernetes.io/metadata.name": home}):
+        return f"{title(server)} has serviceMonitorNamespaceSelector {by_namespace}, which leaves out {home}"
+    return None

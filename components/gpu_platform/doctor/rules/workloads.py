@@ -1,0 +1,162 @@
+"""What runs on the GPUs: Lilac, GreenThread, and the teams' own pods."""
+
+import re
+from collections.abc import Iterator
+
+from gpu_platform.cluster.gpus import gpu_counts
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.reading import recognise
+from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.objects import at, containers, created, env, explanation, title
+from gpu_platform.doctor.model.pods import Pod
+from gpu_platform.doctor.model.stages import PATIENCE
+
+_SYNCED = "control plane sync successful"
+_NOT_SYNCED = re.compile(
+    r"(sync|control.plane|heartbeat).*(fail|error|refused|timeout|unauthori)|(fail|error).*(sync|control.plane)"
+    r"|\b(degraded|disconnected)\b|invalid api.?key",
+    re.I,
+)
+_UNLICENSED = re.compile(r"unlicen[cs]ed|Licen[cs]eExpired|licen[cs]e.{0,40}(invalid|expired|failed)", re.I)
+_LICENSED = re.compile(r"licen[cs]e.{0,30}\b(valid|validated|succe\w+|refreshed)\b", re.I)
+_NODE_FAULTS = (cause.VERSION_MISMATCH, cause.FABRIC_MANAGER, cause.GPU_LOST)
+"""If a team's pod shows one of these, the fault is the node's."""
+
+DISCONNECTED = Cause(
+    "lilac-disconnected",
+    "services",
+    "Lilac's operator cannot sync with its control plane. After ten minutes it stops its inference pods.",
+    "Check `lilac.apiKey`, and that the pod can reach Lilac's control plane (api.getlilac.com by default).",
+    "`apiKey` and `controlPlaneUrl`.",
+)
+UNCONFIRMED = Cause(
+    "lilac-unconfirmed",
+    "services",
+    f"no `{_SYNCED}` was seen in its log, so its connection is not known.",
+    "Look for the cluster in Lilac's dashboard.",
+    severity="info",
+)
+EMPTY_POOL = Cause(
+    "lilac-pool-empty",
+    "services",
+    "the pool's nodeSelector matches no GPU node.",
+    "Use a label that the nodes really have. GPU Feature Discovery writes full names, such as NVIDIA-B200.",
+    severity="warning",
+)
+WRONG_ALLOCATOR = Cause(
+    "workload-allocator",
+    "services",
+    "{part} needs GPUs offered by {needs}, and no node offers any that way.",
+    "Set `allocation: {allocation}`.",
+    severity="warning",
+)
+UNLICENSED = Cause(
+    "greenthread-unlicensed",
+    "services",
+    "GreenThread's licence is not valid, so it refuses Models and new pods.",
+    "Check `greenthread.licenceToken`, and that the controller can reach licence.greenthread.ai.",
+    "`licence.token`.",
+)
+NOT_REGISTERED = Cause(
+    "dra-not-registered",
+    "gpus",
+    "pods cannot start, as the kubelet has no NVIDIA DRA plugin registered.",
+    "Check that the DRA kubelet plugin runs on the node, and delete its pod so that it registers again.",
+    permanent=False,
+    symptom=True,
+)
+NO_RUNTIME_CLASS = Cause(
+    "runtime-class-missing",
+    "toolkit",
+    "these pods get GPUs from the scheduler but see none, as the NVIDIA runtime is not the default and CDI is off.",
+    "Give them `runtimeClassName: nvidia`, or remove `cdi.enabled: false` from `operator.values`.",
+    "CONTAINERD_SET_AS_DEFAULT=true in `toolkit.env`, or `cdi.enabled=true`.",
+    severity="warning",
+)
+
+
+def lilac(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    for pod in (pod for pod in fleet.pods.get(roles.LILAC, ()) if pod.main.running or pod.main.crash):
+        lines = [
+            line for line in (fleet.log(pod.main) or "").splitlines() if _SYNCED in line or _NOT_SYNCED.search(line)
+        ]
+        if lines and _SYNCED not in lines[-1]:
+            blip = len(lines) > 1 and _SYNCED in lines[-2]  # One good sync clears one failure.
+            yield DISCONNECTED.hit([title(pod.raw)], lines[-1][:300]).error_if(not blip)
+        elif not lines and pod.ready:
+            yield UNCONFIRMED.hit([title(pod.raw)])
+    products = some(filter(None, (node.labels.get("nvidia.com/gpu.product") for node in fleet.gpu_nodes)))
+    for pool in fleet.snapshot.objects("GPUPool") if products else ():
+        selector = at(pool, "spec", "nodeSelector") or {}
+        if not any(selector.items() <= node.labels.items() for node in fleet.gpu_nodes):
+            yield EMPTY_POOL.hit([title(pool)], f"it selects {selector}; the nodes' GPUs are {products}")
+
+
+def allocators(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    by_plugin, by_claim = (any(getattr(node, way) for node in fleet.gpu_nodes) for way in ("resources", "devices"))
+    if case.setup.has(roles.LILAC) and by_claim and not by_plugin:
+        yield WRONG_ALLOCATOR.hit([], part=roles.LILAC.title, needs="the device plugin", allocation="device-plugin")
+    if case.setup.has(roles.GREENTHREAD) and by_plugin and not by_claim and fleet.snapshot.knows("ResourceSlice"):
+        yield WRONG_ALLOCATOR.hit([], part=roles.GREENTHREAD.title, needs="DRA", allocation="dra")
+
+
+def licence(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    controllers = [pod for pod in fleet.pods.get(roles.GREENTHREAD, ()) if "controller" in pod.owner]
+    verdicts = [
+        line
+        for pod in controllers
+        for line in (fleet.log(pod.main) or "").splitlines()
+        if _UNLICENSED.search(line) or _LICENSED.search(line)
+    ]
+    events = (explanation(event) for event in fleet.snapshot.objects("Event"))
+    verdicts = verdicts or [said for said in events if re.search("cluster is unlicenced|^LicenceExpired", said)]
+    if verdicts and _UNLICENSED.search(verdicts[-1]):
+        yield UNLICENSED.hit([title(pod.raw) for pod in controllers], verdicts[-1][:300])
+
+
+def _asks_for_gpus(pod: Object) -> bool:
+    return any(gpu_counts(at(container, "resources", "limits")) for container in at(pod, "spec", "containers") or ())
+
+
+def teams_pods(case: Case) -> Iterator[Hit]:
+    """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
+    fleet = case.fleet
+    for raw in fleet.other_pods:
+        pod = Pod(raw, roles.USER, "")
+        if pod.ready or not pod.node or not (pod.spec.get("resourceClaims") or _asks_for_gpus(raw)):
+            continue
+        container = pod.first_unready()
+        if at(raw, "status", "phase") == "Failed" and fleet.age(created(raw)) > 12 * PATIENCE:
+            continue  # The node may have been mended since.
+        hit = recognise(fleet, pod.node, [container], settled=False)
+        if hit and hit.cause in _NODE_FAULTS:
+            yield hit
+        elif said := [
+            text for text in fleet.said_of(container) if re.search(r"nvidia\.com.{0,40}not (registered|found)", text)
+        ]:
+            yield NOT_REGISTERED.hit([pod.node], f"{container}\n{said[0]}")
+
+
+def runtime_class(case: Case) -> Iterator[Hit]:
+    setup = case.setup
+    settings = dict(setup.toolkit_env) | env(
+        *(c for spec in setup.pods.get(roles.TOOLKIT, ()) for c in containers(spec))
+    )
+    default = settings.get("NVIDIA_RUNTIME_SET_AS_DEFAULT") or settings.get("CONTAINERD_SET_AS_DEFAULT")
+    cdi = setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
+    if setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
+        blind = [
+            title(pod)
+            for pod in case.fleet.other_pods
+            if _asks_for_gpus(pod)
+            and not at(pod, "spec", "runtimeClassName")
+            and at(pod, "status", "phase") != "Succeeded"
+        ]
+        if blind:
+            yield NO_RUNTIME_CLASS.hit(blind)
