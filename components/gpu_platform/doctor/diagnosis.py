@@ -3,20 +3,25 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from gpu_platform.doctor.causes.node import PLUGIN_CONFIG, STARTING
+from gpu_platform.doctor.causes.node import STARTING
 from gpu_platform.doctor.hits import Hit, some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
     allocation,
     controllers,
+    coverage,
     driver,
+    edge,
     installing,
+    labels,
+    metrics,
     placement,
     pools,
     rollout,
     runtime,
     stuck,
+    workloads,
 )
 from gpu_platform.findings import Finding
 
@@ -34,6 +39,8 @@ FIT: tuple[Rule, ...] = (
     allocation.other_plugin,
     allocation.dra_root,
     allocation.dra_driver_version,
+    labels.mig_strategy,
+    metrics.monitor_crd,
 )
 """A configuration against the nodes and the API. These judge what runs, and also what a plan wants."""
 PLANNED: tuple[Rule, ...] = (
@@ -67,6 +74,18 @@ RUNNING: tuple[Rule, ...] = (
     *GPUS,
     allocation.one_allocator,
     driver.mixed_systems,
+    labels.discovery,
+    workloads.teams_pods,
+    workloads.runtime_class,
+    edge.issuers,
+    edge.solvers,
+    edge.certificates,
+    edge.upper_layers,
+    metrics.scraping,
+    workloads.allocators,
+    workloads.licence,
+    workloads.lilac,
+    coverage.unseen,
 )
 
 _SEVERITIES = ("error", "warning", "info")
@@ -77,12 +96,14 @@ def hits(case: Case, rules: Iterable[Rule]) -> list[Hit]:
     return [hit for rule in rules for hit in rule(case)]
 
 
-def diagnose(case: Case) -> list[Finding]:
-    """All that is wrong with what runs, and with the plan if there is one."""
+def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
+    """All that is wrong with what runs, and with the plan if there is one, among what `check` has found."""
     found, plan = hits(case, RUNNING), case.fleet.plan
     if plan:
         found += hits(case.as_planned(), PLANNED)
-    return [finding for finding in findings(fold(found)) if not plan or finding.code not in plan.settings.waive]
+    everything = [*of_settings, *findings(fold(found)), *coverage.releases(case)]
+    unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
+    return sorted(unwaived, key=lambda finding: _SEVERITIES.index(finding.severity))
 
 
 def fold(found: list[Hit]) -> list[Hit]:
@@ -98,9 +119,7 @@ def fold(found: list[Hit]) -> list[Hit]:
     unsettled = any(hit.severity == "error" or hit.cause in (STARTING, rollout.UNDER_WAY) for hit in others)
     folded = []
     for hit in found:
-        root = (
-            causes.get(hit.subjects[0]) if (hit.cause.symptom or hit.cause is PLUGIN_CONFIG) and hit.subjects else None
-        )
+        root = causes.get(hit.subjects[0]) if hit.cause.symptom and hit.subjects else None
         if hit.cause in (stuck.NOT_LABELLED, controllers.NO_GPU_NODES):
             root = root or upstream
         if root and STAGES.index(root.stage) <= STAGES.index(hit.stage):

@@ -186,6 +186,7 @@ PLUGIN_CONFIG = Cause(
     "the device plugin cannot use its config.",
     "Correct the node's `nvidia.com/device-plugin.config` label, or describe the sharing in `pools`.",
     "check `devicePlugin.config`.",
+    symptom=True,
 )
 
 IMAGE_PULL = Cause(

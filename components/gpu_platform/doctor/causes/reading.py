@@ -45,7 +45,7 @@ def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bo
             return _pull_failure(fleet, subject, container, said, settled)
         text = "\n".join([*said, fleet.log(container) or ""])
         for signature, line in signatures.matches(container.pod.role, text):
-            if settled or not signature.passing or container.restarts >= (RETRIES if signature.cause.symptom else 1):
+            if settled or not signature.passing or container.restarts >= RETRIES:
                 hit = _hit(signature.cause, subject, container, line)
                 return replace(hit, permanent=hit.permanent or container.restarts >= RETRIES)
     return None

@@ -28,8 +28,9 @@ class Fleet:
         self.snapshot, self.plan, self.allocation = snapshot, plan, allocation
         self.nodes = {node.name: node for node in map(Node, snapshot.objects("Node"))}
         self.pods: dict[Role, list[Pod]] = {}
+        self.other_pods: list[Object] = []
         self.workloads: dict[Role, list[Workload]] = {}
-        policies = [item for item in snapshot.objects("ClusterPolicy") if "kyverno" not in item.get("apiVersion", "")]
+        policies = snapshot.objects("ClusterPolicy")
         self.policy = next((item for item in policies if at(item, "status", "state") != "ignored"), None)
         self._index_pods()
         self._index_workloads()
@@ -46,7 +47,10 @@ class Fleet:
 
     def _index_pods(self) -> None:
         all_nodes_known = self.snapshot.knows("Node")
-        for pod in filter(None, map(Pod.recognise, self.snapshot.objects("Pod"))):
+        for raw in self.snapshot.objects("Pod"):
+            if (pod := Pod.recognise(raw)) is None:
+                self.other_pods.append(raw)
+                continue
             self.pods.setdefault(pod.role, []).append(pod)
             if (name := pod.node) and (name in self.nodes or not all_nodes_known):
                 self._node(name).pods.setdefault(pod.role, []).append(pod)
@@ -131,21 +135,19 @@ class Fleet:
         """The warning events about an object, newest first."""
         uid = at(item, "metadata", "uid")
         found = self._events.get((item["kind"], namespace_of(item), name_of(item)), [])
-        return [event for event in found if not uid or _subject(event).get("uid") in (None, uid)]
+        return [event for event in found if not uid or at(event, "involvedObject", "uid") in (None, uid)]
 
     def has_event(self, words: str) -> bool:
-        return any(words in str(event["message"]) for events in self._events.values() for event in events)
+        return any(words in str(event.get("message")) for events in self._events.values() for event in events)
 
     @cached_property
     def _events(self) -> dict[tuple[str, str, str], list[Object]]:
         index = defaultdict(list)
         events = (event for event in self.snapshot.objects("Event") if event.get("type") != "Normal")
         for event in sorted(events, key=lambda e: str(e.get("lastTimestamp") or e.get("eventTime")), reverse=True):
-            about = _subject(event)
+            about = event.get("involvedObject") or {}
             namespace = "" if about.get("kind") == "Node" else about.get("namespace") or namespace_of(event)
-            index[about.get("kind", ""), namespace, about.get("name", "")].append(
-                event | {"message": event.get("message") or event.get("note")}
-            )
+            index[about.get("kind", ""), namespace, about.get("name", "")].append(event)
         return index
 
     def log(self, container: Container) -> str | None:
@@ -161,7 +163,3 @@ class Fleet:
             history |= {"FailedCreatePodSandBox", "FailedScheduling", "FailedMount", "NetworkNotReady"}
         events = (event for event in self.warnings(container.pod.raw) if event.get("reason") not in history)
         return list(dict.fromkeys([*container.messages, *map(explanation, events)]))
-
-
-def _subject(event: Object) -> Object:
-    return event.get("involvedObject") or event.get("regarding") or {}

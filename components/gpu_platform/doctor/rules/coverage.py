@@ -41,13 +41,6 @@ LEFT_OUT = Cause(
     "If it should serve GPUs, remove nvidia.com/gpu.deploy.operands=false, or add its taint to `tolerations`.",
     severity="info",
 )
-FAILED = Cause(
-    "release-failed",
-    "services",
-    "Helm's last attempt at this release failed, so it may not be as its values say.",
-    "See why with `helm history`, mend that, and upgrade it again.",
-    severity="warning",
-)
 
 
 def unseen(case: Case) -> Iterator[Hit]:
@@ -74,7 +67,8 @@ def releases(case: Case) -> Iterator[Finding]:
         if (namespace, name) not in ours and name not in usual:
             continue
         if last.status == "failed":
-            subject = f"{namespace}/{name}"
-            yield Finding(FAILED.code, FAILED.severity, f"{subject}: {FAILED.summary}", FAILED.fix, (subject,))
+            summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
+            fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
+            yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
         elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_PATIENCE:
             yield interrupted(history)

@@ -12,6 +12,7 @@ from gpu_platform.doctor.model.stages import PATIENCE
 from gpu_platform.doctor.rules.driver import driver_label
 from gpu_platform.doctor.rules.pools import mig_configs
 from gpu_platform.helm.charts import version_numbers
+from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.pools import MIG_LABEL
 
 _PRODUCT = "nvidia.com/gpu.product"
@@ -65,10 +66,12 @@ def mig_strategy(case: Case) -> Iterator[Hit]:
     setup = case.setup
     if not setup.has(roles.PLUGIN) or (setup.planned and (case.fleet.pools or not setup.spec)):
         return  # Pools derive the strategy, and relabel the nodes.
-    configs = mig_configs(case)
+    configs = mig_configs(case.fleet, setup.get("migManager.config", {}))
     # An entry that asks for several profiles at once is mixed, whichever GPUs it applies to.
     mixed = {"all-balanced"} | {
-        name for name, entries in configs.items() if any(len(entry.get("mig-devices") or ()) > 1 for entry in entries)
+        name
+        for name, entries in configs.items()
+        if isinstance(entries, list) and any(len(dig(entry, "mig-devices") or ()) > 1 for entry in entries)
     }
     for node in case.fleet.gpu_nodes:
         layout = node.labels.get(MIG_LABEL, "all-disabled")

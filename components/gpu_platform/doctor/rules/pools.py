@@ -12,8 +12,7 @@ from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.layout import MIG_STATE
-from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.nodes import MIG_STATE, Node
 from gpu_platform.doctor.model.objects import at, name_of
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.helm.values import dig
@@ -74,19 +73,22 @@ def _known(fleet: Fleet, setup: Setup) -> _Known:
 def _names(fleet: Fleet, label: str, config: Mapping[str, Any]) -> set[str] | None:
     if not config.get("name"):
         return set()
-    live = (item for item in fleet.snapshot.objects("ConfigMap") if name_of(item) == config["name"])
+    return set(_data(fleet, config) if label == PLUGIN_LABEL else mig_configs(fleet, config)) or None
+
+
+def _data(fleet: Fleet, config: Mapping[str, Any]) -> Mapping[str, Any]:
+    live = (item for item in fleet.snapshot.objects("ConfigMap") if name_of(item) == config.get("name"))
     data = config.get("data") or next(live, {}).get("data")
-    if not isinstance(data, Mapping):
-        return None
-    return set(data) if label == PLUGIN_LABEL else _mig_names(str(data.get("config.yaml")))
+    return data if isinstance(data, Mapping) else {}
 
 
-def _mig_names(text: str) -> set[str] | None:
+def mig_configs(fleet: Fleet, config: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of each layout in `migManager.config`."""
     try:
-        configs = dig(yaml.safe_load(text), "mig-configs")
+        configs = dig(yaml.safe_load(str(_data(fleet, config).get("config.yaml"))), "mig-configs")
     except yaml.YAMLError:
-        return None
-    return set(map(str, configs)) if isinstance(configs, Mapping) else None
+        return {}
+    return {str(name): entries for name, entries in configs.items()} if isinstance(configs, Mapping) else {}
 
 
 def _gone(node: Node, known: _Known) -> list[str]:
