@@ -34,7 +34,8 @@ def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: b
     choice, proposal = choose(install, skip), Proposal()
     draft = _monitoring(typed.describe(install, choice), choice, proposal, take=take_suggestions)
     for id, record in choice.releases.items():
-        steadying, differences = grafana.steadied(record, install) if id == "prometheus" else ({}, [])
+        keeps_login = id == "prometheus" and not take_suggestions
+        steadying, differences = grafana.steadied(record, install) if keeps_login else ({}, [])
         done = reconcile(draft, id, record, merge(record.values, steadying), take=take_suggestions)
         draft = done.draft
         proposal.differences += [*done.differences, *differences]

@@ -80,10 +80,10 @@ def _assess(chart: str, record: Record, live: Mapping[str, Any], path: Path, our
     """The worst that one entry's values would do. None if they would do nothing, or merely reorder an `env` list."""
     taken = merge(nest(path, dig(ours.tree, path)), live)
     changes = assess_values(chart, record.version, record.version, live, taken)
-    if not changes:
+    old, new = (printable(dig(values, path)) for values in (live, taken))
+    if not changes or (isinstance(old, list) and all(entry in old for entry in new)):
         return None
     gravest = max(changes, key=lambda change: severity(change.verdict))
-    old, new = (printable(dig(values, path)) for values in (live, taken))
     return Change(record.title, key_path(("values", *path)), gravest.verdict, gravest.reason, old, new)
 
 

@@ -37,15 +37,21 @@ def as_text(proposal: Proposal) -> Iterator[str]:
 
 
 def _changes(changes: Iterable[Change]) -> Iterator[str]:
-    by_resource: dict[str, list[Change]] = {}
+    """The gravest first, with each reason given once for a resource."""
+    grouped: dict[str, dict[str, list[Change]]] = {}
     for change in sorted(changes, key=lambda change: -severity(change.verdict)):
-        by_resource.setdefault(change.resource, []).append(change)
-    for resource, own in by_resource.items():
+        grouped.setdefault(change.resource, {}).setdefault(f"{change.verdict}: {change.reason}", []).append(change)
+    for resource, by_reason in grouped.items():
         yield f"  {resource}"
-        for change in own:
-            if change.path:
-                yield f"    {change.verdict:9} {change.path}: {_short(change.old)} -> {_short(change.new)}"
-            yield f"    {'' if change.path else change.verdict:9} {change.reason}"
+        for reason, own in by_reason.items():
+            yield f"    {reason}"
+            yield from (f"      {change.path}: {_edit(change.old, change.new)}" for change in own if change.path)
+
+
+def _edit(old: Any, new: Any) -> str:
+    if isinstance(old, list) and isinstance(new, list):
+        return f"adds {_short([entry for entry in new if entry not in old])}"
+    return f"{_short(old)} -> {_short(new)}"
 
 
 def _short(value: Any) -> str:
