@@ -85,8 +85,9 @@ class Stack:
         self.apply(*(_object("v1", "Pod", f"{prefix}-{index}", spec) for index in range(count)))
 
     def _finished(self, command, fails):
-        result = self.workspace.run(*command)
+        result = self.workspace.run("timeout", "--signal=KILL", "150", *command)  # A stuck gate would wait 20 minutes.
         output = result.stdout + result.stderr
+        assert result.returncode not in (-9, 137), f"{' '.join(command)} hung:\n{output}"
         assert bool(result.returncode) == fails, f"{' '.join(command)} exited {result.returncode}:\n{output}"
         assert "Traceback" not in output, output
         return result
