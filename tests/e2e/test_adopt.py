@@ -12,6 +12,8 @@ from support.stack import eventually
 pytestmark = pytest.mark.slow
 
 KEEP_EVERY_CHECKPOINT = ("env", "PULUMI_DIY_BACKEND_RETAIN_CHECKPOINTS=true")
+GIVE_UP = ("timeout", "180")
+"""A value lost on the way to Helm can leave a pod pending, and Helm would wait ten minutes for it."""
 
 OWN_WAY = Guide(
     [
@@ -78,7 +80,7 @@ def test_adopting_a_guides_install_changes_nothing_that_runs(start_stack, name):
     stack.run("pulumi", "config", "set", "--path", "charts.directory", str(stack.sandbox.charts))
     stack.run("gpu-platform", "check", "--stack=test")
     shown += [json.dumps(stack.preview())]
-    shown += [stack.run(*KEEP_EVERY_CHECKPOINT, "pulumi", "up", "--yes", "--diff", "--non-interactive")]
+    shown += [stack.run(*GIVE_UP, *KEEP_EVERY_CHECKPOINT, "pulumi", "up", "--yes", "--diff", "--non-interactive")]
 
     assert f"{len(guide.releases) + len(guide.objects)} imported" in shown[-1]
     assert running(stack, guide) == before

@@ -10,7 +10,7 @@ import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
 from gpu_platform import steps
-from gpu_platform.leaves import without_unset
+from gpu_platform.leaves import printable, without_unset
 
 Resolver = Callable[[Any], Any]
 
@@ -88,6 +88,8 @@ def _release(step: steps.Release, name: str, resolve: Resolver, opts: pulumi.Res
         version=step.version,
         repository_opts=resolve(repository) or None,
         values=resolve(step.values),
+        # Providers before 4.30 otherwise drop an empty list like a null, and the chart's default comes back.
+        allow_null_values="[]" in repr(printable(step.values)) or None,
         description=step.description,
         timeout=step.timeout,
         disable_openapi_validation=step.upgrades_own_crds or None,
