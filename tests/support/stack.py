@@ -1,6 +1,7 @@
 """A Pulumi stack on a sandbox, driven as a user would drive it."""
 
 import json
+import re
 import time
 
 from gpu_sandbox import Workspace
@@ -18,6 +19,11 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
         time.sleep(0.2)
     return result
+
+
+def codes_in(output):
+    """The codes of the findings in a command's output."""
+    return set(re.findall(r" \[([a-z]+(?:-[a-z]+)+)\]$", output, re.MULTILINE))
 
 
 class Stack:

@@ -15,7 +15,7 @@ class RandomProvider(provider.Provider):
         return provider.DiffResponse(changes=bool(changed), replaces=changed, diffs=changed)
 
     async def create(self, request: provider.CreateRequest) -> provider.CreateResponse:
-        if request.type != "random:index/randomPassword:RandomPassword":
+        if not request.type.endswith(":RandomPassword"):  # It starts with the parents' types.
             raise NotImplementedError(f"The sandbox's stand-in random provider has no {request.type}.")
         if request.preview:
             return provider.CreateResponse("", request.properties)
