@@ -12,7 +12,7 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, name_of
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import PATIENCE, Report
-from gpu_platform.doctor.rules import controllers, rollout
+from gpu_platform.doctor.rules import controllers, pools, rollout
 from gpu_platform.nvidia.pools.offer import pool_of
 
 _GIVE_UP_AFTER = 120
@@ -59,6 +59,9 @@ class Tally:
             memory.first_nodes = set(case.fleet.nodes)
         self._errors = {name: hit for hit in hits if hit.severity == "error" for name in hit.subjects}
         self._permanent = {name for hit in hits if hit.severity == "error" and hit.permanent for name in hit.subjects}
+        gone = (hit for hit in hits if hit.cause is pools.LAYOUT_GONE and hit.severity == "error")
+        self._stranded = {name for hit in gone for name in hit.subjects}
+        """Nodes whose layout is gone. They look well until their MIG manager or plugin next starts."""
         self.working: list[Report] = []
         self._lost: list[Report] = []
         """Nodes whose fault will not heal."""
@@ -85,6 +88,8 @@ class Tally:
             memory.milestones.add(state)  # Nodes that come and go must not keep the gate open for ever.
         if report.works:
             memory.worked.add(node.name)
+        if node.name in self._stranded:
+            return self._lost
         if report.works and not due and (not node.upgrade_state or not self._upgrades_automatically(node)):
             return self.working
         if not node.ready and report.overdue and node.name not in self._permanent:
@@ -144,7 +149,7 @@ class Tally:
             return True
         for report in down:
             node = report.node
-            if layout.holds_up(report) and layout.is_ours(self._fleet, node):
+            if layout.is_ours(self._fleet, node) and (layout.holds_up(report) or node.name in self._stranded):
                 return True
             mended = any(pod.outdated and not pod.ready for pod in node.pods.get(roles.DRIVER, ()))
             if (node.name in self._memory.worked and node.ready) or (node.ready and node.upgrade_state and not mended):
