@@ -7,6 +7,7 @@ from gpu_platform.airgap import chart_images
 from gpu_platform.airgap.registry import secret_names
 from gpu_platform.config.validation import required
 from gpu_platform.findings import Finding, error, warning
+from gpu_platform.helm.charts import version_numbers
 from gpu_platform.overrides.index import index_for
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release
@@ -38,14 +39,22 @@ def check_sources(settings: PlatformSettings) -> Iterator[Finding]:
         yield error("setting-conflict", "charts.caFile", cause, fix, "charts.username")
 
 
+def _pull_secrets(release: Release, key: str) -> Iterator[Finding]:
+    fix = "Give the nodes the registry's login, or add a pull Secret to the release's service account."
+    if not chart_images.conventions(release.chart).pull_secrets:
+        cause = f"we know of no value by which {release.chart} takes pull Secrets, so its pods get none."
+        yield warning("pull-secrets-unused", key, cause, fix)
+    if release.id == "operator" and version_numbers(release.version or "") < (25,):
+        cause = f"in {release.version} the Job that prunes node labels on uninstall takes no pull Secret."
+        yield warning("pull-secrets-unused", "operator.version", cause, "Upgrade the operator, or log the nodes in.")
+
+
 def check_images(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
     conventions, key = chart_images.conventions(release.chart), f"{release.section}.values"
     if not conventions.has_images:
         return
-    if secret_names(settings.images, release.id) and not conventions.pull_secrets:
-        cause = f"we know of no value by which {release.chart} takes pull Secrets, so its pods get none."
-        fix = "Give the nodes the registry's login, or add a pull Secret to the release's service account."
-        yield warning("pull-secrets-unused", key, cause, fix)
+    if secret_names(settings.images, release.id):
+        yield from _pull_secrets(release, key)
     if not (registry := settings.images.registry):
         return
     index = index_for(release.chart, release.version, release.source.chart)

@@ -1,16 +1,18 @@
 """Settings for clusters with no direct way to the internet."""
 
-from typing import Annotated
+import re
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from gpu_platform.config.fields import DottedName, Model, SecretText, Text, Url, matching
+from gpu_platform.config.fields import MAY_BE_OUTPUT, DottedName, InvalidError, Model, SecretText, Text, matching
 from gpu_platform.config.secrets import mark_credentials
+from gpu_platform.helm.settings import without_login
 
 _HOST = r"(localhost(:\d+)?|[\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+)"
 Registry = Annotated[
     str,
-    AfterValidator(lambda value: value.rstrip("/")),
+    without_login("images"),
     matching(
         rf"{_HOST}(/[a-z0-9]+([._-]+[a-z0-9]+)*)*",
         "a registry",
@@ -18,7 +20,19 @@ Registry = Annotated[
     ),
 ]
 FileName = Annotated[str, matching(r"[\w-][\w.-]*", "a file name", "`mirror.list` or `mirror.repo`")]
-ProxyUrl = Annotated[Url, AfterValidator(mark_credentials)]
+
+
+def _proxy_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+/?", url):  # The message leaves out the value, which may hold a password.
+        fix = "Write it like `http://user:password@host:3128`, with any `/` or `@` in the password percent-encoded."
+        raise InvalidError("this is not a proxy's URL.", fix)
+    return url
+
+
+if TYPE_CHECKING:
+    ProxyUrl = Text
+else:
+    ProxyUrl = Annotated[str, AfterValidator(_proxy_url), MAY_BE_OUTPUT, AfterValidator(mark_credentials)]
 
 
 class ImageSettings(Model):

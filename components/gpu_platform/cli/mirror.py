@@ -45,6 +45,7 @@ def run(options: Namespace) -> int:
     for copies in lists.values():
         for copy in copies:
             print(output.inert(f"{copy.source} {copy.target or ''}".strip()))
+    sys.stdout.flush()
     with redirect_stdout(sys.stderr):  # The list stays fit for a pipe.
         if "images" in lists and not settings.images.registry:
             print("Images have no target, as `images.registry` is not set.")

@@ -15,17 +15,21 @@ ChartReference = Annotated[
 ]
 
 
-def _mirror(url: str) -> str:
-    if "@" in url:  # Caught first, so that the password is not echoed.
-        raise InvalidError(
-            "a login in the URL would reach state in clear.", "Use `charts.username` and `charts.password`."
-        )
-    return url.rstrip("/")
+def without_login(section: str) -> AfterValidator:
+    """Annotates an address. It goes before any check that would echo the value."""
+
+    def check(address: str) -> str:
+        if "@" in address:
+            fix = f"Use `{section}.username` and `{section}.password`."
+            raise InvalidError("a login in the address would reach state in clear.", fix)
+        return address.rstrip("/")
+
+    return AfterValidator(check)
 
 
 Mirror = Annotated[
     str,
-    AfterValidator(_mirror),
+    without_login("charts"),
     matching(r"(oci|https?)://[^\s/]+(/[^\s/]+)*", "a chart repository", "`oci://host/path` or `https://host/path`"),
 ]
 

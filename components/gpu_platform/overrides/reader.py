@@ -14,7 +14,7 @@ import yaml
 
 from gpu_platform.helm.values import Path, dig, merge, nest
 from gpu_platform.overrides import schemas, templates
-from gpu_platform.overrides.index import ANY_KEY, ITEM, PARTIAL, ImageSlot, Index, Shape, type_of
+from gpu_platform.overrides.index import ANY_KEY, ITEM, PARTIAL, STRICT, ImageSlot, Index, Shape, type_of
 
 _IMAGE_FIELDS = ("registry", "repository", "image", "name", "tag", "version", "digest", "sha", "distroless")
 _TEXT_MAP = {"": "map", ANY_KEY: ""}
@@ -112,9 +112,15 @@ def _keys(family: list[_Member], defaults: dict[str, Any]) -> Shape:
             schemas.apply_values_schema(root.grow(member.prefix), schema, schema)
     for name, text in family[-1].chart.under("crds/").items():
         if "clusterpolicies" in name:  # The one CRD whose spec has the same paths as the values.
-            version = yaml.load(text, yaml.CSafeLoader)["spec"]["versions"][0]
-            schemas.apply_crd(root, dig(version, "schema.openAPIV3Schema.properties.spec", {}))
+            _apply_policy_crd(root, yaml.load(text, yaml.CSafeLoader), uses)
     return root
+
+
+def _apply_policy_crd(root: Shape, crd: Any, uses: Mapping[Path, set[templates.Use]]) -> None:
+    schemas.apply_crd(root, dig(crd["spec"]["versions"][0], "schema.openAPIV3Schema.properties.spec", {}))
+    for path, shape in root.walk():
+        if shape.types == {"string"} and STRICT not in shape.marks and "handed" in uses.get(path, ()):
+            shape.types.add("number")  # A template prints or quotes it, so a number may well arrive as text.
 
 
 def _reads(member: _Member) -> Iterator[tuple[Path, templates.Use]]:

@@ -45,8 +45,7 @@ def apply_crd(shape: Shape, schema: Schema) -> None:
     elif schema.get("type") in ("boolean", "integer"):
         shape.types = {"bool"} if schema["type"] == "boolean" else {"number", "numeral"}
     elif schema.get("type") == "string" and not shape.names:
-        # Templates print or quote these, so a number may well arrive as text.
-        shape.types, shape.choices = {"string", "number"}, _choices([schema])
+        shape.types, shape.choices = {"string"}, _choices([schema])
     else:
         for key in fields.keys() & shape.keys.keys():
             apply_crd(shape.keys[key], fields[key])

@@ -1,0 +1,150 @@
+"""What we set fits the pinned charts and the real CRDs, for every kind of stack."""
+
+import json
+from functools import cache
+from itertools import product
+
+import jsonschema
+import pytest
+
+from gpu_platform.distributions import DISTRIBUTIONS
+from gpu_platform.findings import FindingsError
+from gpu_platform.helm.charts import OPERATOR_DRIVERS
+from gpu_platform.helm.values import dig, flatten, merge
+from gpu_platform.overrides import check, index, reader
+from gpu_platform.plan import make_plan
+from gpu_platform.steps import Manifest
+from support.charts import UPSTREAM, concrete, load, misfits, real_chart, render, upstream
+from support.full_stacks import FULL_STACKS, IMAGES
+
+AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBUTIONS, OPERATOR_DRIVERS
+GROUPS = [*(f"operator-{version}" for version in OPERATOR_DRIVERS), *FULL_STACKS]
+SUBCHARTS = {"grafana": "grafana/12.11.1", "prometheus-node-exporter": "prometheus-node-exporter/4.56.1"}
+READ_ONLY_BY_TEMPLATES = (
+    "dcgmExporter.config.",
+    "migManager.config.",
+    "serviceAccount.annotations.",
+    "grafana.ingress.ingressClassName",
+    "grafana.persistence.annotations.",
+    "grafana.persistence.storageClassName",
+)
+"""Upstream's values only show these in comments. The index, made from the templates too, vouches for them."""
+
+pytestmark = pytest.mark.parametrize("group", GROUPS)
+
+
+@cache
+def plans(group):
+    """A full stack, with and without a private registry, or each valid combination for one operator version."""
+    if group in FULL_STACKS:
+        return [make_plan(FULL_STACKS[group]), make_plan(FULL_STACKS[group] | IMAGES)]
+    found, version = [], group.removeprefix("operator-")
+    for mode, allocation, distribution in product(*AXES[:3]):
+        settings = {"driver": {"mode": mode}, "allocation": allocation, "distribution": distribution}
+        is_valid = (mode, distribution) != ("container", "kind") and (allocation, version[:3]) != ("dra", "v24")
+        try:
+            found.append(make_plan(settings | {"operator": {"version": version}}))
+        except FindingsError:
+            assert not is_valid, settings
+    return found
+
+
+def public_releases(group):
+    releases = (release for plan in plans(group) for release in plan.releases.values())
+    distinct = {(each.chart, json.dumps(concrete(each.values))): each for each in releases}
+    return [release for release in distinct.values() if index.shipped(release.chart, release.version)]
+
+
+def test_each_key_that_we_set_is_in_the_index_with_the_right_type_and_is_not_dead(group):
+    releases = public_releases(group)
+    assert releases
+    for release in releases:
+        values = concrete(release.values)
+        assert list(check.against(index.shipped(release.chart, release.version).keys, values)) == []
+        assert list(check.dead_keys(release.chart, release.version, values, values)) == []
+
+
+@cache
+def upstream_defaults(chart, version):
+    folder = upstream(chart, version)
+    subcharts = {path.parent.name: load(path) for path in folder.glob("charts/*/values.yaml")}
+    if chart == "kube-prometheus-stack":
+        subcharts = {name: load(upstream(path, "values.yaml")) for name, path in SUBCHARTS.items()}
+    return merge(subcharts, load(folder / "values.yaml"))
+
+
+def is_in_defaults(defaults, path):
+    """The key is there, or lies in a map that the chart leaves empty, or names a label or the like."""
+    for key in path:
+        if not defaults or any(char in key for char in "./"):
+            return True
+        if key not in defaults:
+            return False
+        defaults = defaults[key]
+    return True
+
+
+def is_in_schema(schema, path):
+    for key in path:
+        schema = schema.get("properties", {}).get(key) or schema.get("additionalProperties")
+        if not isinstance(schema, dict):
+            return False
+    return True
+
+
+@pytest.mark.upstream
+def test_each_key_that_we_set_is_in_upstreams_values_or_crd_and_passes_its_schema(group):
+    """This does not go through the index, so a fault there cannot hide one here."""
+    upstream()
+    for release in public_releases(group):
+        # Upstream's files start at v24.9.0, where they lack the subchart.
+        version = "v24.9.0" if release.version == "v24.6.1" else release.version
+        folder, values = upstream(release.chart, version), concrete(release.values)
+        defaults, known = upstream_defaults(release.chart, version), {}
+        if (policy := folder / "crds/nvidia.com_clusterpolicies.yaml").exists():
+            known = dig(load(policy)["spec"]["versions"][0], "schema.openAPIV3Schema.properties.spec")
+        for prefix, path in [((), folder), *(((sub.name,), sub) for sub in folder.glob("charts/*"))]:
+            if (path / "values.schema.json").exists():
+                schema = json.loads((path / "values.schema.json").read_bytes())
+                jsonschema.validators.validator_for(schema)(schema).validate(dig(merge(defaults, values), prefix))
+                known = known or schema
+        paths = [
+            path for path, _ in flatten(values) if not (is_in_defaults(defaults, path) or is_in_schema(known, path))
+        ]
+        excused = (*READ_ONLY_BY_TEMPLATES, *(["node-feature-discovery."] if version == "v24.9.0" else []))
+        assert [key for key in map(".".join, paths) if not key.startswith(excused)] == [], release.chart
+
+
+@cache
+def upstream_crds():
+    files = [*UPSTREAM.glob("cert-manager/*/crds/*"), *UPSTREAM.glob("kube-prometheus-stack/*/crds/*")]
+    return {crd["spec"]["names"]["kind"]: crd for crd in map(load, files)}
+
+
+@pytest.mark.upstream
+def test_each_custom_resource_fits_its_real_crd(group):
+    upstream()
+    bodies = [
+        concrete(step.body) for plan in plans(group) for step in plan.steps.values() if isinstance(step, Manifest)
+    ]
+    for body in bodies:
+        if body["kind"] in upstream_crds():
+            assert misfits(body, upstream_crds()[body["kind"]]) == []
+        else:  # Kubernetes' own kinds, and the two whose vendors publish no CRD.
+            assert body["apiVersion"] == "v1" or body["kind"] in ("Model", "GPUPool")
+
+
+@cache
+def policy_crd(version):
+    chart = reader.open_chart(real_chart("gpu-operator", version))
+    return chart.document(next(name for name in chart.files if name.startswith("crds/nvidia.com_clusterpolicies")))
+
+
+@pytest.mark.upstream
+def test_the_real_charts_render_and_cluster_policy_fits_its_crd(group):
+    for release in public_releases(group):
+        objects = render(release)
+        assert objects
+        if release.id == "operator":
+            [policy] = [item for item in objects if item["kind"] == "ClusterPolicy"]
+            assert misfits(policy, policy_crd(release.version)) == []
