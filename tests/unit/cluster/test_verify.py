@@ -224,3 +224,13 @@ def test_the_command_tests_one_node_and_knows_a_slip(api, tmp_path, capsys):
     assert [finding["subjects"] for finding in json.loads(capsys.readouterr().out)["findings"]] == [["gpu-2"]]
     assert main(["verify", "--node", "gpu2", *api.flags(tmp_path)]) == 2
     assert "no node `gpu2`. Did you mean `gpu-2`?" in capsys.readouterr().err
+
+
+def test_the_test_image_comes_from_the_stacks_registry_with_the_operators_pull_secrets(api):
+    policy = item("ClusterPolicy", "cluster-policy", spec={"validator": {"imagePullSecrets": ["login-0a1b"]}})
+    api.objects = [node("free"), policy]
+    created = play(api)
+    verify(api.client(), make_plan({"images": {"registry": "registry.test/gpu"}}))
+    [spec] = [body["spec"] for body in created]
+    assert spec["containers"][0]["image"] == images.VECTOR_ADD.replace("nvcr.io", "registry.test/gpu")
+    assert spec["imagePullSecrets"] == [{"name": "login-0a1b"}]
