@@ -35,10 +35,19 @@ def stock_charts(folder: Path, options: Options, wanted: Iterable[Chart] = CHART
 
     charts = list(wanted)
     with ThreadPoolExecutor(len(CHARTS)) as pool:
-        origins = list(pool.map(stock, charts))
-    for origin in sorted(set(origins)):
-        names = dict.fromkeys(chart.name for chart, its in zip(charts, origins, strict=True) if its == origin)
-        say(f"Charts {origin}: {', '.join(names)}")
+        _report(dict(zip(charts, pool.map(stock, charts), strict=True)))
+
+
+def _report(origins: dict[Chart, str]) -> None:
+    """One line for each origin. A version is named only where a chart's versions differ in origin."""
+
+    def label(chart: Chart) -> str:
+        mixed = any(other.name == chart.name and origins[other] != origins[chart] for other in origins)
+        return f"{chart.name} {chart.version}" if mixed else chart.name
+
+    for origin in sorted(set(origins.values())):
+        labels = dict.fromkeys(label(chart) for chart in origins if origins[chart] == origin)
+        say(f"Charts {origin}: {', '.join(labels)}")
 
 
 def _download(chart: Chart) -> Path | None:

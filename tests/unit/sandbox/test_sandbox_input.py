@@ -3,6 +3,7 @@
 import pytest
 
 from gpu_sandbox import Options, SandboxError
+from gpu_sandbox.charts.sources import stock_charts
 from gpu_sandbox.cli import main
 from gpu_sandbox.cluster.nodes import first_nodes
 from gpu_sandbox.deploy import options_for
@@ -84,3 +85,12 @@ def test_an_interrupted_download_is_done_again_and_a_finished_one_is_not(project
         cached("tool", interrupted)
     cached("tool", lambda folder: (folder / "whole").touch())
     assert [file.name for file in cached("tool", interrupted).glob("[!.]*")] == ["whole"]
+
+
+def test_the_users_charts_win_and_the_rest_are_named_as_stand_ins(tmp_path, capsys):
+    (tmp_path / "gpu-operator-v26.3.3.tgz").write_text("theirs")
+    stock_charts(tmp_path / "stock", Options(offline=True, charts=tmp_path))
+    stand_ins, given = capsys.readouterr().err.splitlines()
+    assert given == f"Charts from {tmp_path}: gpu-operator v26.3.3"
+    assert "gpu-operator v26.7.0, nvidia-dra-driver-gpu, " in stand_ins
+    assert (tmp_path / "stock" / "gpu-operator-v26.3.3.tgz").read_text() == "theirs"
