@@ -1,5 +1,6 @@
 """`verify` and `snapshot` against a real API server and scheduler. The pods' output is simulated."""
 
+import json
 import tarfile
 
 import pytest
@@ -13,6 +14,11 @@ from support.stack import eventually
 def verdicts(stack, *flags):
     findings = stack.json("gpu-platform", "verify", "--json", *flags)["findings"]
     return {finding["code"]: finding["subjects"] for finding in findings}
+
+
+def diagnosis(stack, *flags):
+    findings = json.loads(stack.workspace.run("gpu-platform", "doctor", "--json", *flags).stdout)["findings"]
+    return [(finding["code"], finding["subjects"]) for finding in findings]
 
 
 @pytest.mark.parametrize("allocation", ["device-plugin", "dra"])
@@ -39,6 +45,7 @@ def test_verify_tests_free_nodes_and_a_snapshot_holds_what_was_read(start_stack,
     saved, live = archive.load(tmp_path / "ticket.tar.gz"), collect(Client.from_kubeconfig(stack.sandbox.kubeconfig))
 
     assert (saved.by_kind.keys(), saved.unseen) == (live.by_kind.keys(), {})
+    assert diagnosis(stack, "--snapshot", str(tmp_path / "ticket.tar.gz")) == diagnosis(stack)
     assert saved.objects("ClusterPolicy")[0]["spec"] == stack.get("clusterpolicy", "cluster-policy")["spec"]
     assert ("gpu-operator", "deployed") in [(release.name, release.status) for release in saved.helm_releases]
     with tarfile.open(tmp_path / "ticket.tar.gz") as tar:

@@ -144,7 +144,7 @@ class Transport:
             )
         if isinstance(cause, ssl.SSLError) and any(word in str(cause.reason) for word in ("CERTIFICATE", "UNKNOWN_CA")):
             return self._login_refused()
-        said = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+        said = "it timed out" if isinstance(cause, TimeoutError) else getattr(cause, "strerror", None) or str(cause)
         return UnreachableError(
             f"Cannot reach the cluster at {self.server}: {' '.join(said.split())}. Check the context and the network."
         )
