@@ -1,4 +1,4 @@
-"""Stacks that between them give every typed setting a value."""
+"""Stacks that between them give a value to every typed setting that reaches a public chart or CRD."""
 
 from support.samples import GREENTHREAD, LILAC
 
