@@ -1,0 +1,3 @@
+name: components
+description: Single components beside an existing Prometheus and ingress
+runtime: python

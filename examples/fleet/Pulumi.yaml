@@ -1,0 +1,3 @@
+name: fleet
+description: Several clusters from one program
+runtime: python
