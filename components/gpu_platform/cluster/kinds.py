@@ -53,6 +53,7 @@ KINDS = {
         Kind("Prometheus", "monitoring.coreos.com", "prometheuses", True),
         Kind("ServiceMonitor", "monitoring.coreos.com", "servicemonitors", True),
         Kind("HelmChart", "helm.cattle.io", "helmcharts", True),
+        Kind("PodMonitor", "monitoring.coreos.com", "podmonitors", True),
         Kind("GPUPool", "gpu.getlilac.com", "gpupools", True, ("v1alpha1",)),
         Kind("Model", "greenthread.ai", "models", True, ("v1alpha1",)),
     )

@@ -83,6 +83,8 @@ class GpuWatch:
         if namespace := at(case.fleet.policy, "status", "namespace"):
             self._namespaces.add(namespace)
         hits = diagnosis.fold(diagnosis.hits(case, diagnosis.GPUS))
+        # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
+        hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
         tally = Tally(case, hits, self._changed, self._memory)
         self._troubled = tally.troubled
 

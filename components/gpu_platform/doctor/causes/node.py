@@ -22,7 +22,7 @@ PACKAGE_MIRROR = Cause(
     "package-mirror",
     "driver",
     "the driver container cannot reach the package repositories that it takes kernel headers from.",
-    "Let the nodes reach them, or give the driver a package mirror or a proxy (see the manual's air gap page). "
+    "Let the nodes reach them, or set `driver.packageMirror` or `driver.proxy`. "
     "`driver.precompiled: true` needs neither.",
     "name a mirror in `driver.repoConfig.configMapName`, or put HTTP_PROXY and HTTPS_PROXY in `driver.env`.",
     permanent=False,

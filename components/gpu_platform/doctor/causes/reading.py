@@ -1,5 +1,6 @@
 """From the containers at a point of failure to its cause."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from gpu_platform.doctor.causes import signatures
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
 from gpu_platform.doctor.model.stages import Report
 
@@ -52,18 +54,20 @@ def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bo
 
 
 def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
-    text = " ".join(said)
-    missing, out_of_reach = signatures.IMAGE_MISSING.search(text), signatures.IMAGE_OUT_OF_REACH.search(text)
+    verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
     found = cause.IMAGE_PULL
-    if container.pod.role is roles.DRIVER and "manager" not in container.name and (missing or not out_of_reach):
-        by_kernel = container.image.rpartition(":")[2].partition("-")[0].isdecimal()
+    if container.pod.role is roles.DRIVER and "manager" not in container.name and verdict in ("missing", None):
+        by_kernel = re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
         found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
-    elif not (missing or settled or container.reason == "ImagePullBackOff"):
-        return None
+    if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
+        return None  # A first attempt may time out.
     node = fleet.nodes.get(container.pod.node)
     system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
     hit = _hit(found, subject, container, *(said[:2] or [container.image]), *system * (found is not cause.IMAGE_PULL))
-    return replace(hit, permanent=bool(missing) or container.reason == "InvalidImageName")
+    return replace(
+        hit,
+        permanent=verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName",
+    )
 
 
 def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:

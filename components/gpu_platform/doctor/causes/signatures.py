@@ -1,7 +1,7 @@
 """Words in logs, events and container states that give a cause away. They are only read where something is stuck.
 
 The first row that matches wins. So the driver's rows run backwards through its install: a complaint from an early
-step is harmless if a later step was reached. Patterns ignore case, and never span lines.
+step is harmless if a later step was reached. Patterns ignore case.
 """
 
 import re
@@ -62,7 +62,7 @@ SIGNATURES = (
         "key was rejected by service",
         "required key not available",
         "Lockdown: .{0,60}(module|insmod|modprobe)",
-        "secure ?boot is enabled",
+        "(module load error|could not insert \\S+): Operation not permitted",
     ),
     _row(
         cause.MODULE_TYPE,
@@ -108,6 +108,7 @@ SIGNATURES = (
         "error occurred while performing the step: .Building kernel modules",
         "nvidia kernel module was not created",
         "failed CC version check",
+        "(unable|failed) to build the NVIDIA kernel module",
     ),
     _row(cause.KERNEL_HEADERS, _DRIVER, r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404"),
     _row(
@@ -115,6 +116,9 @@ SIGNATURES = (
         _DRIVER,
         "[EW]: Failed to fetch",
         "some index files failed to download",
+        r"^Err:\d+ https?://",
+        r"Updating the package cache\.*\nStopping NVIDIA persistence",
+        "one of the configured repositories failed",
         "temporary failure (resolving|in name resolution)",
         "could not (resolve (host|proxy|')|connect to \\S+:\\d|retrieve mirrorlist)",
         "failed to (download metadata|synchronize cache) for repo",
@@ -132,6 +136,7 @@ SIGNATURES = (
         ".{0,40}(linux-(headers|modules|image)|kernel-)",
         "linux-headers\\S* has no installation candidate",
         "unable to find the kernel source tree",
+        "could not locate Linux kernel version string",
         "/lib/modules/\\S+/build.{0,5} no such file",
     ),
     _row(
@@ -217,11 +222,16 @@ SIGNATURES = (
     _row(cause.UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
 )
 
-IMAGE_MISSING = re.compile("not ?found|manifest unknown|no match for platform|does not exist|\\b404\\b", re.IGNORECASE)
-IMAGE_OUT_OF_REACH = re.compile(
-    "timeout|timed out|no such host|refused|x509|unreachable|too ?many ?requests|unauthori[sz]ed|forbidden|denied",
-    re.IGNORECASE,
-)
+_PULL_VERDICTS = {
+    "refused": "unauthori[sz]ed|authorization|forbidden|denied|no basic auth|x509",
+    "unreachable": "timeout|timed out|no such host|connection re|unreachable|too ?many ?requests|deadline exceeded",
+    "missing": "not ?found|manifest unknown|no match for platform|does not exist",
+}
+
+
+def pull_verdict(message: str) -> str | None:
+    """Why a registry gave no image, if a message says so."""
+    return next((verdict for verdict, words in _PULL_VERDICTS.items() if re.search(words, message, re.I)), None)
 
 
 def matches(role: Role, text: str) -> Iterator[tuple[Signature, str]]:

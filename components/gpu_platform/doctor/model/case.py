@@ -7,7 +7,7 @@ from typing import Self
 from gpu_platform.doctor.model import layout, setup, stages
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import attracts
+from gpu_platform.doctor.model.objects import attracts, tolerates
 from gpu_platform.doctor.model.roles import MOKKA, Stage
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import Report
@@ -39,8 +39,10 @@ class Case:
         """The GPU nodes. Before anything has labelled them, the nodes that may turn out to be."""
         fleet = self.fleet
         if self.setup.planned and self.setup.has(MOKKA):
-            chosen = [node for node in fleet.nodes.values() if attracts(self.setup.pods[MOKKA][0], node.labels)]
-            return [node for node in chosen if not node.reserved] or chosen
+            mock = self.setup.pods[MOKKA][0]
+            chosen = [node for node in fleet.nodes.values() if attracts(mock, node.labels)]
+            reached = [n for n in chosen if all(tolerates(mock.get("tolerations") or (), taint) for taint in n.taints)]
+            return reached or [node for node in chosen if not node.reserved] or chosen
         return fleet.gpu_nodes + fleet.suspects or fleet.unscanned
 
     def at_risk(self, stage: Stage) -> list[Node]:
@@ -64,5 +66,8 @@ class Case:
 def _is_past(report: Report, stage: Stage) -> bool:
     if report.node.offers_gpus and report.wait is None:
         return True
-    # A Ready pod proves little until the validator has agreed.
-    return report.passed.get(stage) in ("ok", "off") and report.passed.get("cuda") != "unknown"
+    if report.passed.get(stage) is None:
+        return False
+    # A Ready pod proves little until the validator has agreed, or a container that needs it has got to run.
+    later_ran = bool(report.wait and report.wait.container and report.wait.container.crash)
+    return later_ran or "unknown" not in (report.passed[stage], report.passed.get("cuda"))

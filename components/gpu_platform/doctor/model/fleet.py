@@ -19,7 +19,7 @@ from gpu_platform.nvidia.pools import Offer, offers
 if TYPE_CHECKING:
     from gpu_platform.plan import Plan
 
-_GPU_WORD = re.compile("gpu|nvidia|[ahb][12]00|l40", re.IGNORECASE)
+_GPU_WORD = re.compile(r"gpu|nvidia|\b([ahb][12]00|l40s?)\b", re.IGNORECASE)
 
 
 class Fleet:
@@ -82,7 +82,11 @@ class Fleet:
 
     @cached_property
     def unscanned(self) -> list[Node]:
-        """Workers that may have GPUs, as nothing has looked yet."""
+        """Workers that may have GPUs, as nothing has looked yet, and no cloud has said that they have none."""
+        return [node for node in self._unlabelled if not node.is_cloud_machine]
+
+    @cached_property
+    def _unlabelled(self) -> list[Node]:
         return [
             node
             for node in self.nodes.values()
@@ -91,12 +95,13 @@ class Fleet:
 
     @cached_property
     def suspects(self) -> list[Node]:
-        """Those of `unscanned` whose name or taints speak of GPUs."""
+        """Workers that nothing has looked at, whose name or taints speak of GPUs."""
         names_tell = not all(_GPU_WORD.search(name) for name in self.nodes)
         return [
             node
-            for node in self.unscanned
-            if _GPU_WORD.search(str(node.taints)) or (names_tell and _GPU_WORD.search(node.name))
+            for node in self._unlabelled
+            if _GPU_WORD.search(str(node.taints))
+            or (names_tell and not node.is_cloud_machine and _GPU_WORD.search(node.name))
         ]
 
     @cached_property
@@ -128,8 +133,8 @@ class Fleet:
 
     def sees_all_pods(self, role: Role) -> bool:
         """Whether a pod that is not in the snapshot does not exist."""
-        expected = sum(workload.count("currentNumberScheduled") for workload in self.workloads.get(role, ()))
-        return role in self.workloads and len(self.pods.get(role, ())) >= expected
+        counts = [at(workload.raw, "status", "currentNumberScheduled") for workload in self.workloads.get(role, ())]
+        return bool(counts) and None not in counts and len(self.pods.get(role, ())) >= sum(counts)
 
     def warnings(self, item: Object) -> list[Object]:
         """The warning events about an object, newest first."""

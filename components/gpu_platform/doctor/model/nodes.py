@@ -25,6 +25,7 @@ _CLOUD_LABELS = (
     "kubernetes.azure.com/accelerator",
     "accelerator",
 )
+_MACHINE_TYPE = "node.kubernetes.io/instance-type"
 _GPU_MACHINE = re.compile(
     r"(p\d\w*(-\w+)?|gr?[3-9](?!ad)\w*)\.\w+$|(?i:standard_n[cd])|a[234]x?-\w*gpu|g[24]-standard|[BV]M\.GPU"
 )
@@ -105,10 +106,15 @@ class Node:
         return any(self.labels.get(label) == "true" for label in _PCI_LABELS)
 
     @property
+    def is_cloud_machine(self) -> bool:
+        """Its labels would say so if it had GPUs."""
+        return _MACHINE_TYPE in self.labels and self.distribution in ("eks", "gke", "aks")
+
+    @property
     def is_gpu_machine(self) -> bool:
         """Its cloud says that it has NVIDIA GPUs."""
         labelled = any(self.labels.get(label, "").startswith("nvidia") for label in _CLOUD_LABELS)
-        return labelled or bool(_GPU_MACHINE.match(self.labels.get("node.kubernetes.io/instance-type", "")))
+        return labelled or bool(_GPU_MACHINE.match(self.labels.get(_MACHINE_TYPE, "")))
 
     @property
     def has_gpus(self) -> bool:

@@ -83,7 +83,8 @@ def _node(fleet: Fleet, node: Node) -> Wait | Passed:
 def _labels(fleet: Fleet, node: Node) -> Wait | Passed:
     if node.labels.get(PRESENT) == "true" and (node.has_pci_gpu or roles.MOKKA not in node.pods):
         return "ok"
-    if any(role.label and role is not roles.PLUGIN for role in node.pods):  # Only labels can have placed those.
+    # Only labels can have placed these.
+    if node.offers_gpus or any(role.label and role is not roles.PLUGIN for role in node.pods):
         return "ok"
     if not fleet.has_operator:
         return "off"

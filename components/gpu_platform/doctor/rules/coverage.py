@@ -24,7 +24,7 @@ NOT_SEEN = Cause(
     "not-seen",
     "services",
     "not seen, so nothing that depends on them was checked.",
-    "Grant the permissions that the manual's doctor page lists, or add these to the snapshot.",
+    "Grant the permissions that docs/snapshots.md lists, or add these to the snapshot.",
     severity="info",
 )
 NOT_INSTALLED = Cause(

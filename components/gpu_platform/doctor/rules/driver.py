@@ -67,8 +67,8 @@ def _has_host_driver(fleet: Fleet, node: Node) -> bool:
     if node.labels.get(roles.DRIVER.label) == "pre-installed":
         return True
     # GPUs that work although no driver pod exists can only be using the host's.
-    no_pod = roles.DRIVER not in fleet.setup.pods and fleet.snapshot.knows("DaemonSet") and not fleet.policy
-    return no_pod and node.offers_gpus and not fleet.setup.has(roles.MOKKA)
+    unmanaged = not fleet.setup.has(roles.DRIVER) and (fleet.policy or roles.DRIVER.label not in node.labels)
+    return bool(unmanaged) and node.offers_gpus and not fleet.setup.has(roles.MOKKA)
 
 
 def node_system(case: Case) -> Iterator[Hit]:

@@ -9,6 +9,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
+from gpu_platform.edge import issuer
 from gpu_platform.helm.charts import version_numbers
 from gpu_platform.helm.values import dig
 from gpu_platform.plan import Plan
@@ -116,9 +117,7 @@ def kubernetes(case: Case) -> Iterator[Hit]:
 
 
 def _is_ours(item: Object, release: Release) -> bool:
-    if owner := helm_owner(item):
-        return owner == (release.namespace, release.name)
-    return False
+    return helm_owner(item) == (release.namespace, release.name)
 
 
 def _whose(item: Object) -> str:
@@ -177,7 +176,7 @@ def ingress_class(case: Case) -> Iterator[Hit]:
 def existing(case: Case) -> Iterator[Hit]:
     fleet, plan = case.fleet, _plan(case)
     certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
-    issuing = any(part.name not in ("cert-manager",) and "certificates" in part.implies for part in plan.parts)
+    issuing = issuer.PART in plan.parts
     if issuing and certificates and certificates.existing and fleet.serves("ClusterIssuer") is False:
         yield NOT_THERE.hit(["certificates.existing"], thing="cert-manager", fix="Remove `certificates.existing`.")
     if monitoring and monitoring.existing and "monitoring" in plan.steps_by_part:

@@ -116,12 +116,9 @@ def _spell(taint: Object) -> str:
 
 def _is_barred(case: Case, role: Role, taint: Object) -> bool:
     setup = case.setup
-    if setup.planned or role in case.fleet.workloads:
-        found = setup.pods.get(role, [])
-    elif role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
-        found = [setup.get("daemonsets")]  # The operator has not made the DaemonSet yet.
-    else:
-        found = []
+    found = setup.pods.get(role, []) if setup.planned or role in case.fleet.workloads else []
+    if role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
+        found = [*found, setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
     return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
 
 
@@ -135,7 +132,12 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
         values=values,
     )
     # Pods that were there before a NoSchedule taint stay, until they are next replaced.
-    dead = [node for node in nodes if not node.offers_gpus and any(role not in node.pods for role in barred)]
+    awaited = {} if case.setup.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
+    dead = [
+        node
+        for node in nodes
+        if any(role not in node.pods and (not node.offers_gpus or awaited.get(node) is role) for role in barred)
+    ]
     known = any(node.name in case.reports for node in dead) or not case.reports
     return hit.at(barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
 
@@ -163,6 +165,8 @@ def _unmet_selector(fleet: Fleet, node: Node, role: Role, overdue: bool) -> str 
     specs = [workload.pod_spec for workload in fleet.workloads.get(role, ())]
     if not specs or any(attracts(spec, node.labels) for spec in specs):
         return None
+    if fleet.setup.has(roles.NFD_WORKER) and not node.scanned:
+        return None  # The fault lies before this.
     missing = {k: v for k, v in (specs[0].get("nodeSelector") or {}).items() if node.labels.get(k) != v}
     on_its_way = all(
         key.startswith((roles.DEPLOY, PRESENT)) or str(node.labels.get(key)).startswith("paused-") for key in missing
@@ -186,7 +190,14 @@ def admission(case: Case) -> Iterator[Hit]:
                 role, namespace = workload.role, namespace_of(workload.raw)
                 left = [] if role.stage == "services" else [r.node.name for r in case.stuck if role not in r.node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
-                yield hit.at(role.stage)
+                yield replace(hit.at(role.stage), permanent=hit.permanent and not _is_mended(fleet, cause, evidence))
+
+
+def _is_mended(fleet: Fleet, cause: Cause, said: str) -> bool:
+    """`up` has labelled its namespaces and made its quotas by now, but the controller backs off before it retries."""
+    if fleet.plan and cause is CRITICAL_QUOTA:
+        return fleet.plan.settings.cluster.critical_pod_quota
+    return fleet.plan is not None and "violates PodSecurity" in said
 
 
 def _refusal(fleet: Fleet, workload: Workload, said: str) -> tuple[Cause | None, str]:

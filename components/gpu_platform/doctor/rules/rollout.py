@@ -73,8 +73,8 @@ def revisions(case: Case) -> Iterator[Hit]:
                 yield NEVER_REPLACED.hit([node.name], evidence, part=pod.role.title).at(pod.role.stage)
             else:
                 yield (MANUAL if manual else UNDER_WAY).hit([node.name], part=pod.role.title)
-        drivers = node.pods.get(roles.DRIVER, ())
-        if failed and not any(pod.outdated != pod.ready for pod in drivers):
+        # A new pod that is ready ends the failure by itself, and an old one that is not has its own finding.
+        if failed and all(pod.outdated == pod.ready for pod in node.pods.get(roles.DRIVER, ())):
             yield UPGRADE_FAILED.hit([node.name], f"{UPGRADE_STATE}=upgrade-failed")
         elif node.upgrading and not old:
             yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)

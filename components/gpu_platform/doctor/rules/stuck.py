@@ -1,5 +1,6 @@
 """One diagnosis for each node that is stuck, from its first stage that does not pass."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ from gpu_platform.doctor.model.stages import Report, Wait
 
 SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
+_COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
 
 NOT_READY = Cause(
     "node-not-ready",
@@ -115,7 +117,8 @@ def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Contain
         return None
     evidence = "\n".join([str(container), *last_words(fleet, container)])
     repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
-    if container.name == "k8s-driver-manager" and repeats and not fleet.log(container):
+    if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(fleet.log(container) or ""):
+        # Unloading the old driver is its one job, unless it says that something else went wrong.
         return replace(cause.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
         return replace(cause.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)

@@ -1,0 +1,85 @@
+"""`gpu-platform doctor` as a user meets it, and its manual."""
+
+import ast
+import json
+import re
+
+import pytest
+
+from gpu_platform.cli import main
+from support.clusters import Cluster
+from support.samples import ROOT
+
+
+@pytest.fixture
+def doctor(tmp_path, capsys):
+    def run(cluster, *flags):
+        status = main(["doctor", "--snapshot", str(cluster.write(tmp_path / "snapshot")), *flags])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_json_holds_every_field_of_a_finding_and_an_error_exits_1(doctor):
+    status, out, _ = doctor(Cluster().fail("driver", log="Key was rejected by service"), "--json")
+    first = json.loads(out)["findings"][0]
+    assert (status, first["code"], first["subjects"]) == (1, "secure-boot", ["gpu-1", "gpu-2"])
+    assert first.keys() == {"code", "severity", "summary", "fix", "subjects", "evidence"}
+
+
+def test_the_table_of_1000_nodes_has_a_row_for_each_fate_with_the_worst_first(doctor):
+    _, out, _ = doctor(Cluster(1000, off=["gfd", "dcgmExporter"]).fail("toolkit", nodes=["gpu-77"], log="?"))
+    rows = [line.split() for line in out.splitlines()]
+    assert rows[1][:6] == ["gpu-77", "ok", "ok", "ok", "FAIL", "."]
+    assert rows[2][:2] == ["gpu-1", "+998"]
+    assert len(rows) < 20
+
+
+def test_a_partial_snapshot_is_never_called_healthy(doctor):
+    cluster = Cluster()
+    cluster.remove(*(item for item in cluster.objects if item["kind"] != "Node"))
+    status, out, _ = doctor(cluster)
+    assert status == 0
+    assert "[not-seen]" in out
+    assert out.endswith("No fault found in what was checked.\n")
+
+
+def test_cluster_text_cannot_steer_the_terminal(doctor):
+    cluster = Cluster(0)
+    cluster.add_node("a\x1b[2Jb")
+    assert "\x1b" not in doctor(cluster.fail("driver", log="\x1b]0;title\x07 {x}"))[1]
+
+
+@pytest.mark.parametrize(("settings", "code"), [("allocation: dra", "dra-kubernetes"), ("alocation: dra", "setting")])
+def test_a_stack_file_is_judged_with_the_cluster(doctor, tmp_path, settings, code):
+    (tmp_path / "stack.yaml").write_text(f"config:\n  gpu-platform:{settings}\n")
+    status, out, _ = doctor(Cluster(bare=True, version="1.33.1"), "--json", "--config", str(tmp_path / "stack.yaml"))
+    assert status == 1
+    assert code in json.loads(out)["findings"][0]["code"]
+
+
+def test_a_malformed_object_gives_one_line_and_exit_2(doctor):
+    cluster = Cluster()
+    cluster.nodes["gpu-1"]["spec"]["taints"] = ["dedicated"]
+    status, out, err = doctor(cluster)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+
+
+def codes_in_the_source():
+    """A code is the first argument of whatever makes a finding."""
+    calls = (
+        node
+        for path in (ROOT / "components").rglob("*.py")
+        if re.search(r"\b(Cause|Finding|error|warning)\(", text := path.read_text())
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Cause", "Finding", "error", "warning")
+    )
+    return {call.args[0].value for call in calls if call.args and isinstance(call.args[0], ast.Constant)}
+
+
+def test_the_manual_has_an_entry_for_every_code_and_none_for_a_code_that_is_gone():
+    entries = set(re.findall(r"^### `(\S+)`$", (ROOT / "docs/findings.md").read_text(), re.M))
+    rows = set(re.findall(r"^\| `(\S+)` \|", (ROOT / "docs/settings-findings.md").read_text(), re.M))
+    source = "".join(path.read_text() for path in (ROOT / "components").rglob("*.py"))
+    assert codes_in_the_source() - entries - rows == set()
+    assert [code for code in entries | rows if f'"{code}"' not in source] == []

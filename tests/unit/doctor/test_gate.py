@@ -1,0 +1,197 @@
+"""The GPU gate's verdicts, on a clock of its own."""
+
+from itertools import count
+
+import pytest
+
+from gpu_platform.gates.gpus import GpuWatch
+from gpu_platform.plan import make_plan
+from support.clusters import Cluster, state
+
+NO_HEADERS = "Could not resolve Linux kernel version"
+
+
+class Gate:
+    """Each look is ten seconds after the one before."""
+
+    def __init__(self, *, changed=False, need=1, **settings):
+        self._ticks, self._now = count(0, 10), 0
+        self._watch = GpuWatch(make_plan({"readiness": {"minNodes": need}} | settings), changed, lambda: self._now)
+
+    def look(self, cluster, times=2):
+        for _ in range(times):
+            self._now = next(self._ticks)
+            self.poll = self._watch.judge(cluster.snapshot())
+        return "fails" if self.poll.fatal else "passes" if self.poll.done else "waits"
+
+    @property
+    def findings(self):
+        return [f"{finding.severity} {finding.code}" for finding in self.poll.findings]
+
+
+def upgrade(cluster, **states):
+    for node, name in states.items():
+        cluster.label(node.replace("_", "-"), gpu__driver__upgrade__state=name)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+@pytest.mark.parametrize("need", [0, 2, "all"])
+def test_working_nodes_pass_at_the_first_look(changed, need):
+    gate = Gate(changed=changed, need=need)
+    assert gate.look(Cluster(), times=1) == "passes"
+    assert (gate.poll.status, gate.findings) == ("2 of 2 GPU nodes ready", [])
+
+
+@pytest.mark.parametrize(
+    ("need", "reason", "verdict"),
+    [
+        (1, "NoGPUNodes", "waits"),
+        ("all", "NoGPUNodes", "waits"),
+        (0, "NFDLabelsMissing", "waits"),
+        (0, "NoGPUNodes", "passes"),
+    ],
+)
+def test_a_ready_policy_with_no_gpu_nodes_passes_only_at_scale_to_zero(need, reason, verdict):
+    cluster, gate = Cluster(0), Gate(changed=True, need=need)
+    cluster.report(reason)
+    assert gate.look(cluster, times=20) == verdict
+    assert gate.findings == ["error no-gpu-nodes"] * bool(need)
+
+
+def test_too_few_nodes_wait_for_an_autoscaler():
+    gate = Gate(need=3)
+    assert (gate.look(Cluster(), times=20), gate.findings) == ("waits", ["error too-few-gpu-nodes"])
+
+
+def test_all_waits_for_a_node_that_nfd_has_yet_to_label():
+    cluster = Cluster()
+    cluster.start(cluster.daemon_sets["nfd"], cluster.add_node("late", served=False)["metadata"]["name"])
+    assert (Gate(need="all").look(cluster), Gate().look(cluster)) == ("waits", "passes")
+
+
+def test_allocatable_gpus_are_no_evidence_under_dra():
+    assert Gate(allocation="dra").look(Cluster(age=30)) == "waits"
+    assert Gate(allocation="dra").look(Cluster(on=["dra"], off=["devicePlugin"])) == "passes"
+
+
+def test_only_a_change_waits_for_a_node_that_is_starting():
+    cluster, gate = Cluster(3, age=60).fail("driver", how="running", nodes=["gpu-3"]), Gate(changed=True)
+    assert gate.look(cluster, times=30) == "waits"
+    assert gate.poll.status == "2 of 3 GPU nodes ready; gpu-3: waiting for the driver"
+    assert Gate().look(cluster) == "passes"
+
+
+def test_a_cause_that_will_not_heal_fails_within_seconds_but_not_at_one_look():
+    cluster, gate = Cluster(age=60).fail("driver", log=NO_HEADERS), Gate()
+    assert [gate.look(cluster, times=1) for _ in range(2)] == ["waits", "fails"]
+    assert gate.findings == ["error kernel-headers"]
+
+
+def test_a_first_install_passes_with_a_warning_about_one_hopeless_node():
+    cluster, gate = Cluster(3).fail("driver", nodes=["gpu-3"], log=NO_HEADERS), Gate(changed=True)
+    assert (gate.look(cluster), gate.findings) == ("passes", ["warning kernel-headers"])
+    assert Gate(changed=True, need="all").look(cluster) == "fails"
+
+
+def test_a_change_that_breaks_a_node_that_worked_fails():
+    cluster, gate = Cluster(), Gate(changed=True)
+    cluster.revise("devicePlugin", "gpu-1")
+    assert gate.look(cluster) == "waits"
+    cluster.revise("devicePlugin", "gpu-2")
+    assert gate.look(cluster.fail("devicePlugin", nodes=["gpu-2"], log="invalid MIG configuration")) == "fails"
+
+
+def test_a_rollout_held_up_by_its_first_broken_node_fails():
+    cluster = Cluster(3).fail("devicePlugin", nodes=["gpu-2"], log="invalid MIG configuration")
+    cluster.revise("devicePlugin", "gpu-1", "gpu-2")
+    assert Gate(changed=True).look(cluster) == "fails"
+
+
+def test_a_change_that_breaks_every_node_fails_even_at_scale_to_zero():
+    assert Gate(changed=True, need=0).look(Cluster().fail("driver", log=NO_HEADERS)) == "fails"
+
+
+@pytest.mark.parametrize(
+    ("section", "change"),
+    [
+        ("driver", {"version": "580.126.20"}),
+        ("toolkit", {"env": [{"name": "ACCEPT_NVIDIA_VISIBLE_DEVICES_AS_VOLUME_MOUNTS", "value": "true"}]}),
+        ("daemonsets", {"labels": {"helm.sh/chart": "gpu-operator-v26.7.0"}}),
+        ("daemonsets", {"tolerations": [{"key": "dedicated", "operator": "Exists"}]}),
+        ("devicePlugin", {"config": {"name": "sharing-1a2b"}}),
+        ("gfd", {"enabled": False}),
+    ],
+)
+def test_a_stale_ready_does_not_pass_before_the_operator_has_applied_the_change(section, change):
+    cluster, gate = Cluster(), Gate(changed=True)
+    cluster.policy["spec"][section] |= change
+    assert gate.look(cluster, times=10) == "waits"
+    assert (gate.look(cluster, times=10), gate.findings) == ("passes", ["warning policy-not-applied"])
+
+
+def test_a_daemon_set_that_kubernetes_has_not_looked_at_does_not_pass():
+    cluster = Cluster()
+    cluster.daemon_sets["toolkit"]["metadata"]["generation"] = 2
+    assert Gate(changed=True).look(cluster) == "waits"
+
+
+def test_a_driver_upgrade_passes_once_every_node_is_done_and_each_step_is_progress():
+    cluster, gate, progress = Cluster(), Gate(changed=True), []
+    cluster.revise("driver", "gpu-1")
+    for step in ("upgrade-required", "pod-deletion-required", "validation-required"):
+        upgrade(cluster, gpu_2=step)
+        if step == "validation-required":
+            cluster.revise("driver", "gpu-2")
+        assert gate.look(cluster, times=20) == "waits"
+        assert step in gate.poll.status
+        progress.append(gate.poll.progress)
+    upgrade(cluster, gpu_2="upgrade-done")
+    assert gate.look(cluster) == "passes"
+    assert progress == sorted(set(progress))
+
+
+def test_a_failed_driver_upgrade_fails_with_its_cause_although_other_nodes_work():
+    cluster, gate = Cluster().fail("driver", nodes=["gpu-2"], log="Key was rejected by service"), Gate(changed=True)
+    cluster.revise("driver", "gpu-1", "gpu-2")
+    upgrade(cluster, gpu_2="upgrade-failed")
+    assert (gate.look(cluster), gate.findings) == ("fails", ["error secure-boot", "error driver-upgrade-failed"])
+
+
+def test_manual_upgrades_warn_instead_of_waiting():
+    cluster, gate = Cluster(), Gate(changed=True, need="all")
+    cluster.policy["spec"]["driver"]["upgradePolicy"]["autoUpgrade"] = False
+    cluster.revise("driver")
+    assert (gate.look(cluster), gate.findings) == ("passes", ["warning upgrade-manual"])
+
+
+def test_the_up_that_mends_a_fault_is_not_failed_by_superseded_pods():
+    cluster, gate = Cluster().fail("driver", log=NO_HEADERS), Gate(changed=True)
+    cluster.policy["spec"]["driver"]["version"] = "580.126.20"
+    assert gate.look(cluster, times=10) == "waits"
+    cluster.policy["spec"]["driver"]["version"] = "580.105.08"
+    cluster.revise("driver")
+    assert gate.look(cluster, times=30) == "waits"
+    assert "error kernel-headers" not in gate.findings
+
+
+def test_a_crashing_pod_that_the_operator_will_never_replace_fails_with_the_command_that_does():
+    cluster, gate = Cluster(1).fail("driver", log=NO_HEADERS), Gate(changed=True)
+    cluster.revise("driver")
+    upgrade(cluster, gpu_1="upgrade-failed")
+    assert (gate.look(cluster), gate.findings) == ("fails", ["error pod-not-replaced"])
+    assert "kubectl -n gpu-operator delete pod nvidia-driver-daemonset-gpu-1" in str(gate.poll.findings[0])
+
+
+def test_a_node_that_has_long_been_down_does_not_hold_up_a_change():
+    cluster, gate = Cluster(), Gate(changed=True)
+    cluster.nodes["gpu-2"]["status"]["conditions"] = [state("Ready", "Unknown")]
+    assert (gate.look(cluster), gate.findings) == ("passes", ["warning node-not-ready"])
+
+
+def test_nodes_that_join_during_the_wait_do_not_prolong_it():
+    cluster, gate = Cluster(), Gate(changed=True)
+    cluster.revise("gfd", "gpu-1")
+    assert gate.look(cluster) == "waits"
+    cluster.add_node("new", age=5)
+    cluster.revise("gfd", "gpu-2", "new")
+    assert gate.look(cluster.fail("driver", how="running", nodes=["new"])) == "passes"
