@@ -7,7 +7,6 @@ from pathlib import Path
 from gpu_platform.cli import options as common
 from gpu_platform.cli import output
 from gpu_platform.cluster import archive
-from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.findings import CannotRunError
@@ -76,16 +75,5 @@ def _cluster(options: Namespace) -> Snapshot | None:
     if options.snapshot:
         return archive.load(options.snapshot)
     if options.cluster or options.kubeconfig or options.context:
-        return collect(_client(options), kinds=affected.KINDS, logs=False)
+        return collect(common.client(options), kinds=affected.KINDS, logs=False)
     return None
-
-
-def _client(options: Namespace) -> Client:
-    """The stack's own cluster, unless the options name another."""
-    stack = None if options.kubeconfig or options.context else common.optional_stack(options)
-    if stack is None:
-        return common.client(options)
-    target = [stack.config.get(f"kubernetes:{key}") for key in ("kubeconfig", "context", "cluster")]
-    if not all(part is None or isinstance(part, str) for part in target):
-        raise CannotRunError(f"{stack.path} keeps its cluster secret. Name it with --kubeconfig and --context.")
-    return Client.from_kubeconfig(*target)

@@ -19,9 +19,11 @@ def lines(report: Report) -> Iterator[str]:
             yield f"    {clipped(reason, _WIDTH)}"
         yield ""
     nodes, pods = report.reach()
+    held = {node: [*its_pods] for node, its_pods in groupby(pods, lambda pod: pod.node)}
     for node in nodes:
-        held = [f"  {clipped(f'{pod} ({pod.holds})', _WIDTH)}" for pod in pods if pod.node == node]
-        yield from [f"Node {clipped(node, _WIDTH)}", *(held or ["  no GPU pods"] * report.knows("Pod"))]
+        is_idle = node not in held and report.knows("Pod")
+        yield f"Node {clipped(node, _WIDTH)}{' (no GPU pods)' if is_idle else ''}"
+        yield from (f"  {clipped(f'{pod} ({pod.holds})', _WIDTH)}" for pod in held.get(node, ()))
     if remarks := [clipped(remark, _WIDTH) for remark in (*report.pacing, *report.notes)]:
         yield from [*([""] if nodes else []), *remarks]
     yield from [""] if nodes or remarks else []

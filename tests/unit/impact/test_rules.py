@@ -54,6 +54,7 @@ def test_whatever_changes_the_drivers_pod_evicts_but_only_where_the_operator_run
         ("gds.version", "2.0.0", "harmless"),
         ("dcgmExporter.serviceMonitor.interval", "5s", "harmless"),
         ("driver.version", "580.126.20", "harmless"),
+        ("vfioManager.repository", "mirror.test", "harmless"),
         ("driver.usePrecompiled", False, "harmless"),
         ("devicePlugin.enabled", True, "harmless"),
         ("dcgmExporter.env", ENV, "restarts"),

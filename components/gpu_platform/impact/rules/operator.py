@@ -219,6 +219,13 @@ _OPERANDS = (
         "This decides which nodes are labelled as having GPUs, and a node that loses the label loses its operands.",
     ),
     Rule("nfd node-feature-discovery", "restarts", "Node Feature Discovery restarts; the nodes keep their labels."),
+    Rule(
+        "*Manager.repository *Manager.imagePullSecrets *Manager.driverManager draDriver.repository "
+        "draDriver.imagePullSecrets *andboxDevicePlugin.repository *andboxDevicePlugin.imagePullSecrets",
+        "harmless",
+        "This operand only runs with virtual machines or a GPUCluster, which are off.",
+        lambda edit: not edit.after.get("sandboxWorkloads.enabled") and not edit.after.get("gpuCluster.deployCR"),
+    ),
     Rule("operator.runtimeClass", "unknown", "Pods that name the old RuntimeClass may no longer start."),
     Rule("operator.upgradeCRD operator.cleanupCRD psa", "harmless", "No pod changes."),
     Rule("operator.use_ocp_driver_toolkit", "unknown", "On OpenShift this changes how the driver is built."),
