@@ -1,6 +1,7 @@
 """A cluster at one moment, as plain data."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -29,7 +30,7 @@ class HelmRelease:
     revision: int
     status: str
     modified: int | None
-    """Unix time, by the clock of the machine that ran Helm."""
+    """Unix time, by the clock of the API server or of the machine that ran Helm."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,9 @@ def _record(metadata: Object) -> HelmRelease | None:
     if labels.get("owner") != "helm" or "name" not in labels or not labels.get("version", "").isdecimal():
         return None
     stamps = [int(labels[key]) for key in ("createdAt", "modifiedAt") if labels.get(key, "").isdecimal()]
+    # An upgrade copies the labels of the revision before, these stamps included, so the record's own age counts too.
+    with suppress(ValueError):
+        stamps.append(int(datetime.fromisoformat(str(metadata.get("creationTimestamp"))).timestamp()))
     status = labels.get("status", "unknown")
     namespace = metadata.get("namespace", "")
     return HelmRelease(labels["name"], namespace, int(labels["version"]), status, max(stamps, default=None))

@@ -154,6 +154,11 @@ class Tally:
             mended = any(pod.outdated and not pod.ready for pod in node.pods.get(roles.DRIVER, ()))
             if (node.name in self._memory.worked and node.ready) or (node.ready and node.upgrade_state and not mended):
                 return True
+        return self._blocked
+
+    @property
+    def _blocked(self) -> bool:
+        down = [*self._lost, *self._given_up]
         return any(self._blocks(workload, down) for found in self._fleet.workloads.values() for workload in found)
 
     def _blocks(self, workload: Workload, down: list[Report]) -> bool:

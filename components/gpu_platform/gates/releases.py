@@ -12,6 +12,7 @@ from gpu_platform.plan import Plan
 from gpu_platform.steps import Release
 
 INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+_CLOCK_SKEW = 30
 
 
 def before_up(client: Client, plan: Plan) -> list[Finding]:
@@ -41,11 +42,11 @@ def unfinished(release: Release, status: str) -> Finding | None:
 def changed_since(client: Client, releases: Iterable[Release], unix_time: float) -> bool:
     """Whether Helm wrote to any of these releases since then.
 
-    Helm stamps its records, to the second, with the clock of the machine it runs on, which for an `up` is this one.
-    A stamp from the future is therefore another machine's.
+    Records are stamped to the second, by this machine's clock or the API server's. A stamp further ahead than those
+    two may differ is another machine's.
     """
     stamps = [history[-1].modified for history in _histories(client, releases)]
-    return any(stamp is not None and int(unix_time) <= stamp <= time.time() for stamp in stamps)
+    return any(stamp is not None and int(unix_time) <= stamp <= time.time() + _CLOCK_SKEW for stamp in stamps)
 
 
 def _histories(client: Client, releases: Iterable[Release]) -> list[list[HelmRelease]]:

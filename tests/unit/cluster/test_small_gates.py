@@ -137,3 +137,9 @@ def test_a_release_changed_if_this_machine_stamped_it_since(api, label, age, cha
     now = time.time()
     api.objects = history("deployed", **{label: str(int(now) - age)})
     assert releases.changed_since(api.client(), PLAN.releases.values(), now - 10) == changed
+
+
+def test_an_upgrade_counts_as_a_change_although_helm_copies_the_old_stamp_into_its_record():
+    labels = {"owner": "helm", "name": "gpu-operator", "version": "2", "modifiedAt": "1000"}
+    record = {"metadata": {"namespace": "a", "labels": labels, "creationTimestamp": "1970-01-01T01:00:00Z"}}
+    assert releases.helm_histories([record])["a", "gpu-operator"][-1].modified == 3600

@@ -157,6 +157,13 @@ def test_a_failed_driver_upgrade_fails_with_its_cause_although_other_nodes_work(
     assert (gate.look(cluster), gate.findings) == ("fails", ["error secure-boot", "error driver-upgrade-failed"])
 
 
+def test_running_up_again_after_a_failed_upgrade_fails_at_once_too():
+    cluster = Cluster().fail("driver", "k8s-driver-manager", nodes=["gpu-1"], log="driver is in use")
+    cluster.revise("driver", "gpu-1")
+    upgrade(cluster, gpu_1="upgrade-failed", gpu_2="upgrade-required")
+    assert Gate().look(cluster) == "fails"
+
+
 def test_manual_upgrades_warn_instead_of_waiting():
     cluster, gate = Cluster(), Gate(changed=True, need="all")
     cluster.policy["spec"]["driver"]["upgradePolicy"]["autoUpgrade"] = False
