@@ -5,10 +5,10 @@ import yaml
 
 from gpu_platform.nvidia.pools.models import MIG_MODELS
 from gpu_platform.plan import make_plan
-from support.samples import ROOT, findings_of
+from support.charts import load, upstream
+from support.samples import findings_of
 
-FILE = ROOT.parent / "shared/upstream/gpu-operator/v26.3.3/mig-layouts.yaml"
-pytestmark = [pytest.mark.upstream, pytest.mark.skipif(not FILE.exists(), reason="the upstream files are absent")]
+pytestmark = pytest.mark.upstream
 
 RTX_PRO_6000 = ("0x2BB510DE", "gfx", "me.all", "-me", "2g.48gb", "4g.96gb")
 
@@ -16,7 +16,8 @@ RTX_PRO_6000 = ("0x2BB510DE", "gfx", "me.all", "-me", "2g.48gb", "4g.96gb")
 @pytest.fixture(scope="module")
 def layouts():
     """Each layout's name, its counts, and the models it is limited to. We do not know the RTX PRO 6000."""
-    configs = yaml.safe_load(yaml.safe_load(FILE.read_text())["data"]["config.yaml"])["mig-configs"]
+    config_map = load(upstream("gpu-operator", "v26.3.3", "mig-layouts.yaml"))
+    configs = yaml.safe_load(config_map["data"]["config.yaml"])["mig-configs"]
     return [
         (name, entry["mig-devices"], [m.name for m in MIG_MODELS if any(id in devices for id in m.device_ids)])
         for name, entries in configs.items()

@@ -125,3 +125,8 @@ def test_under_the_single_strategy_the_product_label_tells_the_profile(profile, 
 )
 def test_the_gate_confirms_each_pool(others, log, changed, expected):
     assert verdict(cluster(FAILED, *others, mig_log=log), changed=changed) == expected
+
+
+def test_the_up_that_strands_a_node_is_red_even_before_the_node_shows_it():
+    snapshot = cluster(CUT, node("n1", "old"))
+    assert (verdict(snapshot, changed=True), verdict(snapshot, changed=False)) == ("red", "green")

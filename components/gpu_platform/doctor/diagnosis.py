@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from gpu_platform.doctor.causes.node import STARTING
+from gpu_platform.doctor.causes.node import MIG_STRATEGY, PLUGIN_CONFIG, STARTING
 from gpu_platform.doctor.hits import Hit, some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
@@ -119,7 +119,10 @@ def fold(found: list[Hit]) -> list[Hit]:
     unsettled = any(hit.severity == "error" or hit.cause in (STARTING, rollout.UNDER_WAY) for hit in others)
     folded = []
     for hit in found:
-        root = causes.get(hit.subjects[0]) if hit.cause.symptom and hit.subjects else None
+        root = causes.get(hit.subjects[0]) if hit.subjects else None
+        # The device plugin's complaints about a layout are causes, unless that layout is gone.
+        stranded = root and root.cause is pools.LAYOUT_GONE and hit.cause in (MIG_STRATEGY, PLUGIN_CONFIG)
+        root = root if hit.cause.symptom or stranded else None
         if hit.cause in (stuck.NOT_LABELLED, controllers.NO_GPU_NODES):
             root = root or upstream
         if root and STAGES.index(root.stage) <= STAGES.index(hit.stage):
