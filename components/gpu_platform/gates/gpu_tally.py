@@ -134,6 +134,8 @@ class Tally:
             return True
         if self._lost and len(self._case.reports) - len(self._lost) < self.need:
             return True
+        if self._lost and len(self.working) < self.need and self._blocked:
+            return True
         if any(all(report in self._lost for report in pool) for pool in self._failing_pools):
             return True
         return self._changed and bool(self._lost) and self._change_failed
