@@ -1,69 +1,55 @@
 """What `doctor` and the gate make of nodes in pools."""
 
-from datetime import UTC, datetime
 from itertools import count
 
 import pytest
 
-from gpu_platform.cluster.snapshot import LogKey, Snapshot
-from gpu_platform.doctor.diagnosis import diagnose
-from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.plan import make_plan
+from support.clusters import DEPLOY, GPU_TOLERATION, Cluster
 
 POOLS = {"cut": {"gpu": "H100", "mig": {"1g.10gb": 7}}, "sliced": {"timeSlicing": 4}}
-PLAN = make_plan({"pools": POOLS})
-NAMESPACE = "gpu-operator"
-READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+SETTINGS = {"pools": POOLS}
 
 
 def node(name, pool=None, offers=None, **labels):
-    """A node with two GPUs. Keyword labels are under `nvidia.com/`, with `_` for a dot."""
-    given = {"gpu.present": "true", "gpu.count": "2", "mig.config.state": "success"}
-    given |= dict.fromkeys(("mig.config", "device-plugin.config"), f"pool-{pool}") if pool else {}
-    given |= {key.replace("_", "."): value for key, value in labels.items()}
+    """A node with two GPUs. Labels are spelt as for `Cluster.label`."""
+    pooled = dict.fromkeys(("mig_config", "device__plugin_config"), f"pool-{pool}") if pool else {}
     resources = {f"nvidia.com/{key}": str(amount) for key, amount in (offers or {"gpu": 2}).items()}
-    metadata = {"name": name, "labels": {f"nvidia.com/{key}": value for key, value in given.items()}}
-    return {"kind": "Node", "metadata": metadata, "status": {"allocatable": resources, "capacity": resources}}
+    return name, resources, {"gpu_count": "2", "mig_config_state": "success", **pooled, **labels}
 
 
-def cluster(*nodes, plan=PLAN, mig_log=None):
-    """The nodes, long after `plan` was installed."""
-    values = plan.releases["operator"].values
-    configs = {key: values[key]["config"] for key in ("migManager", "devicePlugin")}
-    spec = {key: {"enabled": False} for key in ("driver", "toolkit", "gfd", "dcgmExporter")}
-    spec |= {key: {"config": {"name": config["name"]}} for key, config in configs.items()}
-    status = {"state": "ready", "conditions": [{"type": "Ready", "status": "True", "reason": "Reconciled"}]}
-    policy = {"kind": "ClusterPolicy", "metadata": {"name": "cluster-policy"}, "spec": spec, "status": status}
-    maps = [
-        {"kind": "ConfigMap", "metadata": {"name": config["name"], "namespace": NAMESPACE}, "data": config["data"]}
-        for config in configs.values()
-    ]
-    volumes = [{"configMap": {"name": configs["migManager"]["name"]}}]
-    pods = [
-        {
-            "kind": "Pod",
-            "metadata": {"name": f"{app}-{name}", "namespace": NAMESPACE, "labels": {"app": app}},
-            "spec": {"nodeName": name, "containers": [{"name": app}], "volumes": volumes},
-            "status": READY | {"containerStatuses": [{"name": app, "ready": True, "state": {"running": {}}}]},
-        }
-        for name in (item["metadata"]["name"] for item in nodes)
-        for app in ("nvidia-operator-validator", "nvidia-device-plugin-daemonset", "nvidia-mig-manager")
-    ]
-    logs = {LogKey(NAMESPACE, "nvidia-mig-manager-n1", "nvidia-mig-manager", False): mig_log} if mig_log else {}
-    return Snapshot.of([policy, *maps, *nodes, *pods], logs=logs, now=datetime(2030, 1, 1, tzinfo=UTC))
+def cluster(*nodes, settings=SETTINGS, mig_log=None):
+    """The nodes, long after `settings` were installed."""
+    built, values = Cluster(nodes=0), make_plan(settings).releases["operator"].values
+    built.policy["spec"]["mig"] = values["mig"]
+    pod = {"nodeSelector": {f"{DEPLOY}mig-manager": "true"}, "tolerations": [GPU_TOLERATION]}
+    pod["containers"] = [{"name": "nvidia-mig-manager"}]
+    spec = {"template": {"metadata": {"labels": {"app": "nvidia-mig-manager"}}, "spec": pod}}
+    manager = built.add("DaemonSet", "nvidia-mig-manager", built.namespace, spec=spec, status={"observedGeneration": 1})
+    plugin = built.daemon_sets["devicePlugin"]["spec"]["template"]["spec"]
+    plugin["containers"][0]["env"] = [{"name": "MIG_STRATEGY", "value": values["mig"]["strategy"]}]
+    for operand, reader in {"migManager": pod, "devicePlugin": plugin}.items():
+        config = values[operand]["config"]
+        built.policy["spec"][operand] = {"enabled": True, "config": {"name": config["name"]}}
+        built.add("ConfigMap", config["name"], built.namespace, data=config["data"])
+        reader["volumes"] = [{"configMap": {"name": config["name"]}}]
+    for name, resources, labels in nodes:
+        built.add_node(name)["status"] |= {"allocatable": resources, "capacity": resources}
+        built.label(name, **labels)
+        built.log(built.start(manager, name), mig_log or "")
+    return built
 
 
-def problems(snapshot, plan=PLAN):
-    return [finding for finding in diagnose(Case.of(Fleet(snapshot, plan))) if finding.severity != "info"]
+def problems(built, settings=SETTINGS):
+    return [finding for finding in built.diagnose(settings) if finding.severity != "info"]
 
 
-def verdict(snapshot, *, changed):
+def verdict(built, *, changed):
     """What the gate says after polling the same cluster for a while."""
     ticks = count()
-    watch = GpuWatch(PLAN, changed, clock=lambda: next(ticks))
-    poll = [watch.judge(snapshot) for _ in range(5)][-1]
+    watch = GpuWatch(make_plan(SETTINGS), changed, clock=lambda: next(ticks))
+    poll = [watch.judge(built.snapshot()) for _ in range(5)][-1]
     return "green" if poll.done else "red" if poll.fatal else "waiting"
 
 
@@ -74,9 +60,9 @@ FAILURE = 'level=info msg="Updating to MIG config: pool-cut"\nlevel=error msg="E
 
 
 def test_a_fleet_that_offers_what_its_pools_promise_is_healthy():
-    snapshot = cluster(CUT, SLICED, node("whole"))
-    assert problems(snapshot) == []
-    assert verdict(snapshot, changed=True) == "green"
+    fleet = cluster(CUT, SLICED, node("whole"))
+    assert problems(fleet) == []
+    assert verdict(fleet, changed=True) == "green"
 
 
 @pytest.mark.parametrize(
@@ -98,19 +84,19 @@ def test_a_node_that_did_not_get_there_has_one_explanation(broken, code, words):
 
 
 def test_a_layout_that_is_gone_is_found_without_settings():
-    assert [finding.code for finding in problems(cluster(node("n1", "old")), plan=None)] == ["layout-gone"]
+    assert [finding.code for finding in problems(cluster(node("n1", "old")), settings=None)] == ["layout-gone"]
 
 
 def test_deleting_a_pool_that_still_has_nodes_warns_before_up():
-    [finding] = problems(cluster(CUT, SLICED), plan=make_plan({"pools": {"cut": POOLS["cut"]}}))
+    [finding] = problems(cluster(CUT, SLICED), {"pools": {"cut": POOLS["cut"]}})
     assert (finding.code, finding.severity, finding.subjects) == ("layout-gone", "warning", ("ok-sliced",))
 
 
 @pytest.mark.parametrize(("profile", "codes"), [("1g.10gb", []), ("2g.20gb", ["pool-offer"])])
 def test_under_the_single_strategy_the_product_label_tells_the_profile(profile, codes):
-    plan = make_plan({"pools": POOLS, "operator": {"values": {"mig": {"strategy": "single"}}}})
+    single = {"pools": POOLS, "operator": {"values": {"mig": {"strategy": "single"}}}}
     cut = node("n1", "cut", {"gpu": 14}, gpu_count="14", gpu_product=f"NVIDIA-H100-MIG-{profile}")
-    assert [finding.code for finding in problems(cluster(cut, plan=plan), plan)] == codes
+    assert [finding.code for finding in problems(cluster(cut, settings=single), single)] == codes
 
 
 @pytest.mark.parametrize(
@@ -128,5 +114,5 @@ def test_the_gate_confirms_each_pool(others, log, changed, expected):
 
 
 def test_the_up_that_strands_a_node_is_red_even_before_the_node_shows_it():
-    snapshot = cluster(CUT, node("n1", "old"))
-    assert (verdict(snapshot, changed=True), verdict(snapshot, changed=False)) == ("red", "green")
+    fleet = cluster(CUT, node("n1", "old"))
+    assert (verdict(fleet, changed=True), verdict(fleet, changed=False)) == ("red", "green")
