@@ -52,6 +52,7 @@ PLANNED: tuple[Rule, ...] = (
     installing.ingress_class,
     installing.existing,
     placement.planned_quotas,
+    placement.pod_security,
     pools.planned_layouts,
     *FIT,
 )
@@ -75,6 +76,8 @@ RUNNING: tuple[Rule, ...] = (
     allocation.one_allocator,
     driver.mixed_systems,
     labels.discovery,
+    labels.unhealthy,
+    placement.pod_security,
     workloads.teams_pods,
     workloads.runtime_class,
     edge.issuers,

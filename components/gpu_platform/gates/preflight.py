@@ -8,7 +8,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.findings import Finding
 from gpu_platform.plan import Plan
 
-_GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "ResourceQuota", "ResourceSlice")
+_GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "Namespace", "ResourceQuota", "ResourceSlice")
 _KINDS_BY_PART = {
     "mokka": _GPU_KINDS,
     "operator": _GPU_KINDS,

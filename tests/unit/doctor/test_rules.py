@@ -196,6 +196,14 @@ def toleration_for(key):
     return tolerate
 
 
+def enforcing(level):
+    return lambda c: c.add("Namespace", "gpu-operator", labels={"pod-security.kubernetes.io/enforce": level})
+
+
+def capacity(count):
+    return lambda cluster: cluster.nodes["gpu-1"]["status"].update(capacity={"nvidia.com/gpu": count})
+
+
 def mig_change(cluster):
     plugin_switched_off(cluster, "paused-for-mig-change")
     cluster.label("gpu-2", mig_config_state="pending")
@@ -218,6 +226,8 @@ UNLICENSED = "licence validation failed\n"
         ("image-pull", operator_down, lambda c: c.hold(c.deploy("web", "team"), how="pull")),
         ("device-plugin-present", other_plugin, lambda c: c.add("DaemonSet", "rdma-device-plugin", "kube-system")),
         ("mig-strategy", mig_under_strategy, lambda c: mig_under_strategy(c, "single")),
+        ("pod-security", enforcing("restricted"), enforcing("privileged")),
+        ("gpu-unhealthy", capacity("9"), capacity("8")),
         ("policy-error", lambda c: c.report("ReconcileFailed", "bad"), lambda c: c.report("OperandNotReady", age=9)),
         ("policy-not-ready", lambda c: c.report("OperandNotReady"), lambda c: c.report("Reconciled", age=9)),
         ("policy-missing", lambda c: c.remove(c.policy), lambda c: c.remove(c.policy, c.operator)),

@@ -73,10 +73,14 @@ class Fleet:
     def gpu_nodes(self) -> list[Node]:
         """The nodes whose GPUs should work."""
         found = [node for node in self.nodes.values() if node.has_gpus and not node.opted_out]
-        if not found and not self.snapshot.knows("Node"):
-            return [
-                node for node in self.nodes.values() if any(role.stage in roles.NODE_STAGES[2:] for role in node.pods)
-            ]
+        if not found:  # Nothing has labelled the nodes, or they were not seen. A plugin that fails shows where to look.
+            failing = {
+                pod.node
+                for role in (roles.PLUGIN, roles.DRA_PLUGIN, roles.CUDA_TEST)
+                for pod in self.pods.get(role, ())
+                if not pod.ready
+            }
+            return [node for node in self._unlabelled if node.name in failing]
         # Mokka's chart tolerates every taint, so it labels control-plane nodes that no operand will ever run on.
         return [node for node in found if not node.reserved or roles.VALIDATOR in node.pods] or found
 

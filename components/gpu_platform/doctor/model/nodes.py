@@ -8,7 +8,7 @@ from gpu_platform.cluster.gpus import gpu_counts
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.roles import DEPLOY, Role
+from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR, Role
 
 NFD = "feature.node.kubernetes.io/"
 PRESENT = "nvidia.com/gpu.present"
@@ -122,13 +122,12 @@ class Node:
             return True
         if self.offers_gpus:
             return True
-        if self.labels.get(PRESENT) == "false" or self.scanned:
+        if self.labels.get(PRESENT) == "false":
             return False
-        placed = any(
-            role.label in (pod.spec.get("nodeSelector") or ()) for role in self.pods for pod in self.pods[role]
-        )
+        if any(role in self.pods for role in (DRIVER, TOOLKIT, VALIDATOR)):
+            return True
         tainted = any(taint.get("key") == "nvidia.com/gpu" for taint in self.taints)
-        return placed or tainted or self.had_plugin or "nvidia.com/gpu.product" in self.labels
+        return not self.scanned and (tainted or self.had_plugin or "nvidia.com/gpu.product" in self.labels)
 
     @property
     def opted_out(self) -> bool:

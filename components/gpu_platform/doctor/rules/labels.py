@@ -1,8 +1,8 @@
-"""What GPU Feature Discovery and the MIG manager have written on the nodes."""
+"""What GPU Feature Discovery, the MIG manager and the device plugin have written on the nodes."""
 
 from collections.abc import Iterator
 
-from gpu_platform.doctor.causes.node import MIG_STRATEGY
+from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -62,9 +62,20 @@ def discovery(case: Case) -> Iterator[Hit]:
             yield UNLABELLED.hit([node.name], namespace=labeller.namespace)
 
 
+def unhealthy(case: Case) -> Iterator[Hit]:
+    """The kubelet counts a GPU that the device plugin has marked unhealthy as capacity, but not as allocatable."""
+    for node in (report.node for report in case.reports.values() if report.wait is None):
+        capacity = node.counts("capacity")
+        for name, count in node.resources.items():
+            if count < capacity.get(name, 0):
+                yield GPU_LOST.hit([node.name], f"{count} of {capacity[name]} {name} are allocatable").error_if(False)
+
+
 def mig_strategy(case: Case) -> Iterator[Hit]:
     setup = case.setup
-    if not setup.has(roles.PLUGIN) or (setup.planned and (case.fleet.pools or not setup.spec)):
+    if not setup.has(roles.PLUGIN) and (setup.spec or setup.has(roles.DRA_PLUGIN)):
+        return
+    if setup.planned and (case.fleet.pools or not setup.spec):
         return  # Pools derive the strategy, and relabel the nodes.
     configs = mig_configs(case.fleet, setup.get("migManager.config", {}))
     # An entry that asks for several profiles at once is mixed, whichever GPUs it applies to.

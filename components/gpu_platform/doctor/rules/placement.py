@@ -24,6 +24,7 @@ from gpu_platform.doctor.model.objects import (
 )
 from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.roles import STAGES, Role
+from gpu_platform.steps import Namespace
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 _ON_NODES = [role for role in roles.ROLES if role.label] + [roles.NFD_WORKER, roles.DRA_PLUGIN, roles.MOKKA]
@@ -205,13 +206,30 @@ def _refusal(fleet: Fleet, workload: Workload, said: str) -> tuple[Cause | None,
     if said:
         return next((cause for cause, pattern in _REFUSALS if pattern.search(said)), REFUSED), said
     namespace = namespace_of(workload.raw)
-    home = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
-    if labels_of(home).get(_ENFORCE) in ("baseline", "restricted"):
-        return POD_SECURITY, f"the namespace has {_ENFORCE}={labels_of(home)[_ENFORCE]}"
+    if level := _restriction(fleet, namespace):
+        return POD_SECURITY, level
     critical = str(workload.pod_spec.get("priorityClassName")).startswith("system-")
     if critical and not workload.count("currentNumberScheduled") and _lacks_critical_quota(fleet, namespace):
         return CRITICAL_QUOTA, f"{title(workload.raw)} has no pods, and this is GKE"
     return None, ""
+
+
+def _restriction(fleet: Fleet, namespace: str) -> str | None:
+    home = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
+    level = labels_of(home).get(_ENFORCE)
+    return f"the namespace has {_ENFORCE}={level}" if level in ("baseline", "restricted") else None
+
+
+def pod_security(case: Case) -> Iterator[Hit]:
+    """This only warns: pods that run stay until they are replaced, and `up` changes the label."""
+    fleet, plan = case.fleet, case.fleet.plan
+    if case.setup.planned and plan:
+        homes = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
+    else:
+        homes = {namespace_of(workload.raw) for role in _ON_NODES for workload in fleet.workloads.get(role, ())}
+    for namespace in sorted(homes):
+        if level := _restriction(fleet, namespace):
+            yield POD_SECURITY.hit([f"Namespace {namespace}"], level, namespace=namespace).error_if(False)
 
 
 def _quotas(fleet: Fleet, namespace: str) -> list[Object]:
