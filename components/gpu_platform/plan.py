@@ -1,14 +1,15 @@
 """From config to a plan. `pulumi up` and every command get their answers here, so they cannot disagree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from gpu_platform.airgap.checks import check_sources
 from gpu_platform.airgap.registry import with_pull_secrets
 from gpu_platform.config.fields import Model
+from gpu_platform.config.secrets import for_stack
 from gpu_platform.config.stack_file import StackFile, misspelt_namespaces
 from gpu_platform.config.validation import independent_of, secrets_in_clear, validate
 from gpu_platform.edge import cert_manager, ingress, issuer
@@ -80,14 +81,18 @@ def make_plan(
     `by_name` also accepts snake_case keys, as Python callers may write them.
     """
     data = _given(args) if isinstance(args, PlatformSettings) else args or {}
-    settings, invalid = validate(PlatformSettings, merge(only.implies, data) if only else data, by_name=by_name)
-    plan = unchecked_plan(settings, only)
-    found = [*independent_of(invalid, _check(plan, only))]
-    # Only what merely warns can be waived here: settings that cannot work stay errors.
-    findings = [*invalid, *errors(found), *(f for f in found if f.severity != "error" and f.code not in settings.waive)]
-    if errors(findings):
-        raise FindingsError(dict.fromkeys(findings))
-    return Plan(settings, plan.parts, plan.steps_by_part, tuple(dict.fromkeys(findings)))
+    if not isinstance(data, Mapping):
+        cause, fix = f"a {type(data).__name__} is not a platform's settings.", "Pass a dict, or a PlatformSettings."
+        raise FindingsError([error("setting-invalid", "args", cause, fix)])
+    return _accepted(*_review(merge(only.implies, data) if only else data, only, by_name=by_name))
+
+
+def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
+    """`make_plan` for a stack file, which can also have faults of its own. `overlook` holds codes, even of errors."""
+    with chdir(stack.project_directory):
+        plan, found = _review(stack.settings, None, by_name=False)
+    found = [*misspelt_namespaces(stack.config), *found, *secrets_in_clear(plan.settings)]
+    return _accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
 
 
 def unchecked_plan(settings: PlatformSettings, only: Part | None = None) -> Plan:
@@ -96,19 +101,19 @@ def unchecked_plan(settings: PlatformSettings, only: Part | None = None) -> Plan
     return Plan(settings, parts, steps)
 
 
-def plan_stack(stack: StackFile) -> Plan:
-    """`make_plan` for a stack file, which can also have faults of its own."""
-    misspelt = misspelt_namespaces(stack.config)
-    in_clear = [*secrets_in_clear(validate(PlatformSettings, stack.settings, by_name=False)[0])]
-    try:
-        with chdir(stack.project_directory):
-            plan = make_plan(stack.settings, by_name=False)
-    except FindingsError as invalid:
-        raise FindingsError([*misspelt, *invalid.findings, *in_clear]) from None
-    if misspelt:
-        raise FindingsError([*misspelt, *plan.warnings, *in_clear])
-    unwaived = [finding for finding in in_clear if finding.code not in plan.settings.waive]
-    return Plan(plan.settings, plan.parts, plan.steps_by_part, (*plan.warnings, *unwaived))
+def _review(data: Mapping[str, Any], only: Part | None, *, by_name: bool) -> tuple[Plan, list[Finding]]:
+    """The plan of whatever is valid, and all that is wrong."""
+    settings, invalid = validate(PlatformSettings, data, by_name=by_name)
+    plan = unchecked_plan(settings, only)
+    return plan, [*invalid, *independent_of(invalid, _check(plan, only))]
+
+
+def _accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
+    """Only what merely warns can be waived here: settings that cannot work stay errors."""
+    kept = tuple(f for f in dict.fromkeys(found) if f.severity == "error" or f.code not in plan.settings.waive)
+    if errors(kept):
+        raise FindingsError([*errors(kept), *(finding for finding in kept if finding.severity != "error")])
+    return replace(plan, warnings=kept)
 
 
 def _given(model: Any) -> Any:
@@ -128,3 +133,4 @@ def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
         yield from part.check(plan.settings)
     for release in plan.releases.values():
         yield from helm.check(release, plan.settings)
+    yield from helm.name_clashes(plan.releases.values())

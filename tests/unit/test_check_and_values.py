@@ -68,6 +68,8 @@ def test_the_way_a_file_is_saved_changes_nothing(run, saved):
         (STACK + "gpu-platform:allocation: dra\n", "is outside `config:`"),
         (STACK.replace("gpu-platform:operator", "gpu_platform:operator"), "Did you mean `gpu-platform:operator`?"),
         ("# caf\xe9\n".encode("latin-1") + STACK.encode(), "Save it as UTF-8"),
+        (STACK + "  gpu-platform:protect: !!bool maybe\n", "not the number or bool that it seems"),
+        (STACK + "  gpu-platform:dra: {values: {a: !!binary aGk=}}\n", "line 7"),
         ("- a list", "not a stack file"),
         ("config: &loop {gpu-platform:operator: *loop}", "an anchor contains itself"),
         (STACK + "  gpu-platform:driver: {version: 580.10}\n", "the number 580.1"),
@@ -101,9 +103,31 @@ def test_a_secret_in_clear_is_warned_of_and_never_printed(run):
     stack = "config:\n  gpu-platform:lilac: {apiKey: hush, clusterName: a, values: {db: {password: hush}}}"
     code, output = run(stack, "check")
     assert code == 0
-    assert "pulumi config set --secret --path gpu-platform:lilac.apiKey" in output
+    assert "pulumi config set --secret --path gpu-platform:lilac.apiKey --stack mine`" in output
     assert "lilac.values.db.password: this secret stands in clear" in output
     assert "hush" not in output + run(stack, "values")[1]
+
+
+@pytest.mark.parametrize(
+    "lilac",
+    ["controlPlaneUrl: 'https://me:hush@lilac.test'", "values: {notify: 'https://hooks.slack.com/services/hush'}"],
+)
+def test_a_url_that_grants_access_is_a_secret(run, lilac):
+    stack = f"config:\n  gpu-platform:lilac: {{apiKey: {{secure: x}}, clusterName: a, {lilac}}}"
+    assert "[secret-in-clear]" in run(stack, "check")[1]
+    assert "hush" not in run(stack, "values")[1]
+
+
+def test_config_in_the_project_file_counts_unless_the_stack_has_its_own(run, tmp_path):
+    project = "{distribution: gke, allocation: {type: string, default: dra}, 'gpu-platform:ingress': {value: {}}}"
+    (tmp_path / "Pulumi.yaml").write_text(f"name: gpu-platform\nconfig: {project}")
+    assert "nvidia-dra-driver-gpu 25.12.0, traefik" in run(STACK, "check")[1]
+    assert "RUNTIME_CONFIG_SOURCE" not in run(STACK, "values")[1]
+
+
+def test_keys_with_no_namespace_are_not_ours_in_another_project(run, tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("name: infra")
+    assert run(STACK + "  vpcId: vpc-1\n", "check")[0] == 0
 
 
 def test_values_gives_each_releases_full_reference_and_what_it_follows(run):

@@ -1,9 +1,12 @@
 """The messages that wrong settings get."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpu_platform.leaves import Secret
 from support.samples import EDGE, GREENTHREAD, LILAC, findings_of
 
 DRA = {"allocation": "dra"}
@@ -26,12 +29,17 @@ def acme(**fields):
     return {**EDGE, "certificates": {"issuer": "letsencrypt", **fields}}
 
 
+def receiver(**fields):
+    return {"monitoring": {"receivers": {"a": fields}}}
+
+
 def engine(**fields):
     return {**DRA, "greenthread": {"licenceToken": "t", "version": "1.0.0", **fields}}
 
 
 WILDCARD = {"all": {"namespace": "web", "dnsNames": ["*.gpu-fleet.io"]}}
 CLOUDFLARE = {"cloudflare": {"apiToken": "t"}}
+APEX = {"ca-root": {"namespace": "cert-manager", "dnsNames": ["gpu-fleet.io"]}}
 REFUSED = [
     ({"distrbution": "eks"}, "distrbution", "Did you mean `distribution`?"),
     ({"distribution": "rke"}, "distribution", "Did you mean `rke2`?"),
@@ -103,6 +111,52 @@ REFUSED = [
     (pool(schedule={"timezone": "America/NewYork"}), "lilac.pools.a.schedule.timezone", "`America/New_York`?"),
     (pool(cache={"capacity": "1000GB"}), "lilac.pools.a.cache.capacity", "not a Kubernetes quantity"),
     (pool(capacity={"maxUtilizationPct": 101}), "lilac.pools.a.capacity.maxUtilizationPct", "equal to 100"),
+    (pool(cache={"capacity": 1000}), "lilac.pools.a.cache.capacity", "with its unit"),
+    (pool(nodeSelector={}), "lilac.pools.a.nodeSelector", "Give at least one entry"),
+    (pool(priority=1), "lilac.pools.a.priority", "other fields go under `spec`"),
+    (pool(huggingFaceToken="t", spec={"hfTokenSecretRef": {}}), "lilac.pools.a.spec.hfTokenSecretRef", "Keep one"),
+    (window(days=["monday"]), "lilac.pools.a.schedule.windows[0].days[0]", "Did you mean `mon`?"),
+    ({"lilac": {"apiKey": "t", "clusterName": " "}}, "lilac.clusterName", "this is empty"),
+    (engine(licenceToken=Secret("")), "greenthread.licenceToken", "this is empty"),
+    (engine(models={"a": {"modelname": "m"}}), "greenthread.models.a.modelname", "Did you mean `modelName`?"),
+    (acme(issuer="letsencrypt-production"), "certificates.issuer", "Did you mean `letsencrypt`?"),
+    (acme(issuer="letsencrypt-stage"), "certificates.issuer", "Did you mean `letsencrypt-staging`?"),
+    (acme(email="ops@corp.internal"), "certificates.email", "its domain is reserved"),
+    (acme(email="a..b@gpu-fleet.io"), "certificates.email", "not one e-mail address"),
+    (acme(dns01={**CLOUDFLARE, "zones": ["*.b.io"]}), "certificates.dns01.zones", "Remove the `*.`"),
+    (
+        {**acme(issue=APEX, dns01={**CLOUDFLARE, "zones": ["b.io"]}), "ingress": None},
+        "certificates.issue.ca-root.dnsNames",
+        "HTTP-01 has no ingress",
+    ),
+    ({"certificates": {"issuer": "ca", "issue": APEX}}, "certificates.issue.ca-root", "the CA's own certificate"),
+    ({"ingress": {"controller": "ingress-nginx"}}, "ingress.controller", "Did you mean `nginx`?"),
+    ({"ingress": {"controller": "nginx", "requestTimeout": 0}}, "ingress.requestTimeout", "no time at all"),
+    ({"ingress": {"namespace": "gpu-operator", "releaseName": "gpu-operator"}}, "ingress.releaseName", "`operator` is"),
+    ({"ingress": {"releaseName": "a" * 54}}, "ingress.releaseName", "this must have at most 53"),
+    ({"monitoring": False}, "monitoring", "off when it is absent or null"),
+    ({"monitoring": {"enabled": False}}, "monitoring.enabled", "off when it is absent or null"),
+    ({"monitoring": {"storage": "100Gi"}}, "monitoring.storage", "The keys here are: size, storageClass"),
+    ({"monitoring": {"storage": {"size": "100m"}}}, "monitoring.storage.size", "`100Gi`"),
+    (receiver(slackUrl="u", severities=[]), "monitoring.receivers.a.severities", "this is empty"),
+    (receiver(webhookUrl="u", slackChannel="#a"), "monitoring.receivers.a.slackUrl", "goes with `slackChannel`"),
+    (
+        {"monitoring": {"values": {"grafana": {"adminPassword": "hush"}}}},
+        "monitoring.values.grafana.adminPassword",
+        "Set `monitoring.grafana.adminPassword`",
+    ),
+    ({"readiness": {"timeout": "0s"}}, "readiness.timeout", "cannot be 0"),
+    ({"readiness": {"timeout": "\u0663m"}}, "readiness.timeout", "not a duration"),
+    ({"operator": {"timeout": "9999999h"}}, "operator.timeout", "nor endless"),
+    ({"operator": {"chart": "https://me:hush@a.io/b"}}, "operator.chart", "`[secret]@a.io/b` is not"),
+    ({"driver": {"upgrade": {"maxUnavailable": "250%"}}}, "driver.upgrade.maxUnavailable", "`25%`"),
+    ({"driver": {"upgrade": {"drain": {"podSelector": "a: b"}}}}, "driver.upgrade.drain.podSelector", "`app=training"),
+    (raw(driver={"enabled": "true"}), "operator.values.driver.enabled", "without quotes"),
+    ({"charts": {"directory": "a\0"}}, "charts.directory", "not a path"),
+    ({"[key]": 1}, '["[key]"]', "unknown key"),
+    ({"pools": {"a": {"nodes": {"Node 1"}}}}, "pools.a.nodes[0]", "not a Kubernetes name"),
+    (acme(email=Secret("hush")), "certificates.email", "its value, not shown here, is not valid"),
+    ("eks", "args", "Pass a dict"),
 ]
 
 
@@ -126,6 +180,10 @@ def test_a_mistake_gets_one_error_with_its_key_cause_and_fix(given, key, words):
         ({"distribution": "k3s", "ingress": {}}, "ingress-bundled"),
         (engine(version=None), "chart-unpinned"),
         (pool(nodeSelector={"nvidia.com/gpu.product": "B200"}), "gpu-product-short"),
+        ({"images": {"registry": "host/path"}}, "registry-without-host"),
+        ({"toolkit": {"enabled": False, "version": "v1.18.1"}}, "setting-unused"),
+        ({"toolkit": {"nri": True, "containerdSocket": "/run/c.sock"}}, "setting-unused"),
+        (acme(existing=True, dns01={"route53": {"serviceAccountRole": "arn"}}), "setting-unused"),
     ],
 )
 def test_a_doubtful_setting_warns_until_its_code_is_waived(given, code):
@@ -150,6 +208,10 @@ def test_a_doubtful_setting_warns_until_its_code_is_waived(given, code):
         pool(nodeSelector={"nvidia.com/gpu.product": "NVIDIA-B200", "nvidia.com/gpu.present": True}),
         pool(nodeSelector={"nvidia.com/gpu.product": "Tesla-T4"}),
         window(start="8:00", end="02:30"),
+        acme(issuer="acme", server="https://ca.corp.internal/directory", email="ops@corp.internal"),
+        {**acme(issue=APEX, dns01={**CLOUDFLARE, "zones": ["gpu-fleet.io"]}), "ingress": None},
+        {"ingress": {"annotations": {"a": ""}, "values": {"service": {"spec": {"type": "NodePort"}}}}},
+        {"monitoring": {"values": {"prometheus": {"prometheusSpec": {"retention": "30d"}}}}},
     ],
 )
 def test_sound_settings_get_no_finding(given):
@@ -166,52 +228,22 @@ def test_a_misspelt_value_is_not_blamed_for_what_its_default_would_break():
     assert [f.subjects[0] for f in findings_of({"distribution": "kind", "driver": {"mode": "mok"}})] == ["driver.mode"]
 
 
+def test_a_slip_inside_a_section_does_not_hide_that_the_section_cannot_work():
+    given = {**engine(licenceTimout="1m"), "allocation": "device-plugin"}
+    assert [f.subjects[0] for f in findings_of(given)] == ["greenthread.licenceTimout", "greenthread"]
+
+
 def test_an_error_cannot_be_waived():
     assert findings_of({"distribution": "kind", "waive": ["setting-conflict"]})[0].severity == "error"
 
 
 KEYS = st.sampled_from(
-    [
-        "driver",
-        "mode",
-        "version",
-        "operator",
-        "dra",
-        "values",
-        "env",
-        "name",
-        "value",
-        "toolkit",
-        "cdi",
-        "enabled",
-        "tolerations",
-        "key",
-        "lilac",
-        "pools",
-        "schedule",
-        "windows",
-        "days",
-        "greenthread",
-        "models",
-        "spec",
-        "certificates",
-        "dns01",
-        "route53",
-        "issue",
-        "ingress",
-        "monitoring",
-        "receivers",
-        "grafana",
-        "crds",
-        "devicePlugin",
-        "config",
-        "data",
-        "mig",
-        "strategy",
-        "charts",
-        "images",
-        "readiness",
-    ]
+    re.findall(
+        r"\w+",
+        """driver mode version operator dra values env name value toolkit cdi enabled tolerations key lilac pools
+        schedule windows days greenthread models spec certificates dns01 route53 issue ingress monitoring receivers
+        grafana crds devicePlugin config data mig strategy charts images readiness""",
+    )
 )
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 600) | st.sampled_from([1.5, "", "dra", "mock", "a.b", "v1.2.3"]),

@@ -4,17 +4,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpu_platform.airgap import chart_images
-from gpu_platform.airgap.registry import secret_names
+from gpu_platform.airgap.registry import is_host, secret_names
 from gpu_platform.config.validation import required
 from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm.charts import version_numbers
+from gpu_platform.helm.settings import ChartSources
 from gpu_platform.overrides.index import index_for
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release
 
 
 def check_sources(settings: PlatformSettings) -> Iterator[Finding]:
-    charts = settings.charts
+    yield from _logins(settings)
+    yield from _charts(settings.charts)
+    if (registry := settings.images.registry) and not is_host(registry.partition("/")[0]):
+        cause = f"its host has no dot or port, so nodes will read it as docker.io/{registry}."
+        yield warning("registry-without-host", "images.registry", cause, "Write the host's full name, or its port.")
+
+
+def _logins(settings: PlatformSettings) -> Iterator[Finding]:
     for section, source in (("charts", "mirror"), ("images", "registry")):
         own = settings.section(section)
         has_user, has_password = own.username is not None, own.password is not None
@@ -24,6 +32,9 @@ def check_sources(settings: PlatformSettings) -> Iterator[Finding]:
             yield required(f"{section}.username", f"It goes with `{section}.password`.")
         if (has_user or has_password) and not getattr(own, source):
             yield required(f"{section}.{source}", "It says where the login is for.")
+
+
+def _charts(charts: ChartSources) -> Iterator[Finding]:
     if charts.mirror and charts.directory:
         cause = "charts come from one place, and `charts.directory` is set too."
         yield error("setting-conflict", "charts.mirror", cause, "Keep one.", "charts.directory")

@@ -16,8 +16,12 @@ def moved(image: str, registry: str | None) -> str:
     if registry is None:
         return image
     host, _, path = image.partition("/")
-    is_host = host == "localhost" or "." in host.partition(":")[0] or (":" in host and bool(path))
-    return f"{registry}/{path if is_host else image}".rstrip("/")
+    return f"{registry}/{path if is_host(host if path else host.partition(':')[0]) else image}".rstrip("/")
+
+
+def is_host(name: str) -> bool:
+    """Whether a container runtime takes the start of an image's name for a host, and not for a Docker Hub account."""
+    return name == "localhost" or "." in name or ":" in name
 
 
 def pull_secret(host: str, username: Any, password: Any, namespace: str, name: Any = None) -> dict[str, Any]:

@@ -9,12 +9,11 @@ from gpu_platform.config.fields import MAY_BE_OUTPUT, DottedName, InvalidError, 
 from gpu_platform.config.secrets import mark_credentials
 from gpu_platform.helm.settings import without_login
 
-_HOST = r"(localhost(:\d+)?|[\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+)"
 Registry = Annotated[
     str,
     without_login("images"),
     matching(
-        rf"{_HOST}(/[a-z0-9]+([._-]+[a-z0-9]+)*)*",
+        r"[\w-]+(\.[\w-]+)*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*",
         "a registry",
         "`registry.your.domain/gpu`: a host and a lower-case path, with no scheme, login or tag",
     ),

@@ -10,11 +10,8 @@ from gpu_platform.airgap.inventory import Nodes, inventory
 from gpu_platform.airgap.vendor import vendor
 from gpu_platform.cli import options as common
 from gpu_platform.cli import output
-from gpu_platform.config.stack_file import StackFile
-from gpu_platform.config.validation import validate
-from gpu_platform.findings import FindingsError, as_json, errors
+from gpu_platform.findings import as_json
 from gpu_platform.plan import plan_stack
-from gpu_platform.settings import PlatformSettings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     stack = common.stack(options)
-    settings = _settings(stack)
+    settings = plan_stack(stack, overlook={"chart-missing"}).settings  # This is the command that fetches them.
     with chdir(stack.project_directory):
         found = list(vendor(settings)) if options.vendor else []
         listed = inventory(settings, Nodes(options.os or (), options.kernel or ()))
@@ -50,17 +47,6 @@ def run(options: Namespace) -> int:
         if "images" in lists and not settings.images.registry:
             print("Images have no target, as `images.registry` is not set.")
         return output.findings(found, as_json=False) if found else 0
-
-
-def _settings(stack: StackFile) -> PlatformSettings:
-    """Valid settings, but that charts may be missing: this is the command that fetches them."""
-    try:
-        return plan_stack(stack).settings
-    except FindingsError as invalid:
-        others = [finding for finding in invalid.findings if finding.code != "chart-missing"]
-        if errors(others):
-            raise FindingsError(others) from None
-    return validate(PlatformSettings, stack.settings, by_name=False)[0]
 
 
 def _system(text: str) -> str:

@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from gpu_platform.config.secrets import mark_credentials
+from gpu_platform.config.secrets import mark_credentials, quoted
 from gpu_platform.findings import closest, fold
 from gpu_platform.leaves import Secret, is_opaque, is_output, map_leaves, without_unset
 
@@ -74,9 +74,11 @@ def _one_of(options: tuple[str, ...], value: Any) -> Any:
         return value
     if match := next((option for option in options if fold(option) == fold(value)), None):
         return match
-    guess = closest(value, options, cutoff=0.6)
+    # By letters alone, `letsencrypt-production` would be nearest to `letsencrypt-staging`.
+    named = next((option for option in options if option in value.lower().split("-")), None)
+    guess = closest(value, options, cutoff=0.8) or named or closest(value, options, cutoff=0.6)
     hint = f"Did you mean `{guess}`? " if guess else ""
-    raise InvalidError(f"`{value}` is not a choice here.", f"{hint}Use one of: {', '.join(options)}.")
+    raise InvalidError(f"{quoted(value)} is not a choice here.", f"{hint}Use one of: {', '.join(options)}.")
 
 
 def _forgiving_schema(source: Any, handler: Any) -> Any:
@@ -91,8 +93,8 @@ def matching(pattern: str, what: str, example: str) -> AfterValidator:
     """Annotates a string that must match a pattern."""
 
     def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise InvalidError(f"`{value}` is not {what}.", f"Write it like {example}.")
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise InvalidError(f"{quoted(value)} is not {what}.", f"Write it like {example}.")
         return value
 
     return AfterValidator(check)
@@ -147,13 +149,25 @@ def _check_when_known(value: Any, check: Callable[[Any], Any], info: ValidationI
     return value.apply(check_output) if is_output(value) else value
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise InvalidError("this is empty.", "Give it a value, or remove the key.")
+    return text
+
+
 def _secret(value: Any) -> Secret:
-    value = _whole_number_as_text(value)
-    if isinstance(value, Secret):
-        return value
-    if not (is_output(value) or (isinstance(value, str) and value.strip())):
-        raise InvalidError("a secret must be text, and not empty.", "Set it with `pulumi config set --secret --path`.")
-    return Secret(value, in_clear=isinstance(value, str))
+    secret = value if isinstance(value, Secret) else Secret(_whole_number_as_text(value), not is_output(value))
+    if isinstance(secret.value, str):
+        _not_blank(secret.value)
+    elif secret.in_clear:
+        raise InvalidError("a secret must be text.", "Set it with `pulumi config set --secret --path`.")
+    return secret
+
+
+def _usable_timeout(duration: str) -> str:
+    if not 0 < seconds(duration) < 2**31:
+        raise InvalidError("a timeout cannot be 0, nor endless.", "Write a time like `10m`, or `24h` to wait long.")
+    return duration
 
 
 def seconds(duration: str) -> int:
@@ -180,12 +194,14 @@ Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_a_bool)]
 Name = Annotated[str, AS_TEXT, matching(_DNS_LABEL, "a Kubernetes name", "`my-name`: a-z, 0-9 and -, 63 at most")]
 DottedName = Annotated[str, AS_TEXT, matching(_DNS_NAME, "a Kubernetes name", "`my-name`: a-z, 0-9, - and dots")]
 Duration = Annotated[str, AS_TEXT, matching(r"0|(?=.)(\d+h)?(\d+m)?(\d+s)?", "a duration", "`90s`, `20m` or `1h30m`")]
+Timeout = Annotated[Duration, AfterValidator(_usable_timeout)]
 Quantity = Annotated[
     str,
     BeforeValidator(lambda value: str(_whole(value)) if type(value) in (int, float) else value, str | float),
     matching(r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE]\d+)?", "a Kubernetes quantity", "`500m`, `64Mi` or `2Ti`"),
 ]
-Version = Annotated[str, BeforeValidator(_version_text, str | int)]
+DiskSize = Annotated[Quantity, matching(r".*[MGTPE]i?|\d{7,}", "a disk's size", "`100Gi`, with its unit")]
+Version = Annotated[str, BeforeValidator(_version_text, str | int), AfterValidator(_not_blank)]
 LabelKey = Annotated[str, matching(rf"({_DNS_NAME}/)?{_LABEL_VALUE}", "a label key", "`example.com/team`")]
 LabelValue = Annotated[
     str,
@@ -198,13 +214,17 @@ RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(
 
 if TYPE_CHECKING:
     Text = str | pulumi.Output[str] | Secret
+    AnnotationValue = Text
     Host = Text
+    Reference = Text
     Url = Text
     SecretText = Text
 else:
-    Text = Annotated[str, AS_TEXT, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    Text = Annotated[str, AS_TEXT, AfterValidator(_not_blank), MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    AnnotationValue = Annotated[str, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, SCALAR_AS_TEXT]
     Host = Annotated[str, _HOST, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
-    Url = Annotated[str, _URL, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
+    Reference = Annotated[DottedName, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]  # To an object that the caller may make.
+    Url = Annotated[str, _URL, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, AfterValidator(mark_credentials)]
     SecretText = Annotated[Any, PlainValidator(_secret), WithJsonSchema(_TEXT_OR_ENCRYPTED | {"writeOnly": True})]
 
 

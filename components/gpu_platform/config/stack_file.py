@@ -52,17 +52,25 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: _Date(node.value))
+for _tag in ("binary", "set", "omap", "pairs"):  # Config is JSON, which has none of these.
+    del _Loader.yaml_constructors[f"tag:yaml.org,2002:{_tag}"]
 
 
 @dataclass(frozen=True)
 class StackFile:
     path: Path
     config: Mapping[str, Any]
-    """Every key under `config:`, with its namespace. A `secure:` leaf is an unread Secret."""
+    """Every key under `config:`, with its namespace, over Pulumi.yaml's. A `secure:` leaf is an unread Secret."""
 
     @property
     def settings(self) -> dict[str, Any]:
         return own_keys(self.config)
+
+    @property
+    def name(self) -> str | None:
+        """The stack's name, if the file is named as Pulumi names them."""
+        match = re.fullmatch(r"Pulumi\.(\w[\w.-]*)\.(ya?ml|json)", self.path.name)
+        return match[1] if match else None
 
     @property
     def project_directory(self) -> Path:
@@ -72,7 +80,7 @@ class StackFile:
 
 def own_keys(config: Mapping[str, Any]) -> dict[str, Any]:
     """Our part of a stack's config. Pulumi hands programs an empty section as "", and a whole section as JSON text."""
-    ours = {key.removeprefix(f"{PROJECT}:"): value for key, value in config.items() if _namespace(key) == PROJECT}
+    ours = {key.removeprefix(f"{PROJECT}:"): value for key, value in config.items() if key.startswith(f"{PROJECT}:")}
     return {key: _decoded(value) for key, value in ours.items() if value not in (None, "")}
 
 
@@ -81,7 +89,7 @@ def misspelt_namespaces(config: Mapping[str, Any]) -> list[Finding]:
     return [
         error("setting-unknown", key, "unknown namespace.", f"Did you mean `{PROJECT}:{key.partition(':')[2]}`?")
         for key in config
-        if _namespace(key) != PROJECT and closest(_namespace(key), [PROJECT], cutoff=0.9)
+        if not key.startswith(f"{PROJECT}:") and closest(key.partition(":")[0], [PROJECT], cutoff=0.9)
     ]
 
 
@@ -93,17 +101,18 @@ def path_of(stack: str) -> Path:
 
 
 def read(path: Path) -> StackFile:
-    try:
-        document = yaml.load(path.read_bytes(), _Loader)
-    except OSError as problem:
-        stacks = ", ".join(sorted(file.name.split(".")[1] for file in Path().glob("Pulumi.*.yaml"))) or "none"
-        raise CannotRunError(f"Cannot read {path}: {problem.strerror}. Stacks in this folder: {stacks}.") from None
-    except yaml.MarkedYAMLError as problem:
-        line = f"line {problem.problem_mark.line + 1}: " if problem.problem_mark else ""
-        raise _unreadable(path, f"{line}{problem.problem}.", "Mend the YAML there. Indent with spaces.") from None
-    except (yaml.YAMLError, ValueError):
-        raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
-    stack = StackFile(path, _config_in(path, {} if document is None else document))
+    beside = path.parent / "Pulumi.yaml"
+    document, project = _document(path), _document(beside) if beside.exists() else {}
+    if stray := [key for key in document if key.startswith(f"{PROJECT}:")]:
+        raise _unreadable(
+            path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
+        )
+    defaults = {key: _default(declared) for key, declared in (project.get("config") or {}).items()}
+    config = {
+        key if ":" in key else f"{project.get('name', PROJECT)}:{key}": value
+        for key, value in [*defaults.items(), *(document.get("config") or {}).items()]
+    }
+    stack = StackFile(path, config)
     leaves: list[Any] = []
     map_leaves(stack.settings, leaves.append)
     if dates := [f"`{leaf}`" for leaf in leaves if isinstance(leaf, _Date)]:
@@ -111,26 +120,33 @@ def read(path: Path) -> StackFile:
     return stack
 
 
-def _config_in(path: Path, document: Any) -> dict[str, Any]:
-    if not isinstance(document, dict) or not isinstance(config := document.get("config") or {}, dict):
-        raise _unreadable(path, "this is not a stack file.", "It needs a `config:` map of `gpu-platform:` keys.")
-    if stray := [key for key in document if key.startswith(f"{PROJECT}:")]:
-        raise _unreadable(
-            path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
-        )
+def _document(path: Path) -> dict[str, Any]:
     try:
-        return {key: _unread_secrets(value) for key, value in config.items()}
+        document = _unread_secrets(yaml.load(path.read_bytes(), _Loader) or {})
+    except OSError as problem:
+        stacks = ", ".join(sorted(file.name.split(".")[1] for file in Path().glob("Pulumi.*.yaml"))) or "none"
+        raise CannotRunError(f"Cannot read {path}: {problem.strerror}. Stacks in this folder: {stacks}.") from None
+    except yaml.MarkedYAMLError as problem:
+        line = f"line {problem.problem_mark.line + 1}: " if problem.problem_mark else ""
+        raise _unreadable(path, f"{line}{problem.problem}.", "Mend the YAML there. Indent with spaces.") from None
+    except yaml.YAMLError:
+        raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
+    except (ValueError, LookupError, OverflowError):
+        raise _unreadable(path, "a value is not the number or bool that it seems.", "Put it in quotes.") from None
     except RecursionError:
         raise _unreadable(path, "an anchor contains itself.", "Remove the alias inside it.") from None
+    if not isinstance(document, dict) or not isinstance(document.get("config") or {}, dict):
+        raise _unreadable(path, "this is not a stack file.", "It needs a `config:` map of `gpu-platform:` keys.")
+    return document
+
+
+def _default(declared: Any) -> Any:
+    """In Pulumi.yaml, a map declares a key, and anything else is its value."""
+    return declared.get("value", declared.get("default")) if isinstance(declared, dict) else declared
 
 
 def _unreadable(path: Path, cause: str, fix: str) -> FindingsError:
     return FindingsError([error("stack-file-invalid", str(path), cause, fix)])
-
-
-def _namespace(key: str) -> str:
-    """A key with no namespace belongs to the project."""
-    return key.partition(":")[0] if ":" in key else PROJECT
 
 
 def _decoded(value: Any) -> Any:

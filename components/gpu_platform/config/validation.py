@@ -1,5 +1,7 @@
 """Validation that reports every mistake at once, each with its key, cause and fix."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -15,7 +17,6 @@ M = TypeVar("M", bound=Model)
 Location = Sequence[str | int]
 
 _EXPECTED = {
-    "model": "a map of keys",
     "dict": "a map of keys",
     "list": "a list",
     "tuple": "a list",
@@ -23,6 +24,8 @@ _EXPECTED = {
     "int": "a whole number",
     "bool": "true or false",
 }
+_RAW_KEYS = {"values": "The chart's own keys", "spec": "The object's other fields"}
+_SWITCH = "An optional section is on when it is there, even as `{}`, and off when it is absent or null."
 
 
 def validate(model: type[M], data: Mapping[str, Any], *, by_name: bool) -> tuple[M, list[Finding]]:
@@ -37,20 +40,23 @@ def validate(model: type[M], data: Mapping[str, Any], *, by_name: bool) -> tuple
             return model.model_validate(remaining, by_name=by_name), findings
         except ValidationError as invalid:
             problems = invalid.errors(include_url=False)
-        # After the first round, an error around a key that was left out is our doing.
-        findings += independent_of(findings, (_finding(model, problem) for problem in problems))
-        for problem in reversed(problems):
-            _leave_out(remaining, problem)
+        # A key may be missing, or a list too short, only because of another problem.
+        for is_consequence in (False, True):
+            batch = [problem for problem in problems if (problem["type"] in ("missing", "too_short")) == is_consequence]
+            findings += independent_of(findings, (_finding(model, problem) for problem in batch))
+        if not sum(_leave_out(remaining, problem) for problem in reversed(problems)):
+            del remaining[problems[0]["loc"][0]]  # The fault lies inside something like a set.
 
 
 def independent_of(invalid: Sequence[Finding], findings: Iterable[Finding]) -> list[Finding]:
     """The findings that do not rest on a key that was invalid, and so was left at its default."""
     keys = [key for finding in invalid for key in finding.subjects]
-    return [
-        finding
-        for finding in findings
-        if not any(within(key, subject) or within(subject, key) for key in keys for subject in finding.subjects)
-    ]
+
+    def is_affected(subject: str) -> bool:
+        # A whole section is named for being there, and a slip inside it does not change that.
+        return any(within(subject, key) or (not subject.isalpha() and within(key, subject)) for key in keys)
+
+    return [finding for finding in findings if not any(map(is_affected, finding.subjects))]
 
 
 def within(key: str, outer: str) -> bool:
@@ -60,7 +66,8 @@ def within(key: str, outer: str) -> bool:
 def key_path(location: Location) -> str:
     """A location as `pulumi config set --path` writes it."""
     parts = (
-        f"[{part}]" if isinstance(part, int) else f'["{part}"]' if "." in part else f".{part}" for part in location
+        f".{part}" if isinstance(part, str) and re.fullmatch(r'[^.["\]\n]+', part) else f"[{json.dumps(part)}]"
+        for part in location
     )
     return "".join(parts).removeprefix(".")
 
@@ -85,36 +92,48 @@ def secrets_in_clear(value: Any, location: Location = ()) -> Iterator[Finding]:
 
 
 def _location(problem: ErrorDetails) -> Location:
-    return [part for part in problem["loc"] if part != "[key]"]
+    """pydantic marks a fault in a map's key by adding `[key]`."""
+    location = problem["loc"]
+    return location[:-1] if location[-1] == "[key]" and problem["type"] != "extra_forbidden" else location
 
 
-def _leave_out(data: Any, problem: ErrorDetails) -> None:
+def _leave_out(data: Any, problem: ErrorDetails) -> bool:
     *path, last = _location(problem)[:-1] if problem["type"] == "missing" else _location(problem)
     try:
         for part in path:
             data = data[part]
         del data[last]
     except (LookupError, TypeError):
-        pass  # It went with another problem's key.
+        return False  # It went with another problem's key.
+    return True
 
 
 def _finding(model: type[Model], problem: ErrorDetails) -> Finding:
-    location, kind, given = _location(problem), problem["type"], problem["input"]
+    location, kind = _location(problem), problem["type"]
     key = key_path(location)
     if kind == "extra_forbidden":
         return _unknown_key(model, location)
     if kind == "missing":
         return required(key, "It has no default.")
-    if is_output(given) or isinstance(given, Secret):
-        cause = "this decides what is installed, so it cannot be a secret or an Output."
-        return error("setting-invalid", key, cause, "Write a plain value. Only text leaves may be secrets or Outputs.")
+    return error("setting-invalid", key, *_cause_and_fix(model, problem))
+
+
+def _cause_and_fix(model: type[Model], problem: ErrorDetails) -> tuple[str, str]:
+    kind, given = problem["type"], problem["input"]
     if isinstance(invalid := problem.get("ctx", {}).get("error"), InvalidError):
-        return error("setting-invalid", key, invalid.cause, invalid.fix)
-    if expected := _EXPECTED.get(kind.split("_")[0]):
+        return invalid.cause, invalid.fix
+    if is_output(given) or isinstance(given, Secret):
+        return "this is needed to plan the install, so it cannot be a secret or an Output.", "Write a plain value."
+    if kind == "too_short":
+        return "this is empty.", "Give at least one entry."
+    if kind == "model_type":
+        keys = ", ".join(_keys(_model_at(model, _location(problem))))
+        fix = _SWITCH if isinstance(given, bool) and len(problem["loc"]) == 1 else f"The keys here are: {keys}."
+        return f"this must be a map of keys, not {_describe(given)}.", fix
+    if (expected := _EXPECTED.get(kind.split("_")[0])) and kind != "string_too_long":
         fix = "Put it in quotes." if expected == "text" and isinstance(given, int | float) else f"Write {expected}."
-        return error("setting-invalid", key, f"this must be {expected}, not {_describe(given)}.", fix)
-    rule = problem["msg"].removeprefix("Input should ")
-    return error("setting-invalid", key, f"this must {rule}.", "Change it, or remove it to get the default.")
+        return f"this must be {expected}, not {_describe(given)}.", fix
+    return f"this must {problem['msg'].partition(' should ')[2]}.", "Change it, or remove it to get the default."
 
 
 def _describe(value: object) -> str:
@@ -136,8 +155,11 @@ def _unknown_key(root: type[Model], location: Location) -> Finding:
     if guess := closest(str(word), keys):
         meant = key_path([*section, guess])
         return error("setting-unknown", key, "unknown key.", f"Did you mean `{guess}`?", meant)
+    if word == "enabled" and len(section) == 1:
+        return error("setting-unknown", key, "unknown key.", f"Remove it. {_SWITCH}")
     hint = f"Did you mean `{elsewhere[0]}`? " if len(elsewhere) == 1 else ""
-    return error("setting-unknown", key, "unknown key.", f"{hint}The keys here are: {', '.join(keys)}.")
+    raw = "".join(f" {whose} go under `{name}`." for name, whose in _RAW_KEYS.items() if name in keys)
+    return error("setting-unknown", key, "unknown key.", f"{hint}The keys here are: {', '.join(keys)}.{raw}")
 
 
 def _keys(model: type[Model]) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from gpu_platform.config.fields import seconds
 from gpu_platform.config.validation import required
 from gpu_platform.edge.settings import IngressSettings
-from gpu_platform.findings import Finding, warning
+from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
 from gpu_platform.helm.release import release, unused_when_existing
 from gpu_platform.helm.values import Values
+from gpu_platform.leaves import derive
 from gpu_platform.monitoring import scraping
 from gpu_platform.parts import Part
 from gpu_platform.settings import PlatformSettings
@@ -18,17 +19,24 @@ _STOP_MARGIN = 30
 """Seconds that a pod gets beyond its streams, to leave the load balancer and to exit."""
 
 
-def _service_type(settings: PlatformSettings, ingress: IngressSettings) -> str:
-    usual = "LoadBalancer" if settings.cluster.load_balancer else "NodePort"
-    return ingress.service_type or ("ClusterIP" if ingress.host_ports else usual)
+def _service(values: Values, settings: PlatformSettings, type_path: str, annotations_path: str) -> None:
+    ingress: IngressSettings = settings.section("ingress")
+    usual = "ClusterIP" if ingress.host_ports else "LoadBalancer" if settings.cluster.load_balancer else "NodePort"
+    values.set(type_path, ingress.service_type or usual, by="ingress.serviceType" if ingress.service_type else None)
+    annotations = {key: derive(_literal, text) for key, text in ingress.annotations.items()}
+    values.set(annotations_path, annotations, by="ingress.annotations")
+
+
+def _literal(text: str) -> str:
+    """Both charts run annotations as templates."""
+    return text.replace("{{", "{{`{{`}}")
 
 
 def _traefik(settings: PlatformSettings, ingress: IngressSettings) -> Values:
     values, drain = Values(), seconds(ingress.drain_timeout)
     values.set("ingressClass.name", ingress.ingress_class, by="ingress.className")
     values.set("ingressClass.isDefaultClass", ingress.default_class, by="ingress.defaultClass")
-    values.set("service.spec.type", _service_type(settings, ingress), by="ingress.serviceType")
-    values.set("service.annotations", ingress.annotations, by="ingress.annotations")
+    _service(values, settings, "service.spec.type", "service.annotations")
     values.set("deployment.replicas", ingress.replicas, by="ingress.replicas")
     values.set("deployment.terminationGracePeriodSeconds", drain + _STOP_MARGIN)
     for port, host_port in {"web": 80, "websecure": 443}.items():
@@ -49,8 +57,7 @@ def _nginx(settings: PlatformSettings, ingress: IngressSettings) -> Values:
     values.set("controller.ingressClassResource.name", ingress.ingress_class, by="ingress.className")
     values.set("controller.ingressClass", ingress.ingress_class, by="ingress.className")
     values.set("controller.ingressClassResource.default", ingress.default_class, by="ingress.defaultClass")
-    values.set("controller.service.type", _service_type(settings, ingress), by="ingress.serviceType")
-    values.set("controller.service.annotations", ingress.annotations, by="ingress.annotations")
+    _service(values, settings, "controller.service.type", "controller.service.annotations")
     values.set("controller.replicaCount", ingress.replicas, by="ingress.replicas")
     values.set("controller.terminationGracePeriodSeconds", drain + _STOP_MARGIN)
     config = {"proxy-read-timeout": request, "proxy-send-timeout": request, "worker-shutdown-timeout": f"{drain}s"}
@@ -88,6 +95,9 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
     if ingress.controller == "nginx":
         cause = "ingress-nginx was retired in March 2026, and gets no security fixes."
         yield warning("ingress-nginx-retired", key, cause, "Move to `traefik`, or to a controller you already run.")
+        if not seconds(ingress.request_timeout):
+            cause = "to nginx, 0 is no time at all."
+            yield error("setting-invalid", "ingress.requestTimeout", cause, "Write a long time, like `24h`.", key)
     if switch := settings.cluster.bundled_ingress:
         cause = f"{settings.distribution} ships an ingress controller, whose class or ports may clash with this one's."
         fix = f"Use `controller: existing` with its `className`, or turn it off with {switch} and waive this code."

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from gpu_platform.config.validation import key_path, required
+from gpu_platform.edge.cert_manager import namespace_of
 from gpu_platform.edge.settings import CertificatesSettings, Dns01
-from gpu_platform.findings import Finding, error
+from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm.release import unused_when_existing
 from gpu_platform.helm.values import dig
 from gpu_platform.settings import PlatformSettings
@@ -30,10 +31,18 @@ def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
             yield error("setting-conflict", f"certificates.{key}", cause, fix, "certificates.issuer")
     if certificates.existing:
         yield from unused_when_existing("certificates", certificates, ("version", "values", "chart", "release_name"))
+        if dig(given, "dns01.route53.serviceAccountRole") is not None:
+            key, cause = "certificates.dns01.route53.serviceAccountRole", "this has no effect on an existing install."
+            yield warning("setting-unused", key, cause, "Annotate its service account yourself, and remove this.")
+    root = f"{certificates.issuer_name}-root"
+    request = certificates.issue.get(root) if certificates.issuer == "ca" and not certificates.ca_secret else None
+    if request and request.namespace == namespace_of(certificates):
+        key = key_path(["certificates", "issue", root])
+        yield error("setting-conflict", key, "this is the name of the CA's own certificate.", "Choose another name.")
     if certificates.is_acme:
         yield from _acme(settings, certificates)
         if not dig(certificates.spec, "acme.solvers"):
-            yield from _wildcards(certificates)
+            yield from _unprovable(settings, certificates)
 
 
 def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
@@ -53,6 +62,8 @@ def _dns01(dns01: Dns01) -> Iterator[Finding]:
     key = "certificates.dns01"
     if bool(dns01.route53) == bool(dns01.cloudflare):
         yield error("setting-conflict", key, "it needs exactly one DNS provider.", "Give `route53` or `cloudflare`.")
+    if any(isinstance(zone, str) and zone.startswith("*") for zone in dns01.zones):
+        yield error("setting-invalid", f"{key}.zones", "a zone covers every name under it already.", "Remove the `*.`.")
     if dns01.cloudflare and not dns01.cloudflare.api_token:
         yield required(f"{key}.cloudflare.apiToken", "It must be able to edit DNS and read zones.", secret=True)
     if route53 := dns01.route53:
@@ -62,16 +73,20 @@ def _dns01(dns01: Dns01) -> Iterator[Finding]:
             yield required(f"{key}.route53.accessKeyId", "It goes with `secretAccessKey`.")
 
 
-def _wildcards(certificates: CertificatesSettings) -> Iterator[Finding]:
+def _unprovable(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
+    """Names that no solver would take."""
     dns01 = certificates.dns01
-
-    def proved_by_dns(name: str) -> bool:
-        zones = dns01.zones if dns01 else ()
-        return bool(dns01) and (not zones or any(not isinstance(z, str) or name.endswith(f".{z}") for z in zones))
-
-    for title, request in certificates.issue.items():
-        for name in request.dns_names:
-            if isinstance(name, str) and name.startswith("*.") and not proved_by_dns(name):
-                key = key_path(["certificates", "issue", title, "dnsNames"])
-                fix = "Add `certificates.dns01`, with `zones` that cover it if you list any. Or name each host."
-                yield error("setting-conflict", key, f"HTTP-01 cannot prove `{name}`.", fix, "certificates.dns01")
+    zones = dns01.zones if dns01 else ()
+    wanted = {
+        key_path(["certificates", "issue", title, "dnsNames"]): request.dns_names
+        for title, request in certificates.issue.items()
+    }
+    for key, name in ((key, name) for key, names in wanted.items() for name in names if isinstance(name, str)):
+        if dns01 and (not zones or any(not isinstance(z, str) or f".{name}".endswith(f".{z}") for z in zones)):
+            continue
+        if name.startswith("*."):
+            fix = "Add `certificates.dns01`, with `zones` that cover it if you list any. Or name each host."
+            yield error("setting-conflict", key, f"HTTP-01 cannot prove `{name}`.", fix, "certificates.dns01")
+        elif dns01 and not settings.ingress:
+            cause = f"`{name}` is in none of `certificates.dns01.zones`, and HTTP-01 has no ingress."
+            yield error("setting-conflict", key, cause, "Add its zone, or `ingress`.", "certificates.dns01", "ingress")

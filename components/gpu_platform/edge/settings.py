@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from gpu_platform.config.fields import (
     ANY_CASE,
     MAY_BE_ENCRYPTED,
     MAY_BE_OUTPUT,
-    SCALAR_AS_TEXT,
+    AnnotationValue,
     DottedName,
     Duration,
     Host,
@@ -18,18 +18,24 @@ from gpu_platform.config.fields import (
     Name,
     Positive,
     RawMap,
+    Reference,
     SecretText,
     Text,
+    Timeout,
     Url,
     matching,
 )
 from gpu_platform.helm.settings import ReleaseSettings
 
-_RESERVED_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".test", ".invalid", ".localhost")
+_ADDRESS = r"[\w%+='-]+(\.[\w%+='-]+)*@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+"
+_EXAMPLE_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".invalid")
+_PRIVATE_DOMAINS = (".test", ".localhost", ".local", ".internal")
 
 
-def _registrable(address: str) -> str:
-    if f".{address.rpartition('@')[2].lower()}".endswith((*_RESERVED_DOMAINS, ".local", ".internal")):
+def _registrable(address: str, info: ValidationInfo) -> str:
+    """A private ACME server may well accept a private domain."""
+    reserved = _EXAMPLE_DOMAINS + (() if info.data.get("issuer") == "acme" else _PRIVATE_DOMAINS)
+    if f".{address.rpartition('@')[2].lower()}".endswith(reserved):
         raise InvalidError(
             f"ACME servers refuse `{address}`, as its domain is reserved, and cert-manager then stops trying.",
             "Give a real mailbox, or remove the key: it is optional.",
@@ -37,15 +43,15 @@ def _registrable(address: str) -> str:
     return address
 
 
-Annotations = dict[LabelKey, Annotated[Text, SCALAR_AS_TEXT]]
-
 if TYPE_CHECKING:
     Email = Text
 else:
     Email = Annotated[
         str,
         matching(
-            r"[A-Za-z0-9._%+='-]+@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+", "one e-mail address", "`ops@your.domain`"
+            _ADDRESS,
+            "one e-mail address",
+            "`ops@your.domain`",
         ),
         AfterValidator(_registrable),
         MAY_BE_OUTPUT,
@@ -64,7 +70,7 @@ class IngressSettings(ReleaseSettings):
     """Also serve Ingresses that name no class."""
     service_type: Annotated[Literal["LoadBalancer", "NodePort", "ClusterIP"], ANY_CASE] | None = None
     """By default ClusterIP with `hostPorts`, NodePort on kind and RKE2, and LoadBalancer elsewhere."""
-    annotations: Annotations = Field(default_factory=dict)
+    annotations: dict[LabelKey, AnnotationValue] = Field(default_factory=dict)
     """Annotations of the Service, for a cloud's load balancer."""
     host_ports: bool = False
     """Listen on the node's ports 80 and 443."""
@@ -150,13 +156,13 @@ class CertificatesSettings(ReleaseSettings):
     """PEM certificates to trust that server by."""
     external_account: ExternalAccount | None = None
     dns01: Dns01 | None = None
-    ca_secret: DottedName | None = None
+    ca_secret: Reference | None = None
     """With `issuer: ca`, your own CA's Secret in cert-manager's namespace. By default a CA is made."""
     spec: RawMap = Field(default_factory=dict)
     """Further fields of the ClusterIssuer's `spec`, merged last. Another type, such as `vault`, replaces ours."""
     issue: dict[DottedName, CertificateRequest] = Field(default_factory=dict)
     """Certificates to request, by name."""
-    ready_timeout: Duration = "5m"
+    ready_timeout: Timeout = "5m"
     """How long to wait for the issuer to be Ready."""
 
     @property

@@ -11,8 +11,8 @@ from gpu_platform.airgap.checks import check_images
 from gpu_platform.airgap.registry import secret_names
 from gpu_platform.airgap.settings import ImageSettings
 from gpu_platform.config.fields import seconds
-from gpu_platform.config.validation import key_path
-from gpu_platform.findings import Finding, error, warning
+from gpu_platform.config.validation import independent_of, key_path
+from gpu_platform.findings import Finding, error, errors, warning
 from gpu_platform.helm import hold_back
 from gpu_platform.helm.charts import Chart, version_numbers
 from gpu_platform.helm.settings import ChartSources, ReleaseSettings
@@ -98,8 +98,22 @@ def check(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
             f"{release.section}.version",
         )
     yield from hold_back.check(release, settings)
-    yield from check_values(release, settings.section(release.section).unchecked)
+    raw = [*check_values(release, settings.section(release.section).unchecked)]
+    yield from raw
     yield from check_images(release, settings)
+    yield from independent_of(errors(raw), _contradictions(release))
+
+
+def name_clashes(releases: Iterable[Release]) -> Iterator[Finding]:
+    owners: dict[str, str] = {}
+    for each in releases:
+        name = f"{each.namespace}/{each.name}"
+        if (owner := owners.setdefault(name, each.section)) != each.section:
+            key, cause = f"{each.section}.releaseName", f"`{owner}` is the release {name} too."
+            yield error("setting-conflict", key, cause, "Give each its own name.", f"{owner}.releaseName")
+
+
+def _contradictions(release: Release) -> Iterator[Finding]:
     for pin in release.ours.contradicted_by(release.raw):
         wanted = yaml.safe_dump(printable(dig(release.ours.tree, pin.path)), default_flow_style=True, width=999)
         yield error(

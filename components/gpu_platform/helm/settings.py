@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from gpu_platform.config.fields import Duration, InvalidError, Model, Name, RawMap, SecretText, Text, Version, matching
+from gpu_platform.config.fields import InvalidError, Model, Name, RawMap, SecretText, Text, Timeout, Version, matching
 
 ChartVersion = Annotated[
     Version, matching(r"[vV]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "a chart version", '"25.10.1": three numbers, no range')
@@ -13,6 +13,7 @@ ChartReference = Annotated[
     str,
     matching(r"(oci|https?)://[^\s/@]+(/[^\s/:@]+)+", "a chart reference", "`oci://host/path/name`, with no version"),
 ]
+LocalPath = Annotated[str, matching(r"[^\x00-\x1f~][^\x00-\x1f]*", "a path", "`charts` or `/srv/charts`, with no `~`")]
 
 
 def without_login(section: str) -> AfterValidator:
@@ -51,14 +52,14 @@ class ReleaseSettings(Model):
     """The Helm release's name. Changing it reinstalls."""
     namespace: Name | None = None
     """The release's namespace. Changing it reinstalls."""
-    timeout: Duration = "10m"
+    timeout: Timeout = "10m"
     """How long Helm waits for the release's own pods and hooks."""
 
 
 class ChartSources(Model):
     """Where charts come from, instead of their vendors' repositories."""
 
-    directory: str | None = None
+    directory: LocalPath | None = None
     """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""
     mirror: Mirror | None = None
     """An OCI registry (`oci://host/path`) or a Helm repository (`https://host/path`) that has every chart by name."""
@@ -66,5 +67,5 @@ class ChartSources(Model):
     """The mirror's login, with `password`."""
     password: SecretText | None = None
     """That user's password or token."""
-    ca_file: str | None = None
+    ca_file: LocalPath | None = None
     """A PEM file to trust the mirror by, relative to Pulumi.yaml."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from gpu_platform.config.validation import required
 from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
 from gpu_platform.helm.hold_back import is_held_back
@@ -82,11 +83,18 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
         yield warning("grafana-without-tls", "monitoring.grafana.host", cause, "Add `certificates`.", "certificates")
     if isinstance(host, str) and host.startswith("*"):
         yield error("setting-invalid", "monitoring.grafana.host", "Grafana needs one name.", "Replace the `*`.")
+    yield from _check_receivers(monitoring)
+
+
+def _check_receivers(monitoring: MonitoringSettings) -> Iterator[Finding]:
     for name, receiver in monitoring.receivers.items():
-        if name == "null" or not (destinations(receiver) or receiver.config):
+        key = f"monitoring.receivers.{name}"
+        if receiver.slack_channel is not None and not receiver.slack_url:
+            yield required(f"{key}.slackUrl", "It goes with `slackChannel`.", secret=True)
+        elif name == "null" or not (destinations(receiver) or receiver.config):
             cause = "this receiver would drop its alerts."
             fix = "Give it `slackUrl`, `pagerdutyKey`, `webhookUrl` or `config`, and any name but `null`."
-            yield error("setting-invalid", f"monitoring.receivers.{name}", cause, fix)
+            yield error("setting-invalid", key, cause, fix)
 
 
 def _outputs(settings: PlatformSettings) -> dict[str, Any]:

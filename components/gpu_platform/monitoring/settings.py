@@ -7,13 +7,13 @@ from pydantic import Field
 from gpu_platform.config.fields import (
     ANY_CASE,
     AS_TEXT,
-    DottedName,
+    DiskSize,
     Host,
     Labels,
     Model,
     Name,
-    Quantity,
     RawMap,
+    Reference,
     SecretText,
     Text,
     matching,
@@ -23,14 +23,15 @@ from gpu_platform.helm.settings import ReleaseSettings
 Retention = Annotated[
     str, AS_TEXT, matching(r"(?=.)(\d+y)?(\d+w)?(\d+d)?(\d+h)?(\d+m)?", "a Prometheus duration", "`15d` or `4w`")
 ]
+Severity = Annotated[Literal["critical", "warning", "info"], ANY_CASE]
 
 
 class Storage(Model):
     """A persistent volume."""
 
-    size: Quantity
+    size: DiskSize
     """Such as `100Gi`."""
-    storage_class: DottedName | None = None
+    storage_class: Reference | None = None
     """By default, the cluster's default class."""
 
 
@@ -49,7 +50,7 @@ class GrafanaSettings(Model):
 class Receiver(Model):
     """Where alerts go. Give at least one destination."""
 
-    severities: tuple[Annotated[Literal["critical", "warning", "info"], ANY_CASE], ...] = ("critical", "warning")
+    severities: Annotated[tuple[Severity, ...], Field(min_length=1)] = ("critical", "warning")
     """The alerts it gets."""
     slack_url: SecretText | None = None
     """A Slack incoming webhook."""

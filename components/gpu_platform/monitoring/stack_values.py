@@ -36,7 +36,8 @@ def _prometheus(values: Values, monitoring: MonitoringSettings) -> None:
     # Otherwise Prometheus ignores whatever lacks its own release label, which is all that other charts make.
     for kind in ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"):
         values.set(f"{spec}.{kind}SelectorNilUsesHelmValues", False)
-    values.set(f"{spec}.retention", monitoring.retention, by="monitoring.retention")
+    is_given = "retention" in monitoring.model_fields_set
+    values.set(f"{spec}.retention", monitoring.retention, by="monitoring.retention" if is_given else None)
     if storage := monitoring.storage:
         claim = without_unset(
             accessModes=["ReadWriteOnce"],

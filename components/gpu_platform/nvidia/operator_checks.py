@@ -7,6 +7,7 @@ from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
 from gpu_platform.helm.values import dig, env_of
 from gpu_platform.nvidia.common import operator_is_at_least, operator_version
+from gpu_platform.nvidia.operator_values import toolkit_enabled
 from gpu_platform.nvidia.pools.checks import check_pools
 from gpu_platform.nvidia.pools.raw_sharing import check_raw_sharing
 from gpu_platform.settings import PlatformSettings
@@ -28,6 +29,7 @@ def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterat
     yield from _driver_mode(settings)
     yield from _driver_version(settings, values)
     yield from _toolkit(settings, values)
+    yield from _unused_toolkit(settings)
     yield from _unused_sections(settings)
     yield from check_pools(settings, values)
     yield from check_raw_sharing(settings)
@@ -86,7 +88,8 @@ def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Itera
     if isinstance(version, float):
         yield error("setting-invalid", key, f"YAML read this version as the number {version}.", "Put it in quotes.")
         return
-    numbers = charts.version_numbers(str(version)) if str(version)[:1].isdigit() else ()
+    text = str(version) if isinstance(version, str | int) else ""
+    numbers = charts.version_numbers(text) if text[:1].isdigit() else ()
     if precompiled is True and (version is None or len(numbers) > 1):
         cause = "precompiled images are tagged by driver branch, not by full version."
         yield error("setting-conflict", key, cause, 'Set it to a branch, like "580".', "driver.precompiled")
@@ -117,6 +120,18 @@ def _toolkit(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Fin
         cause = "CONTAINERD_CONFIG names a template. RKE2 and k3s then build on the toolkit's output, and can lose CNI."
         fix = "Remove it: with `distribution: rke2` or `k3s`, the socket is all the toolkit needs."
         yield warning("containerd-template", "operator.values.toolkit.env", cause, fix)
+
+
+def _unused_toolkit(settings: PlatformSettings) -> Iterator[Finding]:
+    off, nri = not toolkit_enabled(settings), settings.toolkit.nri
+    for keys, is_unused, why, other in (
+        (("version", "containerdSocket", "configSource"), off, "while the toolkit is off", "toolkit.enabled"),
+        (("containerdSocket", "configSource"), nri and not off, "with `toolkit.nri`", "toolkit.nri"),
+        (("configSource",), not operator_is_at_least(settings, 25, 10), "before operator v25.10", "operator.version"),
+    ):
+        for key in keys if is_unused else ():
+            if key in settings.toolkit.as_fields():
+                yield warning("setting-unused", f"toolkit.{key}", f"this has no effect {why}.", "Remove it.", other)
 
 
 def _dra(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:

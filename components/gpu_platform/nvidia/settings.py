@@ -15,6 +15,7 @@ from gpu_platform.config.fields import (
     Model,
     Positive,
     Text,
+    Timeout,
     Version,
     matching,
 )
@@ -25,12 +26,14 @@ HostPath = Annotated[str, matching(r"/\S*", "an absolute path", "`/opt/nvidia`")
 DriverVersion = Annotated[
     Version, matching(r"\d{3}(\.\d+){0,2}|sha256:[0-9a-f]{64}", "a driver version", '"580.105.08", with no OS suffix')
 ]
+Selector = Annotated[str, matching(r"([\w!][-\w./=!(), ]*)?", "a label selector", "`app=training,tier!=batch`")]
+CountOrShare = Annotated[str, AS_TEXT, matching(r"[1-9]\d*|([1-9]\d?|100)%", "a count or a share", "`2` or `25%`")]
 
 
 class WaitForPods(Model):
     """Pods that may finish before their node's driver is upgraded."""
 
-    selector: str | None = None
+    selector: Selector | None = None
     """A label selector, such as `app=training`."""
     timeout: Duration | None = None
     """How long to wait for them. The chart's default, 0, is for ever."""
@@ -52,7 +55,7 @@ class Drain(PodDeletion):
 
     enabled: bool | None = None
     """Off in the chart."""
-    pod_selector: str | None = None
+    pod_selector: Selector | None = None
     """Drain only the pods that this label selector matches."""
 
 
@@ -63,9 +66,7 @@ class UpgradePolicy(Model):
     """On in the chart. If false, a node keeps its driver until you delete its driver pod."""
     max_parallel: Count | None = None
     """Nodes upgraded at once. The chart's default is 1; 0 is no limit."""
-    max_unavailable: Annotated[str, AS_TEXT, matching(r"[1-9]\d*%?", "a count or a share", "`2` or `25%`")] | None = (
-        None
-    )
+    max_unavailable: CountOrShare | None = None
     """Most nodes that may be unavailable. The chart's default is 25%."""
     wait_for_pods: WaitForPods = Field(default_factory=WaitForPods)
     pod_deletion: PodDeletion = Field(default_factory=PodDeletion)
@@ -148,7 +149,7 @@ class MokkaSettings(ReleaseSettings):
 
 
 def _min_nodes(value: Any) -> int | str:
-    text = str(value).strip().lower()
+    text = str(value).strip().lower().removesuffix(".0") if isinstance(value, str | int | float) else ""
     if text != "all" and not text.isdecimal():
         raise InvalidError("this must be a number of nodes, or `all`.", "Write `1`, `all`, or `0` to scale to zero.")
     return text if text == "all" else int(text)
@@ -165,7 +166,7 @@ class Readiness(Model):
         WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "all"}]}),
     ] = 1
     """Working GPU nodes that every `up` waits for: a number, `all`, or 0 for a cluster that scales to zero."""
-    timeout: Duration = "20m"
+    timeout: Timeout = "20m"
     """How long to wait without progress."""
     verify: bool = False
     """After a GPU release changes, also run `gpu-platform verify` on every node with a free GPU."""

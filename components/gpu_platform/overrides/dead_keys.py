@@ -128,6 +128,13 @@ DEAD_KEYS: dict[str, tuple[DeadKey, ...]] = {
     charts.PROMETHEUS_STACK.name: (
         *map(_empty_selector, ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig")),
         DeadKey(
+            "grafana.adminPassword",
+            "the chart ignores this, as Grafana's login comes from a Secret.",
+            "Set `monitoring.grafana.adminPassword` instead.",
+            when=lambda value, values: bool(value and dig(values, "grafana.admin.existingSecret")),
+            severity="error",
+        ),
+        DeadKey(
             "crds.upgradeJob.enabled",
             "the chart has no such Job while the CRDs are a release of their own, which upgrades them.",
             when=_unless("crds.enabled", True),

@@ -70,6 +70,9 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
         location = ["lilac", "pools", name]
         yield from short_product_name(key_path([*location, "nodeSelector"]), pool.node_selector.get(PRODUCT_LABEL))
         yield from spec_clashes(location, _pool_fields(pool), pool.spec)
+        if pool.hugging_face_token and "hfTokenSecretRef" in pool.spec:
+            key = key_path([*location, "spec", "hfTokenSecretRef"])
+            yield error("values-clash", key, "`huggingFaceToken` makes a Secret for this already.", "Keep one.")
 
 
 PART = Part("lilac", lambda settings: bool(settings.lilac), {"lilac": {}}, _steps, _check)

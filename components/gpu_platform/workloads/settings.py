@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from gpu_platform.config.fields import (
     ANY_CASE,
     Count,
+    DiskSize,
     DottedName,
     Duration,
     InvalidError,
@@ -21,6 +22,7 @@ from gpu_platform.config.fields import (
     RawMap,
     SecretText,
     Text,
+    Timeout,
     Url,
     Version,
     matching,
@@ -92,7 +94,7 @@ class GreenThreadSettings(ReleaseSettings):
     """The licence, which is also the password of the vendor's registry. Required."""
     hugging_face_token: SecretText | None = None
     """For gated models."""
-    licence_timeout: Duration = "10m"
+    licence_timeout: Timeout = "10m"
     """How long to wait for the licence to validate."""
     models: dict[DottedName, ServedModel] = Field(default_factory=dict)
     """Models to serve, by name."""
@@ -178,7 +180,7 @@ class Cache(Model):
 
     enabled: bool = True
     """Whether to keep them."""
-    capacity: Quantity | None = None
+    capacity: DiskSize | None = None
     """Such as `1000Gi`."""
 
 
