@@ -193,7 +193,7 @@ def test_an_output_is_checked_once_it_is_known():
 
 
 def test_an_output_cannot_decide_what_is_installed():
-    with pytest.raises(pulumi.RunError, match="distribution: this decides what is installed"):
+    with pytest.raises(pulumi.RunError, match="distribution: this is needed to plan the install"):
         record(lambda: GpuPlatform("gpu", {"distribution": pulumi.Output.from_input("eks")}))
 
 
