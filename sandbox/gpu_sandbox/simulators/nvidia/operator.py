@@ -96,8 +96,9 @@ def _supporting_objects(cluster: Cluster, policy: Policy) -> Iterator[Obj]:
     if not policy.get("cdi.nriPluginEnabled"):
         runtime = policy.get("operator.runtimeClass", "nvidia")
         yield manifest("RuntimeClass", runtime, handler=runtime)
-    if policy.get("migManager.enabled", True) and not policy.get("migManager.config.name"):
-        yield manifest("ConfigMap", "default-mig-parted-config", policy.namespace, data=mig.built_in_layouts())
+    built_in = "default-mig-parted-config"  # Before v26, the chart or the CRD fills this name in.
+    if policy.get("migManager.enabled", True) and (policy.get("migManager.config.name") or built_in) == built_in:
+        yield manifest("ConfigMap", built_in, policy.namespace, data=mig.built_in_layouts())
     monitors = cluster.serves("ServiceMonitor")
     yield from _metrics(policy, "gpu-operator", "gpu-operator-metrics", 8080, {} if monitors else None)
     if policy.get("dcgmExporter.enabled", True):
