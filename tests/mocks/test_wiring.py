@@ -179,6 +179,15 @@ def test_an_unknown_leaf_hides_nothing_else_in_a_preview():
     }
 
 
+def test_a_storage_class_and_a_cas_secret_may_come_from_other_resources():
+    def program():
+        name = pulumi.Output.from_input("made-here")
+        storage = {"size": "1Gi", "storageClass": name}
+        GpuPlatform("gpu", {"certificates": {"issuer": "ca", "caSecret": name}, "monitoring": {"storage": storage}})
+
+    assert sum("made-here" in str(made.inputs) for made in record(program).resources) == 2
+
+
 def test_an_output_is_checked_once_it_is_known():
     with pytest.raises(pulumi.RunError, match="email was given an Output"):
         record(

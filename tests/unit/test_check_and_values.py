@@ -75,7 +75,10 @@ def test_the_way_a_file_is_saved_changes_nothing(run, saved):
         (STACK + "  gpu-platform:driver: {version: 580.10}\n", "the number 580.1"),
         (STACK + "  gpu-platform:toolkit: {version: 010}\n", "the number 8,"),
         (STACK + "  gpu-platform:mokka: {nodeSelector: {rack: 1_0}}\n", "rack: this must be text, not a number"),
-        (STACK + "  gpu-platform:mokka: {nodeSelector: {built: 2026-01-01}}\n", "read `2026-01-01` as a time"),
+        (STACK + "  gpu-platform:mokka: {nodeSelector: {built: 2026-01-01}}\n", "built: Pulumi would read this as a"),
+        (STACK + "  gpu-platform:mokka: {nodeSelector: {010: a}}\n", "010: Pulumi would not read this key as text"),
+        (STACK + "  gpu-platform:lilac: {apiKey: 12345678901234567890}\n", "apiKey: Pulumi cannot carry this number"),
+        (STACK + "  gpu-platform:dra: {values: {a: [.inf]}}\n", "dra.values.a[0]: Pulumi cannot carry this number"),
         (STACK + '  gpu-platform:allocation: "\\e[2J"\n', "\ufffd[2J"),
     ],
 )

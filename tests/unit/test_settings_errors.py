@@ -156,6 +156,22 @@ REFUSED = [
     ({"[key]": 1}, '["[key]"]', "unknown key"),
     ({"pools": {"a": {"nodes": {"Node 1"}}}}, "pools.a.nodes[0]", "not a Kubernetes name"),
     (acme(email=Secret("hush")), "certificates.email", "its value, not shown here, is not valid"),
+    ({**DRA, "driver": {"mode": "preinstalled", "version": "550.90.07"}}, "driver.version", "the nodes' driver"),
+    (
+        {"certificates": {"issuer": "ca", "values": {"clusterResourceNamespace": "pki"}}},
+        "certificates.values.clusterResourceNamespace",
+        "Secrets are made in cert-manager",
+    ),
+    (
+        {"monitoring": {**receiver(slackUrl="u")["monitoring"], "values": {"alertmanager": {"enabled": False}}}},
+        "monitoring.values.alertmanager.enabled",
+        "turns off what `monitoring.receivers` is for",
+    ),
+    (
+        {"pools": {"a": {"mig": "all-1g.10gb"}}, **raw(mig={"strategy": Secret(None)})},
+        "operator.values.mig.strategy",
+        "Write a plain value",
+    ),
     ("eks", "args", "Pass a dict"),
 ]
 
@@ -208,6 +224,8 @@ def test_a_doubtful_setting_warns_until_its_code_is_waived(given, code):
         pool(nodeSelector={"nvidia.com/gpu.product": "NVIDIA-B200", "nvidia.com/gpu.present": True}),
         pool(nodeSelector={"nvidia.com/gpu.product": "Tesla-T4"}),
         window(start="8:00", end="02:30"),
+        pool(preemption={"gracePeriod": "1.5m"}),
+        {"monitoring": {"holdBack": ["grafana.admin"], "values": {"grafana": {"admin": {"existingSecret": "ours"}}}}},
         acme(issuer="acme", server="https://ca.corp.internal/directory", email="ops@corp.internal"),
         {**acme(issue=APEX, dns01={**CLOUDFLARE, "zones": ["gpu-fleet.io"]}), "ingress": None},
         {"ingress": {"annotations": {"a": ""}, "values": {"service": {"spec": {"type": "NodePort"}}}}},

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from gpu_platform.config.fields import MAY_BE_OUTPUT, DottedName, InvalidError, Model, SecretText, Text, matching
+from gpu_platform.config.fields import (
+    MAY_BE_ENCRYPTED,
+    MAY_BE_OUTPUT,
+    DottedName,
+    InvalidError,
+    Model,
+    SecretText,
+    Text,
+    matching,
+)
 from gpu_platform.config.secrets import mark_credentials
 from gpu_platform.helm.settings import without_login
 
@@ -31,7 +40,9 @@ def _proxy_url(url: str) -> str:
 if TYPE_CHECKING:
     ProxyUrl = Text
 else:
-    ProxyUrl = Annotated[str, AfterValidator(_proxy_url), MAY_BE_OUTPUT, AfterValidator(mark_credentials)]
+    ProxyUrl = Annotated[
+        str, AfterValidator(_proxy_url), MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, AfterValidator(mark_credentials)
+    ]
 
 
 class ImageSettings(Model):

@@ -29,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     stack = common.stack(options)
-    settings = plan_stack(stack, overlook={"chart-missing"}).settings  # This is the command that fetches them.
+    # This is the command that fetches charts, and it reads no secret.
+    settings = plan_stack(stack, overlook={"chart-missing", "secret-required"}).settings
     with chdir(stack.project_directory):
         found = list(vendor(settings)) if options.vendor else []
         listed = inventory(settings, Nodes(options.os or (), options.kernel or ()))

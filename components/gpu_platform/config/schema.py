@@ -84,8 +84,9 @@ def reference(settings: type[Model], shared: type[Model]) -> str:
     general = {key: field for key, field in root["properties"].items() if key not in sections}
     introduction = (
         "# Config reference\n\n`make generate` writes this page from the settings. In a stack file each top-level key "
-        f"starts with `{PROJECT}:`.\nA key that is left out keeps the chart's or the vendor's default. Text may be "
-        "encrypted, or an Output, unless it decides\nwhat is installed."
+        f"starts with `{PROJECT}:`.\nA key that is left out keeps the chart's or the vendor's default. "
+        "Text of type `input` may be encrypted, or an Output,\nand so may text in `annotations`, `sources`, `values`, "
+        "`config` and `spec`. All else must be plain."
     )
     tables = [table(key, {key: field}) for key, field in sections.items()]
     return "\n\n".join([introduction, table("General", general), table("Chart keys", common["properties"]), *tables])
@@ -113,12 +114,14 @@ def _map_values(option: Schema) -> Any:
 def _type_name(field: Schema, definitions: Schema) -> str:
     if any(option.get("writeOnly") for option in [field, *field.get("anyOf", [])]):
         return "secret"
+    if any("secure" in option.get("required", ()) for option in _alternatives(field)):
+        return "input"
     names: list[str] = []
     for option in _alternatives(field):
         if "enum" in option or "const" in option:
             names += [f"`{choice}`" for choice in option.get("enum") or [option["const"]]]
         elif option.get("type") == "array":
             names.append(f"list of {_type_name(option['items'], definitions)}")
-        elif "secure" not in option.get("required", ()) and not (names == ["text"] and option.get("type") != "object"):
+        elif not (names == ["text"] and option.get("type") != "object"):
             names.append("section" if "$ref" in option else _TYPES.get(option.get("type", ""), "any"))
     return ", ".join(dict.fromkeys(names))

@@ -9,7 +9,7 @@ from gpu_platform.findings import fold
 from gpu_platform.leaves import SECRET, Secret, is_output
 
 _CREDENTIAL_KEY = re.compile(
-    r"(password|passwd|passphrase|token|credentials|dsn|clientsecret|webhookurl"
+    r"(password|passwd|passphrase|token|credentials|dsn|clientsecret|webhookurl|slackapiurl"
     r"|(api|secret|secretaccess|private|routing|service|licen[cs]e)key)$"
 )
 _SECRET_URL = re.compile(r"://([^/\s:@]*:[^/\s@]+@|hooks\.slack\.com/\S)")

@@ -10,10 +10,19 @@ from typing import Any, ClassVar
 
 import yaml
 
+from gpu_platform.config.validation import leaves_by_key
 from gpu_platform.findings import CannotRunError, Finding, FindingsError, closest, error
-from gpu_platform.leaves import Secret, map_leaves
+from gpu_platform.leaves import Secret
 
 PROJECT = "gpu-platform"
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True)
+class _Respelt:
+    """In place of bare text that Pulumi would change: `2026-01-01` becomes `2026-01-01 00:00:00 +0000 UTC`."""
+
+    cause: str
 
 
 class _Loader(yaml.CSafeLoader):
@@ -28,32 +37,37 @@ class _Loader(yaml.CSafeLoader):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(None, None, f"the key `{key.value}` is given twice", key.start_mark)
                 seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)
+        self.flatten_mapping(node)
+        return {self.construct_scalar(key): self._entry(key, value) for key, value in node.value}
 
-    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+    def _entry(self, key: yaml.ScalarNode, value: yaml.Node) -> Any:
+        if key.tag != f"{_TAG}str" and not re.fullmatch(r"true|false|0|-?[1-9]\d{0,14}", key.value):
+            return _Respelt("Pulumi would not read this key as text, and would respell it.")
+        return self.construct_object(value)
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
         """`007` and `1_000` do not read back as written. As floats they stay numbers, and never pass for text."""
-        number = super().construct_yaml_int(node)
-        return number if str(number) == node.value and abs(number) <= 2**53 else float(number)
+        node.value = node.value.lower()
+        number = self.construct_yaml_int(node) if node.tag == f"{_TAG}int" else self.construct_yaml_float(node)
+        if not abs(number) <= 2**53:
+            return _Respelt("Pulumi cannot carry this number exactly.")
+        return number if str(number) == node.value else float(number)
 
 
-class _Date(str):
-    """A bare date, which Pulumi would hand on as `2026-01-01 00:00:00 +0000 UTC`."""
-
-
-for _tag, _pattern in {
+for _name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0o?[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)",
-    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
+    "int": r"[-+]?(0[oO]?[0-7_]*|[1-9][0-9_]*|0[xX][0-9a-fA-F_]+|0[bB][01_]+)",
+    "float": r"[-+]?((\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF|nan|NaN|NAN))",
     "timestamp": r"\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?\S*)?",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: _Date(node.value))
-for _tag in ("binary", "set", "omap", "pairs"):  # Config is JSON, which has none of these.
-    del _Loader.yaml_constructors[f"tag:yaml.org,2002:{_tag}"]
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor(f"{_TAG}int", _Loader.construct_number)
+_Loader.add_constructor(f"{_TAG}float", _Loader.construct_number)
+_Loader.add_constructor(f"{_TAG}timestamp", lambda *_: _Respelt("Pulumi would read this as a time, and respell it."))
+for _name in ("binary", "set", "omap", "pairs"):  # Config is JSON, which has none of these.
+    del _Loader.yaml_constructors[_TAG + _name]
 
 
 @dataclass(frozen=True)
@@ -113,10 +127,8 @@ def read(path: Path) -> StackFile:
         for key, value in [*defaults.items(), *(document.get("config") or {}).items()]
     }
     stack = StackFile(path, config)
-    leaves: list[Any] = []
-    map_leaves(stack.settings, leaves.append)
-    if dates := [f"`{leaf}`" for leaf in leaves if isinstance(leaf, _Date)]:
-        raise _unreadable(path, f"Pulumi would read {', '.join(dates)} as a time, and respell it.", "Put it in quotes.")
+    if respelt := {key: leaf.cause for key, leaf in leaves_by_key(stack.settings) if isinstance(leaf, _Respelt)}:
+        raise FindingsError(error("setting-invalid", key, cause, "Put it in quotes.") for key, cause in respelt.items())
     return stack
 
 

@@ -78,17 +78,22 @@ def required(key: str, purpose: str, *, secret: bool = False) -> Finding:
     return error(code, key, f"missing. {purpose}", f"Run `{set_command(key, secret=secret)}`.")
 
 
-def secrets_in_clear(value: Any, location: Location = ()) -> Iterator[Finding]:
+def secrets_in_clear(settings: Model) -> Iterator[Finding]:
     """A warning for each secret that was written as plain text."""
-    if isinstance(value, Secret) and value.in_clear:
-        key = key_path(location)
-        fix = f"Run `{set_command(key)}`, and rotate it if the file was ever committed."
-        yield warning("secret-in-clear", key, "this secret stands in clear in the stack file.", fix)
-    elif isinstance(value, Model):
-        yield from secrets_in_clear({type(value).model_fields[name].alias: item for name, item in value}, location)
-    elif isinstance(value, Mapping | list | tuple):
+    for key, leaf in leaves_by_key(settings):
+        if isinstance(leaf, Secret) and leaf.in_clear:
+            fix = f"Run `{set_command(key)}`, and rotate it if the file was ever committed."
+            yield warning("secret-in-clear", key, "this secret stands in clear in the stack file.", fix)
+
+
+def leaves_by_key(value: Any, location: Location = ()) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Model):
+        value = {type(value).model_fields[name].alias: item for name, item in value}
+    if isinstance(value, Mapping | list | tuple):
         for part, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from secrets_in_clear(item, (*location, part))
+            yield from leaves_by_key(item, (*location, part))
+    else:
+        yield key_path(location), value
 
 
 def _location(problem: ErrorDetails) -> Location:

@@ -31,7 +31,7 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
     if certificates.is_acme:
         spec = {"acme": _acme(settings, certificates)}
         yield from solver.secret_copies(settings)
-        if credentials := _credentials(certificates):
+        if credentials := certificates.credentials:
             yield Manifest("issuer-credentials", secret(namespace, credentials), after=("cert-manager-namespace",))
     elif certificates.issuer == "ca":
         spec = {"ca": {"secretName": certificates.ca_secret or f"{name}-root"}}
@@ -63,15 +63,6 @@ def _private_root(name: str, namespace: str) -> Iterator[Step]:
     key = {"algorithm": "ECDSA", "size": 256, "rotationPolicy": "Never"}
     root = _certificate(name, namespace, name, isCA=True, commonName=name[:64], duration="87600h0m0s", privateKey=key)
     yield Manifest("issuer-root", root, after=("issuer-bootstrap",))
-
-
-def _credentials(certificates: CertificatesSettings) -> dict[str, Any]:
-    dns01, account = certificates.dns01 or Dns01(), certificates.external_account
-    return without_unset(
-        cloudflare=dns01.cloudflare and dns01.cloudflare.api_token,
-        route53=dns01.route53 and dns01.route53.secret_access_key,
-        account=account and account.hmac_key,
-    )
 
 
 def _credential(key: str) -> dict[str, Any]:

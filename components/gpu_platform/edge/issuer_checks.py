@@ -34,15 +34,24 @@ def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
         if dig(given, "dns01.route53.serviceAccountRole") is not None:
             key, cause = "certificates.dns01.route53.serviceAccountRole", "this has no effect on an existing install."
             yield warning("setting-unused", key, cause, "Annotate its service account yourself, and remove this.")
-    root = f"{certificates.issuer_name}-root"
-    request = certificates.issue.get(root) if certificates.issuer == "ca" and not certificates.ca_secret else None
-    if request and request.namespace == namespace_of(certificates):
-        key = key_path(["certificates", "issue", root])
-        yield error("setting-conflict", key, "this is the name of the CA's own certificate.", "Choose another name.")
+    yield from _own_namespace(certificates)
     if certificates.is_acme:
         yield from _acme(settings, certificates)
         if not dig(certificates.spec, "acme.solvers"):
             yield from _unprovable(settings, certificates)
+
+
+def _own_namespace(certificates: CertificatesSettings) -> Iterator[Finding]:
+    """The issuer's Secrets and its root certificate go in cert-manager's namespace."""
+    home, root = namespace_of(certificates), f"{certificates.issuer_name}-root"
+    makes_root = certificates.issuer == "ca" and not certificates.ca_secret
+    if makes_root and root in certificates.issue and certificates.issue[root].namespace == home:
+        key = key_path(["certificates", "issue", root])
+        yield error("setting-conflict", key, "this is the name of the CA's own certificate.", "Choose another name.")
+    has_secrets = makes_root or certificates.credentials
+    if has_secrets and (certificates.values.get("clusterResourceNamespace") or home) != home:
+        key, cause = "certificates.values.clusterResourceNamespace", f"the issuer's Secrets are made in {home}."
+        yield error("values-clash", key, cause, "Remove it.", "certificates.namespace")
 
 
 def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """Settings of the ingress controller and of certificates."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
@@ -26,6 +26,7 @@ from gpu_platform.config.fields import (
     matching,
 )
 from gpu_platform.helm.settings import ReleaseSettings
+from gpu_platform.leaves import without_unset
 
 _ADDRESS = r"[\w%+='-]+(\.[\w%+='-]+)*@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+"
 _EXAMPLE_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".invalid")
@@ -168,6 +169,16 @@ class CertificatesSettings(ReleaseSettings):
     @property
     def issuer_name(self) -> str:
         return self.name or ("letsencrypt-production" if self.issuer == "letsencrypt" else self.issuer)
+
+    @property
+    def credentials(self) -> dict[str, Any]:
+        """The secrets that an ACME issuer reads, by their keys in its Secret."""
+        dns01, account = self.dns01 or Dns01(), self.external_account
+        return without_unset(
+            cloudflare=dns01.cloudflare and dns01.cloudflare.api_token,
+            route53=dns01.route53 and dns01.route53.secret_access_key,
+            account=account and account.hmac_key,
+        )
 
     @property
     def is_acme(self) -> bool:

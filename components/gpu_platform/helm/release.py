@@ -17,7 +17,7 @@ from gpu_platform.helm import hold_back
 from gpu_platform.helm.charts import Chart, version_numbers
 from gpu_platform.helm.settings import ChartSources, ReleaseSettings
 from gpu_platform.helm.values import Values, dig
-from gpu_platform.leaves import Generated, Secret, printable
+from gpu_platform.leaves import Generated, Secret, is_opaque, printable
 from gpu_platform.overrides.check import check_values
 from gpu_platform.overrides.index import index_for, sibling
 from gpu_platform.settings import PlatformSettings
@@ -115,11 +115,12 @@ def name_clashes(releases: Iterable[Release]) -> Iterator[Finding]:
 
 def _contradictions(release: Release) -> Iterator[Finding]:
     for pin in release.ours.contradicted_by(release.raw):
-        wanted = yaml.safe_dump(printable(dig(release.ours.tree, pin.path)), default_flow_style=True, width=999)
+        ours = dig(release.ours.tree, pin.path)
+        wanted = yaml.safe_dump(printable(ours), default_flow_style=True, width=999).splitlines()[0]
         yield error(
             "values-clash",
             key_path([*release.section.split("."), "values", *pin.path]),
-            f"this contradicts `{pin.setting}`, which needs {wanted.splitlines()[0]} here.",
+            f"this contradicts `{pin.setting}`, which {'sets it' if is_opaque(ours) else f'needs {wanted} here'}.",
             f"Remove it from `{release.section}.values`, and say what you want with `{pin.setting}`.",
             pin.setting,
         )

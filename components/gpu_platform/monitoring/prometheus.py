@@ -9,7 +9,7 @@ from gpu_platform.findings import Finding, error, warning
 from gpu_platform.helm import charts
 from gpu_platform.helm.hold_back import is_held_back
 from gpu_platform.helm.release import release, unused_when_existing
-from gpu_platform.helm.values import Values
+from gpu_platform.helm.values import Values, dig
 from gpu_platform.leaves import Generated, Secret
 from gpu_platform.monitoring import alerts, dashboard
 from gpu_platform.monitoring.settings import MonitoringSettings
@@ -83,6 +83,10 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
         yield warning("grafana-without-tls", "monitoring.grafana.host", cause, "Add `certificates`.", "certificates")
     if isinstance(host, str) and host.startswith("*"):
         yield error("setting-invalid", "monitoring.grafana.host", "Grafana needs one name.", "Replace the `*`.")
+    for part, key, given in (("grafana", "grafana.host", host), ("alertmanager", "receivers", monitoring.receivers)):
+        if given and dig(monitoring.values, f"{part}.enabled") is False:
+            switch, setting = f"monitoring.values.{part}.enabled", f"monitoring.{key}"
+            yield error("values-clash", switch, f"this turns off what `{setting}` is for.", "Keep one.", setting)
     yield from _check_receivers(monitoring)
 
 

@@ -81,6 +81,9 @@ def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
 
 
 def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+    if settings.driver.mode == "preinstalled":
+        fix = "Upgrade the nodes' driver, or use the device plugin."
+        yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
     if settings.driver.mode != "container":
         return
     version, precompiled = dig(values, "driver.version"), dig(values, "driver.usePrecompiled")
@@ -97,9 +100,13 @@ def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Itera
         cause = f"{version} is only a branch, and just the precompiled images are tagged by branch."
         fix = 'Write the whole version in quotes, like "580.105.08", or set `driver.precompiled: true`.'
         yield error("setting-conflict", key, cause, fix, "driver.precompiled")
-    if settings.allocation == "dra" and numbers and numbers < (580,):
+    yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
+
+
+def _too_old_for_dra(settings: PlatformSettings, key: str, version: str, fix: str) -> Iterator[Finding]:
+    if settings.allocation == "dra" and version[:1].isdigit() and charts.version_numbers(version) < (580,):
         cause = f"DRA needs driver 580 or later, and this is {version}."
-        yield error("setting-conflict", key, cause, "Raise it, or remove it to get the operator's own.", "allocation")
+        yield error("setting-conflict", key, cause, fix, "allocation")
 
 
 def _toolkit(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:

@@ -72,8 +72,8 @@ def _upgrade_policy(values: Values, policy: UpgradePolicy) -> None:
 
 
 def _yaml_text(selector: str | None) -> str | None:
-    """The chart prints selectors unquoted, where `!batch` would be a YAML tag."""
-    return f'"{selector}"' if selector and selector.startswith("!") else selector
+    """The chart prints selectors unquoted, where `!batch` would be a YAML tag, and `123` a number."""
+    return f'"{selector}"' if selector and (selector.startswith("!") or "=" not in selector) else selector
 
 
 def _host_driver(values: Values, settings: PlatformSettings) -> None:

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gpu_platform.config.fields import (
     ANY_CASE,
+    AS_TEXT,
     Count,
     DiskSize,
     DottedName,
-    Duration,
     InvalidError,
     LabelKey,
     Labels,
@@ -29,6 +29,8 @@ from gpu_platform.config.fields import (
 )
 from gpu_platform.findings import closest
 from gpu_platform.helm.settings import ReleaseSettings
+
+GoDuration = Annotated[str, AS_TEXT, matching(r"0|(\d+(\.\d+)?(h|ms|m|s))+", "a duration", "`30s`, `10m` or `1.5h`")]
 
 
 class Parallelism(Model):
@@ -50,7 +52,7 @@ class Fairness(Model):
 class Sleep(Model):
     """When a model gives up its GPU."""
 
-    idle_timeout: Duration | None = None
+    idle_timeout: GoDuration | None = None
     """GreenThread's default is 10m."""
 
 
@@ -169,7 +171,7 @@ class Capacity(Model):
 class Preemption(Model):
     """How Lilac's pods give way."""
 
-    grace_period: Duration | None = None
+    grace_period: GoDuration | None = None
     """Lilac's default is 30s."""
     priority: str | None = None
     """`tenant` lets your own workloads win."""
@@ -227,7 +229,7 @@ class LilacSettings(ReleaseSettings):
     """`docker-hub` is the vendor's mirror, for when ECR limits your pulls."""
     control_plane_url: Url | None = None
     """Lilac's API, if not the public one."""
-    disconnect_timeout: Duration | None = None
+    disconnect_timeout: GoDuration | None = None
     """Time without contact before the cluster counts as disconnected. The chart's default is 10m."""
     image_tag: Version | None = None
     """The operator image's tag. By default, the chart's app version."""

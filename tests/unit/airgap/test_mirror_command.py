@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gpu_platform.cli import main
-from support.samples import GREENTHREAD, LILAC
+from support.samples import GREENTHREAD, LILAC, ROOT
 from support.stack import as_config
 
 AIR_GAP = {"images": {"registry": "reg.test/gpu"}, "charts": {"mirror": "oci://reg.test/charts"}}
@@ -98,3 +98,8 @@ def test_vendoring_says_what_it_lacks(mirror, monkeypatch, tmp_path, charts, wor
     code, _, err = mirror({"charts": charts}, "--vendor")
     assert code == 2
     assert words in err
+
+
+def test_the_list_needs_none_of_the_stacks_secrets(capsys):
+    assert main(["mirror", "--only", "charts", "--config", str(ROOT / "Pulumi.rke2.yaml")]) == 0
+    assert "oci://public.ecr.aws/lilac/lilac-gpu-operator:0.3.5" in capsys.readouterr().out

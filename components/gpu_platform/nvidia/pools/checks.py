@@ -5,6 +5,7 @@ from typing import Any
 
 from gpu_platform.findings import Finding, closest, error, warning
 from gpu_platform.helm.values import dig
+from gpu_platform.leaves import is_opaque
 from gpu_platform.nvidia.pool_settings import Pool
 from gpu_platform.nvidia.pools import geometry, offer
 from gpu_platform.nvidia.pools.models import MIG_MODELS, MODELS, MOST_MPS_CLIENTS, GpuModel
@@ -125,6 +126,9 @@ def _strategy(key: str, pool: Pool, settings: PlatformSettings) -> Iterator[Find
     """The strategy is the whole cluster's, so raw values or another pool's MPS can force it on this pool."""
     strategy, is_raw = offer.strategy(settings), dig(settings.operator.values, "mig.strategy")
     if strategy == "mixed" or settings.allocation == "dra" or settings.driver.mode == "mock" or pool.mps:
+        return
+    if is_opaque(strategy):
+        yield error("setting-invalid", _RAW_STRATEGY, "pools are planned by this.", "Write a plain value.")
         return
     reason = _RAW_STRATEGY if is_raw else next(f"pools.{name}.mps" for name, p in settings.pools.items() if p.mps)
     forced = f"`{reason}` makes the cluster's MIG strategy `{strategy}`"
