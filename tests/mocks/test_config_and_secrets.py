@@ -89,10 +89,15 @@ def test_with_no_stack_file_any_leaf_that_could_be_the_secret_is_one(tmp_path, m
 
 
 def test_errors_in_config_come_all_at_once_and_show_no_secret():
-    config = {"gpu-platform:distribution": "eksx", "gpu-platform:lilac": {"apikey": "hush", "clusterName": ["hush"]}}
+    config = {
+        "gpu_platform:protect": "true",
+        "gpu-platform:distribution": "eksx",
+        "gpu-platform:lilac": {"apikey": "hush", "clusterName": ["hush"]},
+    }
     with pytest.raises(pulumi.RunError) as raised:
         record(from_config, config=config)
     assert "Did you mean `eks`?" in str(raised.value)
+    assert "Did you mean `gpu-platform:protect`?" in str(raised.value)
     assert "Did you mean `apiKey`?" in str(raised.value)
     assert "lilac.clusterName: this must be text, not a list." in str(raised.value)
     assert "hush" not in str(raised.value)

@@ -10,7 +10,7 @@ import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
 from gpu_platform import steps
-from gpu_platform.leaves import printable, without_unset
+from gpu_platform.leaves import without_unset
 
 Resolver = Callable[[Any], Any]
 
@@ -46,7 +46,7 @@ def create(step: steps.Step, name: str, resolve: Resolver, opts: pulumi.Resource
             return _release(step, name, resolve, opts)
         case steps.Manifest():
             # Pulumi makes an unnamed object's name from the resource's, which must then suit Kubernetes.
-            name = name if "name" in step.body["metadata"] else re.sub(r"[^a-z0-9-]", "-", name.lower()).strip("-")
+            name = name if "name" in step.body["metadata"] else re.sub(r"[^a-z0-9.-]", "-", name.lower()).strip("-")
             return KubernetesObject(name, resolve(step.body), opts)
         case steps.Namespace():
             labels = {"pod-security.kubernetes.io/enforce": "privileged"} if step.privileged else {}
@@ -75,6 +75,12 @@ def _labelled(
     return KubernetesObject(name, body, opts, patch=True)
 
 
+def _has_empty_list(tree: Any) -> bool:
+    if isinstance(tree, list):
+        return not tree or any(map(_has_empty_list, tree))
+    return isinstance(tree, Mapping) and any(map(_has_empty_list, tree.values()))
+
+
 def _release(step: steps.Release, name: str, resolve: Resolver, opts: pulumi.ResourceOptions) -> helm.Release:
     source = step.source
     repository: Any = without_unset(
@@ -89,7 +95,7 @@ def _release(step: steps.Release, name: str, resolve: Resolver, opts: pulumi.Res
         repository_opts=resolve(repository) or None,
         values=resolve(step.values),
         # Providers before 4.30 otherwise drop an empty list like a null, and the chart's default comes back.
-        allow_null_values="[]" in repr(printable(step.values)) or None,
+        allow_null_values=_has_empty_list(step.values) or None,
         description=step.description,
         timeout=step.timeout,
         disable_openapi_validation=step.upgrades_own_crds or None,

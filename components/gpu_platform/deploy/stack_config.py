@@ -1,41 +1,39 @@
 """The running stack's config, as settings."""
 
 from collections.abc import Callable, Container, Mapping
-from contextlib import suppress
 from typing import Any
 
 import pulumi
 from pulumi.runtime import config as runtime_config
 
 from gpu_platform.config import stack_file
+from gpu_platform.config.stack_file import PROJECT, StackFile
 from gpu_platform.config.validation import Location, key_path, validate
 from gpu_platform.findings import CannotRunError, FindingsError
 from gpu_platform.leaves import Secret
-from gpu_platform.plan import make_plan
+from gpu_platform.plan import plan_stack
 from gpu_platform.settings import PlatformSettings
 
 
 def settings_from_config() -> PlatformSettings:
     """The `gpu-platform:` keys of the current stack. Raises `pulumi.RunError` with every mistake in them."""
     config = {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}
+    path = stack_file.path_of(pulumi.get_stack())
     try:
-        if misspelt := stack_file.misspelt_namespaces(config):
-            raise FindingsError(misspelt)
-        return make_plan(_as_written(stack_file.own_keys(config)), by_name=False).settings
-    except FindingsError as invalid:
+        written = stack_file.read(path).settings if path.exists() else {}
+        ours = _as_written(stack_file.own_keys(config), written)
+        return plan_stack(StackFile(path, config | {f"{PROJECT}:{key}": value for key, value in ours.items()})).settings
+    except (FindingsError, CannotRunError) as invalid:
         raise pulumi.RunError(str(invalid)) from None
 
 
-def _as_written(data: dict[str, Any]) -> dict[str, Any]:
+def _as_written(data: dict[str, Any], written: Mapping[str, Any]) -> dict[str, Any]:
     """Restore from the stack file what Pulumi does not pass on: which leaves were `secure:`, and that 1.0 was not 1.
 
     Pulumi only says which whole sections hold a secret. Text there that the file does not show in clear, as it came
     from an environment or another file, is taken to be secret wherever the settings allow that.
     """
-    written: Mapping[str, Any] = {}
-    with suppress(CannotRunError):
-        written = stack_file.read(stack_file.path_of(pulumi.get_stack())).settings
-    holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{stack_file.PROJECT}:{key}")}
+    holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{PROJECT}:{key}")}
 
     def marked(refused: Container[str]) -> dict[str, Any]:
         def may_presume(location: Location) -> bool:
@@ -43,7 +41,7 @@ def _as_written(data: dict[str, Any]) -> dict[str, Any]:
 
         return {key: _marked(value, written.get(key), [key], may_presume) for key, value in data.items()}
 
-    _, invalid = validate(PlatformSettings, marked(()), by_name=False)
+    invalid = validate(PlatformSettings, marked(()), by_name=False)[1] if holds_secret else []
     return marked({finding.subjects[0] for finding in invalid})
 
 
