@@ -24,7 +24,7 @@ def cluster(*nodes, settings=SETTINGS, mig_log=None):
     built, values = Cluster(nodes=0), make_plan(settings).releases["operator"].values
     built.policy["spec"]["mig"] = values["mig"]
     pod = {"nodeSelector": {f"{DEPLOY}mig-manager": "true"}, "tolerations": [GPU_TOLERATION]}
-    pod["containers"] = [{"name": "nvidia-mig-manager"}]
+    pod["containers"] = [{"name": "nvidia-mig-manager", "image": "nvcr.io/nvidia/mig:v1"}]
     spec = {"template": {"metadata": {"labels": {"app": "nvidia-mig-manager"}}, "spec": pod}}
     manager = built.add("DaemonSet", "nvidia-mig-manager", built.namespace, spec=spec, status={"observedGeneration": 1})
     plugin = built.daemon_sets["devicePlugin"]["spec"]["template"]["spec"]
