@@ -129,6 +129,15 @@ def test_a_stale_ready_does_not_pass_before_the_operator_has_applied_the_change(
     assert (gate.look(cluster, times=10), gate.findings) == ("passes", ["warning policy-not-applied"])
 
 
+def test_a_mended_socket_is_given_time_to_reach_the_toolkit():
+    cluster = Cluster().fail("toolkit", log="unable to dial")
+    mount = {"name": "containerd-socket", "hostPath": {"path": "/run/containerd"}}
+    cluster.daemon_sets["toolkit"]["spec"]["template"]["spec"]["volumes"] = [mount]
+    assert Gate(changed=True).look(cluster) == "fails"
+    cluster.policy["spec"]["toolkit"]["env"] = [{"name": "CONTAINERD_SOCKET", "value": "/run/own/containerd.sock"}]
+    assert Gate(changed=True).look(cluster, times=10) == "waits"
+
+
 def test_a_daemon_set_that_kubernetes_has_not_looked_at_does_not_pass():
     cluster = Cluster()
     cluster.daemon_sets["toolkit"]["metadata"]["generation"] = 2

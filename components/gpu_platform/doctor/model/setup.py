@@ -40,11 +40,9 @@ class Setup:
     def get(self, path: str, default: Any = None) -> Any:
         return dig(self.spec, path) or default
 
-    @property
-    def socket(self) -> str:
-        return str(
-            self.toolkit_env.get("RUNTIME_SOCKET") or self.toolkit_env.get("CONTAINERD_SOCKET") or DEFAULT_SOCKET
-        )
+
+def socket_in(toolkit_env: Mapping[str, Any]) -> str:
+    return str(toolkit_env.get("RUNTIME_SOCKET") or toolkit_env.get("CONTAINERD_SOCKET") or DEFAULT_SOCKET)
 
 
 def is_enabled(spec: Mapping[str, Any], role: Role) -> bool:

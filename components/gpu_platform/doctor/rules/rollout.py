@@ -1,11 +1,13 @@
 """Changes that have not reached every node: ClusterPolicy into DaemonSets, and DaemonSets into pods."""
 
+import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
-from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
@@ -13,7 +15,7 @@ from gpu_platform.doctor.model.objects import at, containers, env, labels_of, na
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.roles import Role
 
-_REWRITTEN = ("CONTAINERD_", "RUNTIME", "DOCKER_", "CRIO_", "NVIDIA_DRIVER_ROOT", "DCGM_REMOTE", "MIG_STRATEGY")
+_REWRITTEN = re.compile(r"(CONTAINERD|RUNTIME|DOCKER|CRIO)_(SOCKET|CONFIG|DROP_IN_CONFIG|RUNTIME_CLASS)|MIG_STRATEGY")
 """Variables that the operator sets itself, whatever ClusterPolicy says."""
 _CONFIG_NAMES = ("config.name", "repoConfig.configMapName", "certConfig.name", "kernelModuleConfig.name")
 
@@ -107,11 +109,18 @@ def _differences(fleet: Fleet, role: Role, workload: Workload) -> Iterator[str]:
     have = {pair for container in containers(pod) for pair in env(container).items()}
     sections = [role.section, *(["driver.manager"] if role is roles.DRIVER else [])]
     for name, value in env(*(get(section, {}) for section in sections)).items():
-        if value and (name, value) not in have and not name.startswith(_REWRITTEN):
+        if value and (name, value) not in have and not _REWRITTEN.fullmatch(name):
             yield f"variable {name}"
     mounted = {at(volume, "configMap", "name") for volume in pod.get("volumes") or ()}
     if any(name and name not in mounted for name in (get(f"{role.section}.{path}") for path in _CONFIG_NAMES)):
         yield "config"
+    folders = {
+        "containerd-socket": str(PurePosixPath(setup.socket_in(env(get("toolkit", {})))).parent),
+        "driver-install-dir": get("hostPaths.driverInstallDir"),
+    }
+    for volume in pod.get("volumes") or ():
+        if (folder := folders.get(volume.get("name"))) and at(volume, "hostPath", "path") != folder:
+            yield f"{volume['name']} path"
     if role is roles.PLUGIN and get("mig.strategy") and ("MIG_STRATEGY", get("mig.strategy")) not in have:
         yield "MIG strategy"
 

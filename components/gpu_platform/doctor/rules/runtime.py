@@ -11,7 +11,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import condition, explanation
-from gpu_platform.doctor.model.setup import DEFAULT_SOCKET
+from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import Report
 from gpu_platform.doctor.rules.stuck import SETTLED
 from gpu_platform.helm.charts import version_numbers
@@ -55,7 +55,7 @@ def _edits_config(case: Case) -> bool:
 def socket(case: Case) -> Iterator[Hit]:
     if not _edits_config(case) or not (case.setup.spec or case.setup.toolkit_env):
         return
-    given = re.sub("^/var/run/", "/run/", case.setup.socket)
+    given = re.sub("^/var/run/", "/run/", socket_in(case.setup.toolkit_env))
     wrong: dict[str, list[Node]] = {}
     for node in case.at_risk("toolkit"):
         if (right := _socket_of(node, given)) != given:
