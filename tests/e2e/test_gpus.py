@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support.stack import eventually
+from support.stack import codes_in, eventually
 
 TAINT = {"key": "dedicated", "operator": "Exists"}
 
@@ -21,10 +21,10 @@ def placement(stack):
     ("mode", "allocation", "distribution", "operator"),
     [
         ("container", "device-plugin", "k3s", "v26.7.0"),
-        ("container", "dra", "gke", "v26.7.0"),
-        ("preinstalled", "device-plugin", "aks", "v25.10.1"),
+        pytest.param("container", "dra", "gke", "v26.7.0", marks=pytest.mark.slow),
+        pytest.param("preinstalled", "device-plugin", "aks", "v25.10.1", marks=pytest.mark.slow),
         ("preinstalled", "dra", "gke", "v26.3.3"),
-        ("mock", "device-plugin", "kind", "v26.3.3"),
+        pytest.param("mock", "device-plugin", "kind", "v26.3.3", marks=pytest.mark.slow),
         ("mock", "dra", "kind", "v26.3.3"),
     ],
 )
@@ -38,7 +38,7 @@ def test_up_gives_gpus_that_the_scheduler_hands_out(start_stack, mode, allocatio
         **({"mokka": {"count": 2}} if mode == "mock" else {}),
     }
     stack = start_stack(settings, nodes=1, gpus_per_node=2, taints=("dedicated=ml:PreferNoSchedule",))
-    assert "warning" not in stack.up()
+    assert codes_in(stack.up()) == set()
 
     stack.start_gpu_pods(3, dra=allocation == "dra")
     eventually(lambda: placement(stack) == (2, 1))
@@ -77,11 +77,12 @@ def test_a_wrong_driver_root_is_red_until_it_is_mended(start_stack):
     assert {item["spec"]["nodeName"] for item in stack.get("resourceslices")} == {"gpu-1", "gpu-2"}
 
 
+@pytest.mark.slow
 def test_one_broken_node_is_reported_and_fails_only_when_all_are_wanted(start_stack):
     stack = start_stack({}, nodes=3)
     stack.sandbox.set_fault("secure-boot", nodes=["gpu-3"])
     output = stack.up()
-    assert "warning" in output
+    assert codes_in(output) == {"secure-boot"}
     assert "gpu-3" in output
 
     stack.configure({"readiness": {"minNodes": "all"}})
@@ -91,6 +92,7 @@ def test_one_broken_node_is_reported_and_fails_only_when_all_are_wanted(start_st
     stack.up_changes_nothing()
 
 
+@pytest.mark.slow
 def test_mokka_is_refused_on_real_gpus_before_anything_changes(start_stack):
     stack = start_stack({})
     stack.up()

@@ -95,6 +95,7 @@ def operator(tmp_path_factory):
         yield cluster
 
 
+@pytest.mark.slow
 class TestContainerDriver:
     @pytest.fixture(autouse=True)
     def healthy(self, operator):
