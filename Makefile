@@ -18,8 +18,7 @@ down: .venv/.sandbox
 
 install: .venv/.dev
 
-test: .venv/.dev
-	$(PYTEST) -q tests/unit tests/mocks examples
+test: unit
 	scripts/test-tools.sh
 	$(PYTEST) -q -m "not slow" tests/contract tests/e2e
 
@@ -28,7 +27,7 @@ test-slow: .venv/.dev
 	$(PYTEST) -q -m slow tests
 
 unit: .venv/.dev
-	$(PYTEST) -q -m "not slow" tests/unit tests/mocks examples
+	$(PYTEST) -q --numprocesses 2 -m "not slow" tests/unit tests/mocks examples
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

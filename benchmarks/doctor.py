@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.clusters import Cluster
+from support.clusters import Cluster  # type: ignore[import-not-found]  # Tests have no annotations.
 
 RUNS = 3
 DOCTOR = "import sys; from gpu_platform.cli import main; sys.exit(main(['doctor', '--snapshot', sys.argv[1]]) != 1)"
@@ -27,13 +27,15 @@ def write(nodes: int, folder: Path) -> Path:
     """Six pods a node. On one node in 25 the driver fails, and the other pods wait for it."""
     cluster = Cluster(nodes, off=["gfd"])
     broken = [f"gpu-{index}" for index in range(1, nodes, 25)]
-    return cluster.fail("driver", nodes=broken, log="Could not resolve Linux kernel version").write(folder)
+    cluster.fail("driver", nodes=broken, log="Could not resolve Linux kernel version").write(folder)
+    return folder
 
 
 def run(program: str, folder: Path) -> tuple[float, float, str]:
     """Seconds, peak megabytes and output."""
     began = time.perf_counter()
     with subprocess.Popen([sys.executable, "-c", program, folder], stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
