@@ -34,7 +34,9 @@ def steadied(record: Record, install: Install) -> tuple[dict[str, Any], list[Cha
 
 
 def password(record: Record) -> Secret | None:
-    """The admin password in the Secret that the chart rendered."""
+    """The admin password that was given, or else the one in the Secret that the chart rendered."""
+    if isinstance(given := dig(record.values, "grafana.adminPassword"), Secret):
+        return given
     for document in record.manifest.split("\n---"):
         secret = yaml.safe_load(document) if "admin-password:" in document else None
         if _is_grafana(secret) and (encoded := dig(secret, "data.admin-password")):

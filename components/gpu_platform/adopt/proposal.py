@@ -36,7 +36,10 @@ def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: b
     for id, record in choice.releases.items():
         keeps_login = id == "prometheus" and not take_suggestions
         steadying, differences = grafana.steadied(record, install) if keeps_login else ({}, [])
-        done = reconcile(draft, id, record, merge(record.values, steadying), take=take_suggestions)
+        live = merge(record.values, steadying)
+        if id == "prometheus" and take_suggestions:
+            (live.get("grafana") or {}).pop("adminPassword", None)  # It has become the typed setting.
+        done = reconcile(draft, id, record, live, take=take_suggestions)
         draft = done.draft
         proposal.differences += [*done.differences, *differences]
         proposal.suggestions |= done.suggestions

@@ -308,3 +308,10 @@ def test_an_install_that_no_valid_stack_describes_is_refused(releases, skip, cod
 def test_a_missing_operator_is_reported_as_an_install():
     changes = Cluster([CERT_MANAGER]).propose().differences
     assert [change.resource for change in changes if change.verdict == "unknown"] == ["gpu-operator/gpu-operator"]
+
+
+def test_taking_all_suggestions_leaves_no_raw_grafana_password_behind():
+    with_password = replace(PROMETHEUS, values={"grafana": {"adminPassword": "live-login"}})
+    settings = Cluster([OPERATOR, with_password]).propose(take_suggestions=True).settings
+    assert dig(settings, "monitoring.values.grafana.adminPassword") is None
+    assert settings["monitoring"]["grafana"]["adminPassword"].value == "live-login"
