@@ -79,7 +79,7 @@ class Deployment:
         # An alias on a component carries over only to children whose names start with its own.
         name = f"{owner._name}{f'-{step.id}'.removeprefix(f'-{part}')}"
         resource = self._resources[step.id] = resources.create(step, name, self.resolve, self._callers.merge(own))
-        self._finished[step.id] = asyncio.ensure_future(self._confirm(step, resource))
+        self._finished[step.id] = asyncio.ensure_future(self._confirm(step, owner, needs, resource))
 
     async def _needs(self, step: steps.Step) -> list[pulumi.Resource]:
         await self._preflight
@@ -87,9 +87,12 @@ class Deployment:
         await self._importer.prepare(step, self._owners[step.id][1])
         return [resource for group in finished for resource in group]
 
-    async def _confirm(self, step: steps.Step, resource: pulumi.CustomResource) -> list[pulumi.Resource]:
+    async def _confirm(
+        self, step: steps.Step, owner: pulumi.Resource, needs: Finished, resource: pulumi.CustomResource
+    ) -> list[pulumi.Resource]:
         if self._keeper and isinstance(step, steps.Release):
-            await self._keeper.confirm(step, resource)
+            await needs
+            await self._keeper.confirm(step, owner, resource)
         return [resource]
 
     async def _pass(self, gate: steps.Gate, owner: pulumi.ComponentResource, needs: Finished) -> list[pulumi.Resource]:

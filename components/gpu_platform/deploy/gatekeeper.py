@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pulumi
@@ -35,7 +36,7 @@ class Gatekeeper:
         self._plan, self._root = plan, root
         self._client: Client
         self._failure: pulumi.RunError | None = None
-        self._reported: set[Finding] = set()
+        self._reported: set[str] = set()
 
     async def preflight(self) -> None:
         """Refuse, before anything changes, what cannot work on this cluster."""
@@ -48,13 +49,21 @@ class Gatekeeper:
         found = await self._in_thread(lambda: entry.check(self._client, self._plan))
         self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
 
-    async def confirm(self, step: steps.Release, release: Any) -> None:
-        """A refresh makes Pulumi forget that a release failed, but Helm's status still says so."""
-        from gpu_platform.gates import releases
+    async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
+        """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
+        from gpu_platform.gates import helm_wait, releases
 
-        status = await release.status.future()
-        if status and (finding := releases.unfinished(step, status["status"])):
-            self._fail(f"Release {step.name} is not installed.", [finding])
+        installed = asyncio.ensure_future(release.status.future())
+        nearly_over = time.monotonic() + step.timeout * 0.6
+        while not (await asyncio.wait([installed], timeout=min(30, step.timeout / 5)))[0]:
+            with suppress(CannotRunError):  # This only comments, so it must never fail the run.
+                late = time.monotonic() > nearly_over
+                poll = await asyncio.to_thread(helm_wait.poll, self._client, step, nearly_over=late)
+                pulumi.log.info(poll.status, owner, ephemeral=True)
+                for finding in poll.findings:
+                    self._warn(finding, owner)
+        if (status := installed.result()) and (unfinished := releases.unfinished(step, status["status"])):
+            self._fail(f"Release {step.name} is not installed.", [unfinished])
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
@@ -91,12 +100,9 @@ class Gatekeeper:
             self._fail(headline, refused)
 
     def _warn(self, finding: Finding, owner: pulumi.Resource) -> None:
-        if (
-            finding.severity != "info"
-            and finding.code not in self._plan.settings.waive
-            and finding not in self._reported
-        ):
-            self._reported.add(finding)
+        is_new = finding.summary not in self._reported
+        if is_new and finding.severity != "info" and finding.code not in self._plan.settings.waive:
+            self._reported.add(finding.summary)
             pulumi.log.warn(str(finding), owner)
 
     def _fail(self, headline: str, found: Iterable[Finding]) -> NoReturn:
