@@ -6,12 +6,12 @@ bin=$PWD/.venv/bin
 
 "$bin/gpu-sandbox" tools --offline
 
-link_from_conda() {
-  local folder
-  folder=$("$bin/python" -c 'import sys, gpu_sandbox; print(gpu_sandbox.conda_programs(sys.argv[1]))' "$1")
-  ln -sf "$folder/$2" "$bin/$2"
-}
-[ -x "$bin/actionlint" ] || link_from_conda actionlint actionlint
+for program in actionlint jq; do
+  if [ ! -x "$bin/$program" ] && ! command -v "$program" >/dev/null; then
+    folder=$("$bin/python" -c 'import sys, gpu_sandbox; print(gpu_sandbox.conda_programs(sys.argv[1]))' "$program")
+    ln -sf "$folder/$program" "$bin/$program"
+  fi
+done
 
 # conda-forge has no promtool, so it is unpacked from the system's own package, with package lists of our own.
 promtool_from_apt() {
