@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from gpu_platform.doctor.causes.node import MIG_STRATEGY, PLUGIN_CONFIG, STARTING
+from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, STARTING
 from gpu_platform.doctor.hits import Hit, some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
@@ -61,6 +61,7 @@ GPUS: tuple[Rule, ...] = (
     *FIT,
     placement.labels,
     runtime.template,
+    runtime.lost_network,
     allocation.dra_resources,
     rollout.revisions,
     pools.layouts,
@@ -125,7 +126,9 @@ def fold(found: list[Hit]) -> list[Hit]:
         root = causes.get(hit.subjects[0]) if hit.subjects else None
         # The device plugin's complaints about a layout are causes, unless that layout is gone.
         stranded = root and root.cause is pools.LAYOUT_GONE and hit.cause in (MIG_STRATEGY, PLUGIN_CONFIG)
-        root = root if hit.cause.symptom or stranded else None
+        # The validator also finds no driver where something keeps the driver's pod away.
+        kept_away = root and root.cause is not DRIVER_MISSING and hit.cause is DRIVER_MISSING
+        root = root if hit.cause.symptom or stranded or kept_away else None
         if hit.cause in (stuck.NOT_LABELLED, controllers.NO_GPU_NODES):
             root = root or upstream
         if root and STAGES.index(root.stage) <= STAGES.index(hit.stage):

@@ -316,10 +316,12 @@ def test_a_host_with_no_driver_is_told_from_one_whose_driver_container_is_buildi
     assert (alarms(on_host.diagnose()), alarms(in_container.diagnose())) == (["driver-missing"], [])
 
 
-def test_no_gpu_nodes_is_fine_only_where_the_settings_scale_to_zero():
+def test_no_gpu_nodes_is_fine_unless_the_settings_need_one_or_a_node_may_hide_one():
     cluster = Cluster(0)
-    assert alarms(cluster.diagnose()) == alarms(cluster.diagnose({})) == ["no-gpu-nodes"]
-    assert alarms(cluster.diagnose({"readiness": {"minNodes": 0}})) == []
+    assert alarms(cluster.diagnose({})) == ["no-gpu-nodes"]
+    assert alarms(cluster.diagnose()) == alarms(cluster.diagnose({"readiness": {"minNodes": 0}})) == []
+    cluster.add_node("worker", served=False)
+    assert alarms(cluster.diagnose()) == ["no-gpu-nodes"]
 
 
 def test_a_waived_code_is_left_out():

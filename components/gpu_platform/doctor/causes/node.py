@@ -119,16 +119,17 @@ SOCKET = Cause(
     "containerd-socket",
     "toolkit",
     "the container toolkit looks for containerd's socket in the wrong place, so it cannot add the NVIDIA runtime.",
-    "Set `distribution` to match the cluster, or `toolkit.containerdSocket: {socket}`.",
+    "Set `distribution` to match the cluster, or `toolkit.containerdSocket: {socket}`. "
+    "k0s and MicroK8s also need their own CONTAINERD_CONFIG, in `operator.values.toolkit.env`.",
     "`toolkit.env` CONTAINERD_SOCKET={socket}.",
 )
 RUNTIME_CONFIG = Cause(
     "containerd-config",
     "toolkit",
-    "the container toolkit and containerd disagree on the version of containerd's config, which can stop containerd.",
+    "the container toolkit misreads containerd's config, or rewrites it so that containerd or the pod network stops.",
     "Set `toolkit.configSource: file`, and remove any old `toolkit.version`. On a node that is down, delete "
     "/etc/containerd/conf.d/99-nvidia.toml and restart containerd, or replace the node.",
-    "`toolkit.env` RUNTIME_CONFIG_SOURCE=file.",
+    "`toolkit.env` RUNTIME_CONFIG_SOURCE=file, on a current operator.",
 )
 NO_RUNTIME = Cause(
     "runtime-missing",

@@ -16,6 +16,8 @@ from gpu_platform.doctor.model.stages import Report
 RETRIES = 3
 """After this many restarts, a failure is not just a pod that started too early."""
 _LAST_LINES = 6
+_CLEAN_UP = re.compile(r"^(\++ |Stopping NVIDIA .* daemon|Un(load|mount)ing NVIDIA driver ).*\n?", re.MULTILINE)
+"""The driver container's shell trace, and what it prints on every exit. They would crowd out its error."""
 UNKNOWN_PATHS = {
     "socket": "PATH-OF-THE-SOCKET",
     "root": "/run/nvidia/driver for the operator's, / for the host's, /home/kubernetes/bin/nvidia for GKE's",
@@ -33,6 +35,8 @@ def witnesses(report: Report) -> list[Container]:
     found = [*(main for main in ready if main.restarts), *found, *(main for main in ready if not main.restarts)]
     if wait.role is roles.DRIVER:
         found = [container for container in found if container.restarts or not container.pod.ready]
+        # On OpenShift the driver's container only waits, while the one beside it builds.
+        found += [other for first in found for other in first.pod.containers if "driver-toolkit" in other.name]
     if report.overdue and not any(container.failing for container in found):
         others = (pod.first_unready() for same in pods.values() for pod in same if not pod.ready)
         found += [container for container in others if container.failing]
@@ -56,7 +60,9 @@ def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bo
 def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
     verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
     found = cause.IMAGE_PULL
-    if container.pod.role is roles.DRIVER and "manager" not in container.name and verdict in ("missing", None):
+    # NVIDIA's registry needs no login, so there a missing tag is the likely reason even when none is given.
+    missing = verdict == "missing" or (verdict is None and container.image.startswith("nvcr.io/"))
+    if container.pod.role is roles.DRIVER and "manager" not in container.name and missing:
         by_kernel = re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
         found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
@@ -80,9 +86,13 @@ def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
 def last_words(fleet: Fleet, container: Container) -> list[str]:
     """All that can honestly be shown of a failure that no rule knows."""
     log = fleet.log(container)
-    lines = [line[:300] for line in (log or "").splitlines() if line.strip()][-_LAST_LINES:]
+    lines = [line[:300] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()][-_LAST_LINES:]
     unread = ["(its log was not seen)"] if log is None and (container.running or container.crash) else []
     return [*fleet.said_of(container)[:2], *lines, *unread]
+
+
+def portrait(fleet: Fleet, container: Container) -> str:
+    return "\n".join([str(container), *last_words(fleet, container)])
 
 
 def unrecognised(fleet: Fleet, subject: str, container: Container) -> Hit:

@@ -61,6 +61,7 @@ SIGNATURES = (
         "module with unavailable key is rejected",
         "key was rejected by service",
         "required key not available",
+        "not signed by a key that is trusted",
         "Lockdown: .{0,60}(module|insmod|modprobe)",
         "(module load error|could not insert \\S+): Operation not permitted",
     ),
@@ -98,6 +99,12 @@ SIGNATURES = (
         "unable to load the (kernel module|'nvidia[\\w-]*' kernel module)",
         "could not insert (module )?'?\\S{0,80}nvidia",
     ),
+    _row(  # These end in a failed `make` or download, but show that neither the compiler nor the network is at fault.
+        cause.KERNEL_HEADERS,
+        _DRIVER,
+        r"/lib/modules/\S+/build.{0,5} no such file",
+        r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404",
+    ),
     _row(
         cause.DRIVER_BUILD,
         _DRIVER,
@@ -110,12 +117,13 @@ SIGNATURES = (
         "failed CC version check",
         "(unable|failed) to build the NVIDIA kernel module",
     ),
-    _row(cause.KERNEL_HEADERS, _DRIVER, r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404"),
     _row(
         cause.PACKAGE_MIRROR,
         _DRIVER,
         "[EW]: Failed to fetch",
         "some index files failed to download",
+        "unable to fetch some archives",
+        "errors? during downloading metadata|error downloading packages",
         r"^Err:\d+ https?://",
         r"Updating the package cache\.*\nStopping NVIDIA persistence",
         "one of the configured repositories failed",
@@ -137,7 +145,6 @@ SIGNATURES = (
         "linux-headers\\S* has no installation candidate",
         "unable to find the kernel source tree",
         "could not locate Linux kernel version string",
-        "/lib/modules/\\S+/build.{0,5} no such file",
     ),
     _row(
         cause.DRIVER_IN_USE,
@@ -153,6 +160,7 @@ SIGNATURES = (
         _NVIDIA,
         "unsupported config version",
         "config version \\d higher than root config",
+        "(unable|failed) to load (containerd )?config.{0,120}config dump",
     ),
     _row(
         cause.SOCKET,
@@ -168,7 +176,7 @@ SIGNATURES = (
         _NVIDIA,
         "more than one MIG device type",
         "invalid MIG configuration",
-        "must all be configured with the same migEnabled",
+        "configured with the same migEnabled",
         "at least one device with migEnabled=true was not configured",
     ),
     _row(
@@ -194,6 +202,7 @@ SIGNATURES = (
         "ERROR_DRIVER_NOT_LOADED",
         "couldn't communicate with the NVIDIA driver",
         "failed to validate the driver",
+        "no pre-installed driver detected",
         "chroot: failed to run command .{1,3}nvidia-smi",
         passing=True,
     ),
@@ -222,6 +231,13 @@ SIGNATURES = (
     _row(cause.UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
 )
 
+_OUTLIVED = re.compile(
+    r"Updating the package cache(?:(?!Updating the package cache).)*(?:Proceeding with Linux kernel|Compiling NVIDIA)",
+    re.DOTALL,
+)
+"""The early steps of a run that got past them. One repository of several may fail there, and do no harm."""
+_WRAPPED = re.compile(r"\n {7}(?=\w)")
+"""NVIDIA's installer breaks an error over several lines, indented to clear `ERROR: `."""
 _PULL_VERDICTS = {
     "refused": "unauthori[sz]ed|authorization|forbidden|denied|no basic auth|x509",
     "unreachable": "timeout|timed out|no such host|connection re|unreachable|too ?many ?requests|deadline exceeded",
@@ -236,6 +252,7 @@ def pull_verdict(message: str) -> str | None:
 
 def matches(role: Role, text: str) -> Iterator[tuple[Signature, str]]:
     """Each row that fits, with the line that it fits."""
+    text = _WRAPPED.sub(" ", _OUTLIVED.sub("", text))
     for signature in SIGNATURES:
         if (not signature.roles or role in signature.roles) and (found := signature.pattern.search(text)):
             start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - 200)

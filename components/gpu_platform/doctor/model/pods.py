@@ -138,12 +138,16 @@ class Pod:
     def main(self) -> Container:
         return Container(self, (at(self.raw, "status", "containerStatuses") or ({},))[0])
 
+    @property
+    def containers(self) -> list[Container]:
+        return [Container(self, status) for status in at(self.raw, "status", "containerStatuses") or ()]
+
     def first_unready(self) -> Container:
         """The container that holds the pod up."""
         for status in at(self.raw, "status", "initContainerStatuses") or ():
             if not status.get("ready") and at(status, "state", "terminated", "exitCode") != 0:
                 return Container(self, status)
-        unready = [Container(self, s) for s in at(self.raw, "status", "containerStatuses") or () if not s.get("ready")]
+        unready = [container for container in self.containers if not container.status.get("ready")]
         return next((container for container in unready if container.failing), unready[0] if unready else self.main)
 
 

@@ -71,9 +71,16 @@ def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
             if fleet.policy:
                 moved = max(moved, created(fleet.policy))
             waited = 0 if node.changing and not own and stage != "node" else fleet.age(moved)
+            if moved == LONG_AGO and _is_first_build(result.container):
+                waited = 0
             return Report(node, passed, stage, result, unblocked, waited)
         passed[stage] = result
     return Report(node, passed)
+
+
+def _is_first_build(container: Container | None) -> bool:
+    """With no timestamp to go by, this one step gets the benefit of the doubt: its probe ends a build that hangs."""
+    return bool(container and container.name == "nvidia-driver-ctr" and container.running and not container.restarts)
 
 
 def _node(fleet: Fleet, node: Node) -> Wait | Passed:

@@ -36,7 +36,7 @@ OTHER_PLUGIN = Cause(
     "gpus",
     "another device plugin already serves the GPU nodes, and would compete with the operator's or with DRA.",
     "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true.",
-    "or keep it, with `devicePlugin.enabled=false`.",
+    "`devicePlugin.enabled=false` keeps it instead.",
     severity="warning",
 )
 DRA_WITHOUT_GPUS = Cause(

@@ -1,9 +1,10 @@
 """ClusterPolicy, and the pods that serve the whole cluster rather than one GPU node."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes.reading import RETRIES, last_words, recognise, unrecognised
+from gpu_platform.doctor.causes.reading import RETRIES, portrait, recognise, unrecognised
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -12,6 +13,7 @@ from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.objects import at, attracts, condition, created, explanation, is_true, moment, title
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.rules.metrics import monitor_crd
 
 CONTROL_PLANE_ONLY = Cause(
     "controller-needs-control-plane",
@@ -72,7 +74,10 @@ def pods(case: Case) -> Iterator[Hit]:
             if (shared or pod.node not in case.reports) and (hit := _diagnose(case, pod)):
                 # On a node without GPUs, or beside a replica that works, a failing pod costs no GPU.
                 spare = any(other.ready and (not shared or other.owner == pod.owner) for other in found)
-                yield hit.error_if(not spare)
+                # A plugin installed with no selector lands on every node, and fails where there is no GPU to find.
+                astray = spare and hit.cause is cause.NO_NVML and node and (node.scanned or node.is_cloud_machine)
+                if not astray:
+                    yield hit.error_if(not spare)
 
 
 def _diagnose(case: Case, pod: Pod) -> Hit | None:
@@ -84,7 +89,7 @@ def _diagnose(case: Case, pod: Pod) -> Hit | None:
         return hit
     if container.failing and (overdue or container.restarts >= RETRIES):
         return unrecognised(fleet, subject, container)
-    evidence = "\n".join([str(container), *last_words(fleet, container)])
+    evidence = portrait(fleet, container)
     return cause.STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
 
 
@@ -126,7 +131,8 @@ def policy(case: Case) -> Iterator[Hit]:
         return
     problem, subject = condition(fleet.policy, "Error"), [title(fleet.policy)]
     since = max(created(fleet.policy), moment(problem.get("lastTransitionTime")))
-    if policy_reason(fleet) == "ReconcileFailed":
+    explained = "ServiceMonitor" in explanation(problem) and any(monitor_crd(case))
+    if policy_reason(fleet) == "ReconcileFailed" and not explained:
         yield POLICY_ERROR.hit(subject, explanation(problem))
     elif at(fleet.policy, "status", "state") != "ready" and fleet.age(since) > PATIENCE:
         yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {fleet.policy.get('status')}")
@@ -141,4 +147,6 @@ def gpu_nodes(case: Case) -> Iterator[Hit]:
     if need != 0 and (fleet.allocation or not just_installed):
         scanned = sum(node.scanned for node in fleet.nodes.values())
         evidence = f"NFD has labelled {scanned} of {len(fleet.nodes)} nodes"
-        yield NO_GPU_NODES.hit([], evidence).error_if(need is not None)
+        hit = NO_GPU_NODES.hit([], evidence).error_if(need is not None)
+        # With no node left that could hide a GPU, this is just how a pool that has scaled to zero looks.
+        yield hit if need is not None or fleet.unscanned or fleet.suspects else replace(hit, severity="info")

@@ -11,8 +11,12 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, condition, created, explanation, is_true, moment, name_of, title
 from gpu_platform.doctor.model.stages import PATIENCE
 
-_BAD_CONTACT = re.compile("invalidContact|invalidEmail|unsupportedContact|forbidden domain|invalid contact", re.I)
+_BAD_CONTACT = re.compile(
+    "invalidContact|invalidEmail|unsupportedContact|forbidden domain|contact email|invalid contact", re.I
+)
 _PLACEHOLDER = re.compile(r"@(.+\.)?(example(\.(com|net|org))?|test|invalid|local(host)?)$", re.I)
+_CLASSLESS = ("gce", "istio", "azure/application-gateway")
+"""Their controllers need no IngressClass of that name."""
 
 EMAIL = Cause(
     "acme-email",
@@ -87,7 +91,7 @@ def issuers(case: Case) -> Iterator[Hit]:
 def _solver_class(solver: Object) -> str | None:
     ingress = at(solver, "http01", "ingress") or {}
     name: str | None = ingress.get("ingressClassName") or ingress.get("class")
-    return None if name in ("gce", "istio") else name  # Their controllers need no IngressClass.
+    return None if name in _CLASSLESS else name
 
 
 def solvers(case: Case) -> Iterator[Hit]:

@@ -1,6 +1,7 @@
 """What GPU Feature Discovery, the MIG manager and the device plugin have written on the nodes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
 from gpu_platform.doctor.hits import Cause, Hit
@@ -44,6 +45,8 @@ MACHINE = Cause(
 
 def discovery(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
+    # Output that was trimmed by hand may have lost the label. Our own snapshots, which know the APIs, never have.
+    untrimmed = fleet.snapshot.api_versions is not None or any(_PRODUCT in node.labels for node in fleet.gpu_nodes)
     for report in case.reports.values():
         node = report.node
         if report.wait or roles.GFD not in node.pods:
@@ -59,7 +62,8 @@ def discovery(case: Case) -> Iterator[Hit]:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
         if _PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > PATIENCE:
-            yield UNLABELLED.hit([node.name], namespace=labeller.namespace)
+            hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
+            yield hit if untrimmed else replace(hit, severity="info")
 
 
 def unhealthy(case: Case) -> Iterator[Hit]:

@@ -1,5 +1,6 @@
 """Whether a Prometheus is set up to scrape the DCGM exporter."""
 
+import re
 from collections.abc import Iterator
 
 from gpu_platform.cluster.snapshot import Object
@@ -18,6 +19,8 @@ from gpu_platform.doctor.model.objects import (
     title,
 )
 from gpu_platform.nvidia.common import operator_is_at_least
+
+_NO_KIND = re.compile(r"find ServiceMonitor CRD|no matches for kind .{1,2}ServiceMonitor")
 
 NO_CRD = Cause(
     "monitor-crd-missing",
@@ -59,12 +62,12 @@ def monitor_crd(case: Case) -> Iterator[Hit]:
     if served or at(fleet.policy, "status", "state") == "ready":
         return
     logs = (fleet.log(pod.main) or "" for pod in fleet.pods.get(roles.OPERATOR, ()))
-    logged = [line[:300] for log in logs for line in log.splitlines() if "find ServiceMonitor CRD" in line]
+    logged = [line[:300] for log in logs for line in log.splitlines() if _NO_KIND.search(line)]
     said = explanation(condition(fleet.policy or {}, "Error"))
     # From v26.7 the operator skips the monitor, so nothing else may be holding that state back.
     nodes_fine = not any(report.stage != "layout" for report in case.stuck)
     blamed = "state-dcgm-exporter" in said or (served is False and not said)
-    if logged or (wanted and blamed and nodes_fine and at(fleet.policy, "status", "state")):
+    if logged or _NO_KIND.search(said) or (wanted and blamed and nodes_fine and at(fleet.policy, "status", "state")):
         yield NO_CRD.hit(subject, said, *logged[-1:])
 
 

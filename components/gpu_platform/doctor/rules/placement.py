@@ -106,7 +106,7 @@ def taints(case: Case) -> Iterator[Hit]:
             groups.setdefault(_spell(taint), []).append(node)
     for spelt, tainted in groups.items():
         taint = next(taint for taint in tainted[0].taints if _spell(taint) == spelt)
-        barred = [role for role in _ON_NODES if _is_barred(case, role, taint)]
+        barred = [role for role in _ON_NODES if _is_barred(case, role, taint, tainted)]
         if barred:
             yield _taint_hit(case, taint, tainted, sorted(barred, key=lambda role: STAGES.index(role.stage)))
 
@@ -115,9 +115,11 @@ def _spell(taint: Object) -> str:
     return f"{taint.get('key')}={taint.get('value') or ''}:{taint.get('effect')}".replace("=:", ":")
 
 
-def _is_barred(case: Case, role: Role, taint: Object) -> bool:
+def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
     setup = case.setup
-    found = setup.pods.get(role, []) if setup.planned or role in case.fleet.workloads else []
+    found = setup.pods.get(role, [])
+    if not (setup.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
+        found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
     if role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
         found = [*found, setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
     return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
@@ -179,19 +181,28 @@ def _unmet_selector(fleet: Fleet, node: Node, role: Role, overdue: bool) -> str 
 
 def admission(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
-    for workload in (workload for found in fleet.workloads.values() for workload in found):
-        daemons = workload.raw["kind"] == "DaemonSet"
+    for workload in [*(workload for found in fleet.workloads.values() for workload in found), *_unseen_owners(fleet)]:
+        unreported = workload.raw["kind"] != "Deployment" and not workload.count("currentNumberScheduled")
         short = workload.count("currentNumberScheduled") < workload.count("desiredNumberScheduled")
         failure = condition(workload.raw, "ReplicaFailure")
         said = [explanation(e) for e in fleet.warnings(workload.raw) if e.get("reason") == "FailedCreate"]
         # While every pod is refused, the controller may never get to write a DaemonSet's status.
-        if short or is_true(failure) or (daemons and said and not workload.count("observedGeneration")):
+        if short or is_true(failure) or (unreported and said and not workload.count("observedGeneration")):
             cause, evidence = _refusal(fleet, workload, explanation(failure) or next(iter(said), ""))
             if cause:
                 role, namespace = workload.role, namespace_of(workload.raw)
                 left = [] if role.stage == "services" else [r.node.name for r in case.stuck if role not in r.node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
                 yield replace(hit.at(role.stage), permanent=hit.permanent and not _is_mended(fleet, cause, evidence))
+
+
+def _unseen_owners(fleet: Fleet) -> list[Workload]:
+    """Workloads with no pods, that a partial snapshot only shows as the subject of an event."""
+    kinds = {"DaemonSet": "DaemonSet", "ReplicaSet": "Deployment"}
+    unseen = [kind for kind, listed_as in kinds.items() if not fleet.snapshot.knows(listed_as)]
+    subjects = (event.get("involvedObject") or {} for event in fleet.snapshot.objects("Event"))
+    found = (Workload.recognise({"kind": s["kind"], "metadata": s}) for s in subjects if s.get("kind") in unseen)
+    return [workload for workload in found if workload and workload.role not in fleet.pods]
 
 
 def _is_mended(fleet: Fleet, cause: Cause, said: str) -> bool:

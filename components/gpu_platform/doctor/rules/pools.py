@@ -46,7 +46,7 @@ def layouts(case: Case) -> Iterator[Hit]:
     for node in case.fleet.gpu_nodes:
         if gone := _gone(node, known):
             yield _stranded(node, gone, "no longer exists").error_if(_suffers(node, gone, known))
-        elif MIG_LABEL in known and node.labels.get(MIG_STATE) == "failed":
+        elif (MIG_LABEL in known or not case.fleet.policy) and node.labels.get(MIG_STATE) == "failed":
             yield _failure(case, node)
 
 

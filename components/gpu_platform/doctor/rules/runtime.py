@@ -23,6 +23,7 @@ _SOCKETS = {
     "microk8s": "/var/snap/microk8s/common/run/containerd.sock",
 }
 _RUNTIME_DOWN = re.compile("container runtime (is down|status check)|containerd.{0,60}(refused|is down)|no runtime for")
+_NO_CNI = re.compile(r"failed to find plugin .{1,40} in path")
 
 TEMPLATE = Cause(
     "containerd-template",
@@ -112,6 +113,18 @@ def _killed_by_toolkit(case: Case, report: Report) -> bool:
     if any(_RUNTIME_DOWN.search(explanation(entry)) for entry in said):
         return not node.offers_gpus or node.distribution == "aks"
     return roles.TOOLKIT in node.pods and not node.offers_gpus and not any(other.ready for other in fleet.gpu_nodes)
+
+
+def lost_network(case: Case) -> Iterator[Hit]:
+    """The toolkit's own pod got a network, and those that came after its rewrite find no CNI plugin."""
+    if not _edits_config(case) or any(template(case)):
+        return
+    for report in case.stuck:
+        pods = [pod for same in report.node.pods.values() for pod in same]
+        if report.overdue and any(pod.ready and pod.role is roles.TOOLKIT for pod in pods):
+            said = (text for pod in pods if not pod.ready for text in case.fleet.said_of(pod.first_unready()))
+            if lost := next(filter(_NO_CNI.search, said), None):
+                yield RUNTIME_CONFIG.hit([report.node.name], lost)
 
 
 def template(case: Case) -> Iterator[Hit]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes.reading import RETRIES, UNKNOWN_PATHS, last_words, recognise, unrecognised, witnesses
+from gpu_platform.doctor.causes.reading import RETRIES, UNKNOWN_PATHS, portrait, recognise, unrecognised, witnesses
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -14,6 +14,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import condition, explanation, moment
 from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.stages import Report, Wait
+from gpu_platform.doctor.rules.driver import HOST_DRIVER
 
 SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
@@ -115,9 +116,12 @@ def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Contain
     container, node = wait.container, report.node
     if container is None or container not in seen:
         return None
-    evidence = "\n".join([str(container), *last_words(fleet, container)])
+    evidence = portrait(fleet, container)
     repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
-    if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(fleet.log(container) or ""):
+    log = fleet.log(container) or ""
+    if container.name == "k8s-driver-manager" and "already pre-installed" in log and (repeats or report.overdue):
+        return replace(HOST_DRIVER.hit([node.name], evidence), severity="error")
+    if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(log):
         # Unloading the old driver is its one job, unless it says that something else went wrong.
         return replace(cause.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
@@ -141,7 +145,7 @@ def _not_ready(fleet: Fleet, report: Report) -> Hit:
 def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
     subject = [report.node.name]
     seen = witnesses(report)[:1]
-    evidence = ["\n".join([str(container), *last_words(fleet, container)]) for container in seen]
+    evidence = [portrait(fleet, container) for container in seen]
     if not report.overdue:
         return cause.STARTING.hit(subject, *map(str, seen), what=wait.what)
     if report.stage == "labels":
