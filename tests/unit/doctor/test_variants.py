@@ -70,6 +70,15 @@ def test_a_refusal_is_found_from_its_event_alone_and_explains_the_missing_driver
     assert alarms(cluster.diagnose(only=["Node", "Pod", "logs"])) == ["driver-missing"]
 
 
+def test_a_refusal_names_the_nodes_that_it_leaves_without_gpus():
+    cluster = Cluster(1, on=["dra"], off=["devicePlugin"])
+    cluster.evict("dra", "gpu-1")
+    cluster.withdraw("gpu-1")
+    cluster.event(cluster.daemon_sets["dra"], "FailedCreate", "insufficient quota to match these scopes")
+    found = cluster.diagnose(only=["Node", "Pod", "Event"])[0]
+    assert (found.code, found.subjects[-1]) == ("critical-pod-quota", "gpu-1")
+
+
 def test_a_taint_is_judged_by_the_pods_on_other_nodes_if_no_daemon_set_was_seen():
     cluster = Cluster(1)
     cluster.add_node("gpu-9", served=False, taint={"key": "dedicated"})

@@ -170,7 +170,7 @@ DRA_ROOT = Cause(
     "dra-driver-root",
     "gpus",
     "the DRA kubelet plugin finds no driver under its driver root, so it publishes no GPUs.",
-    "Make `driver.mode`, `driver.root` and `distribution` say where the driver really is: {root}.",
+    "Make `driver.mode`, `driver.root` and `distribution` say where the driver really is.",
     "set the DRA chart's `nvidiaDriverRoot` to {root}.",
 )
 MIG_STRATEGY = Cause(

@@ -191,7 +191,8 @@ def admission(case: Case) -> Iterator[Hit]:
             cause, evidence = _refusal(fleet, workload, explanation(failure) or next(iter(said), ""))
             if cause:
                 role, namespace = workload.role, namespace_of(workload.raw)
-                left = [] if role.stage == "services" else [r.node.name for r in case.stuck if role not in r.node.pods]
+                idle = (r.node for r in case.reports.values() if r.wait or not r.node.offers_gpus)
+                left = [] if role.stage == "services" else [node.name for node in idle if role not in node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
                 yield replace(hit.at(role.stage), permanent=hit.permanent and not _is_mended(fleet, cause, evidence))
 

@@ -53,6 +53,10 @@ def _edits_config(case: Case) -> bool:
     return case.setup.has(roles.TOOLKIT) and not case.setup.get("cdi.nriPluginEnabled")
 
 
+def _builds_on_dump(case: Case) -> bool:
+    return _edits_config(case) and not str(case.setup.toolkit_env.get("RUNTIME_CONFIG_SOURCE")).startswith("file")
+
+
 def socket(case: Case) -> Iterator[Hit]:
     if not _edits_config(case) or not (case.setup.spec or case.setup.toolkit_env):
         return
@@ -81,7 +85,7 @@ def _socket_of(node: Node, given: str) -> str:
 def config_version(case: Case) -> Iterator[Hit]:
     """By default the toolkit builds on `containerd config dump`, whose version can outrank the file's."""
     setup = case.setup
-    if not _edits_config(case) or str(setup.toolkit_env.get("RUNTIME_CONFIG_SOURCE")).startswith("file"):
+    if not _builds_on_dump(case):
         return
     down = [] if setup.planned else [report for report in case.stuck if _killed_by_toolkit(case, report)]
     for report in down:
@@ -117,7 +121,7 @@ def _killed_by_toolkit(case: Case, report: Report) -> bool:
 
 def lost_network(case: Case) -> Iterator[Hit]:
     """The toolkit's own pod got a network, and those that came after its rewrite find no CNI plugin."""
-    if not _edits_config(case) or any(template(case)):
+    if not _builds_on_dump(case) or any(template(case)):
         return
     for report in case.stuck:
         pods = [pod for same in report.node.pods.values() for pod in same]
