@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -15,8 +16,9 @@ from gpu_platform.plan import Plan
 if TYPE_CHECKING:
     from gpu_platform.cluster.client import Client
 
-_STARTED = time.time()
-"""Helm records written since then were written by this `up`."""
+_CHANGED: defaultdict[str, set[str]] = defaultdict(set)
+"""The step ids of the releases that this run has changed, by API server. Components share it, as a DraDriver that is
+used alone must also wait for the rollout of the GpuOperator before it."""
 
 
 async def provider_config(root: pulumi.ComponentResource) -> list[Any]:
@@ -35,6 +37,7 @@ class Gatekeeper:
     def __init__(self, plan: Plan, root: pulumi.ComponentResource) -> None:
         self._plan, self._root = plan, root
         self._client: Client
+        self._revisions: dict[str, int]
         self._failure: pulumi.RunError | None = None
         self._reported: set[str] = set()
 
@@ -46,7 +49,7 @@ class Gatekeeper:
         await self._root.urn.future()  # Known once all that the caller depends on exists, the cluster included.
         config = await provider_config(self._root)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
-        found = await self._in_thread(lambda: entry.check(self._client, self._plan))
+        found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan))
         self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
 
     async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
@@ -62,8 +65,12 @@ class Gatekeeper:
                 pulumi.log.info(poll.status, owner, ephemeral=True)
                 for finding in poll.findings:
                     self._warn(finding, owner)
-        if (status := installed.result()) and (unfinished := releases.unfinished(step, status["status"])):
+        if not (status := installed.result()):
+            return  # `--target` left it out.
+        if unfinished := releases.unfinished(step, status["status"]):
             self._fail(f"Release {step.name} is not installed.", [unfinished])
+        if status["revision"] > self._revisions.get(step.id, 0):
+            _CHANGED[self._client.server].add(step.id)
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
@@ -71,7 +78,7 @@ class Gatekeeper:
 
         if not all([await resource.id.is_known() for resource in before]):
             return  # `--target` left out what this gate waits for.
-        wait = await self._in_thread(lambda: waiting.begin(gate, self._client, self._plan, _STARTED))
+        wait = waiting.begin(gate, self._client, self._plan, _CHANGED[self._client.server])
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:

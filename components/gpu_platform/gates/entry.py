@@ -11,11 +11,14 @@ from gpu_platform.plan import Plan
 from gpu_platform.steps import NodeLabels
 
 
-def check(client: Client, plan: Plan) -> list[Finding]:
+def check(client: Client, plan: Plan) -> tuple[list[Finding], dict[str, int]]:
+    """What stands in the way, and the Helm revision that each release starts from, by step id."""
     _refuse_missing_nodes(client, plan)
     with ThreadPoolExecutor() as pool:
-        checks = [pool.submit(check, client, plan) for check in (releases.before_up, unadopted, preflight)]
-        return list(dict.fromkeys(finding for check in checks for finding in check.result()))
+        checks = [pool.submit(check, client, plan) for check in (unadopted, preflight)]
+        histories = releases.histories(client, plan)
+        found = [*releases.before_up(client, histories), *(finding for check in checks for finding in check.result())]
+    return found, {id: history[-1].revision for id, history in histories.items()}
 
 
 def _refuse_missing_nodes(client: Client, plan: Plan) -> None:

@@ -1,8 +1,6 @@
 """The state of our Helm releases, from the labels of Helm's records."""
 
 import shlex
-import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu_platform.cluster.client import Client
@@ -12,15 +10,15 @@ from gpu_platform.plan import Plan
 from gpu_platform.steps import Release
 
 INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
-_CLOCK_SKEW = 30
+Histories = dict[str, list[HelmRelease]]
+"""The records of each planned release that has any, oldest first, by step id."""
 
 
-def before_up(client: Client, plan: Plan) -> list[Finding]:
+def before_up(client: Client, found: Histories) -> list[Finding]:
     """Releases that a killed run left locked. Neither Helm nor Pulumi unlocks them."""
-    histories = _histories(client, plan.releases.values())
     flags = ["--kube-context", client.context] if client.context else []
     flags += ["--kubeconfig", str(client.kubeconfig)] if client.kubeconfig else []
-    return [interrupted(history, *flags) for history in histories if history[-1].status in INTERRUPTED]
+    return [interrupted(history, *flags) for history in found.values() if history[-1].status in INTERRUPTED]
 
 
 def unfinished(release: Release, status: str) -> Finding | None:
@@ -39,23 +37,14 @@ def unfinished(release: Release, status: str) -> Finding | None:
     )
 
 
-def changed_since(client: Client, releases: Iterable[Release], unix_time: float) -> bool:
-    """Whether Helm wrote to any of these releases since then.
-
-    Records are stamped to the second, by this machine's clock or the API server's. A stamp further ahead than those
-    two may differ is another machine's.
-    """
-    stamps = [history[-1].modified for history in _histories(client, releases)]
-    return any(stamp is not None and int(unix_time) <= stamp <= time.time() + _CLOCK_SKEW for stamp in stamps)
-
-
-def _histories(client: Client, releases: Iterable[Release]) -> list[list[HelmRelease]]:
-    def read(release: Release) -> list[list[HelmRelease]]:
+def histories(client: Client, plan: Plan) -> Histories:
+    def read(release: Release) -> list[HelmRelease]:
         records = client.list("Secret", release.namespace, f"{HELM_RECORDS},name={release.name}", metadata_only=True)
-        return list(helm_histories(records).values())
+        return helm_histories(records).get((release.namespace, release.name), [])
 
     with ThreadPoolExecutor() as pool:
-        return [history for found in pool.map(read, releases) for history in found]
+        found = zip(plan.releases, pool.map(read, plan.releases.values()), strict=True)
+        return {id: history for id, history in found if history}
 
 
 def interrupted(history: list[HelmRelease], *flags: str) -> Finding:

@@ -1,7 +1,7 @@
 """Waiting at a gate: when to look again, and when to give up."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,10 +9,9 @@ from gpu_platform import steps
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.errors import UnreachableError
 from gpu_platform.findings import Finding, errors
-from gpu_platform.gates import issuer, licence, releases
+from gpu_platform.gates import issuer, licence
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.poll import Poll
-from gpu_platform.nvidia.operator import operator_release
 from gpu_platform.plan import Plan
 
 
@@ -64,38 +63,26 @@ class Wait:
         return None
 
 
-def begin(gate: steps.Gate, client: Client, plan: Plan, started: float) -> Wait:
-    """The wait for a gate, in an `up` that began at the Unix time `started`."""
+def begin(gate: steps.Gate, client: Client, plan: Plan, changed: Collection[str]) -> Wait:
+    """The wait for a gate, in an `up` that has so far changed the releases with these step ids."""
     if isinstance(gate, steps.IssuerReady):
         failure = f"ClusterIssuer {gate.name} is not Ready"
         return Wait(partial(issuer.poll, client, gate), failure, gate.timeout, "certificates.readyTimeout")
     if isinstance(gate, steps.Licensed):
         failure = "GreenThread's licence is not valid"
         return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
-    return Wait(_Gpus(client, plan, started).poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
+    rolls_out = any(id in changed for id in ("operator", "dra", "mokka"))
+    poll = partial(_gpus, client, plan, GpuWatch(plan, rolls_out), rolls_out and plan.settings.readiness.verify)
+    return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
 
 
-class _Gpus:
-    """The GPU gate, then a test workload if one is asked for."""
+def _gpus(client: Client, plan: Plan, watch: GpuWatch, then_verify: bool) -> Poll:
+    poll = watch.poll(client)
+    if not (poll.done and then_verify):
+        return poll
+    from gpu_platform.verify.run import verify
 
-    def __init__(self, client: Client, plan: Plan, started: float) -> None:
-        self._client, self._plan, self._started = client, plan, started
-        self._watch: GpuWatch | None = None
-        self._changed = False
-
-    def poll(self) -> Poll:
-        if self._watch is None:
-            # A DraDriver used alone has no operator in its plan, yet must wait for that one's rollout too.
-            others = [release for id, release in self._plan.releases.items() if id in ("dra", "mokka")]
-            watched = [operator_release(self._plan.settings), *others]
-            self._changed = releases.changed_since(self._client, watched, self._started)
-            self._watch = GpuWatch(self._plan, self._changed)
-        poll = self._watch.poll(self._client)
-        if not (poll.done and self._changed and self._plan.settings.readiness.verify):
-            return poll
-        from gpu_platform.verify.run import verify
-
-        found = verify(self._client, self._plan)
-        if failed := errors(finding for finding in found if finding.code not in self._plan.settings.waive):
-            return Poll(False, "the test workload failed", tuple(failed), fatal=True)
-        return replace(poll, findings=(*poll.findings, *found))
+    found = verify(client, plan)
+    if failed := errors(finding for finding in found if finding.code not in plan.settings.waive):
+        return Poll(False, "the test workload failed", tuple(failed), fatal=True)
+    return replace(poll, findings=(*poll.findings, *found))

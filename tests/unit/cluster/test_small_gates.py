@@ -1,7 +1,5 @@
 """The issuer and licence gates, and the checks on Helm's records."""
 
-import time
-
 import pytest
 
 from gpu_platform.gates import issuer, licence, releases
@@ -113,13 +111,13 @@ def history(*statuses, name="gpu-operator", **stamps):
 )
 def test_a_killed_run_gets_the_command_that_recovers_it(api, statuses, command, then):
     api.objects = history(*statuses)
-    (finding,) = releases.before_up(api.client(), PLAN)
+    (finding,) = releases.before_up(api.client(), releases.histories(api.client(), PLAN))
     assert f"`helm {command} --namespace gpu-operator --kube-context fake`, then run `{then}`" in finding.fix
 
 
 def test_a_recovered_failed_or_foreign_release_blocks_nothing(api):
     api.objects = [*history("pending-upgrade", "deployed", "failed"), *history("pending-install", name="theirs")]
-    assert releases.before_up(api.client(), PLAN) == []
+    assert releases.before_up(api.client(), releases.histories(api.client(), PLAN)) == []
 
 
 def test_a_failed_release_is_not_finished_and_its_fix_is_a_valid_change():
@@ -129,17 +127,7 @@ def test_a_failed_release_is_not_finished_and_its_fix_is_a_valid_change():
     assert make_plan({"operator": {"timeout": timeout}}).releases["operator"].timeout > operator.timeout
 
 
-@pytest.mark.parametrize(
-    ("label", "age", "changed"),
-    [("createdAt", 5, True), ("modifiedAt", 10, True), ("modifiedAt", 11, False), ("modifiedAt", -900, False)],
-)
-def test_a_release_changed_if_this_machine_stamped_it_since(api, label, age, changed):
-    now = time.time()
-    api.objects = history("deployed", **{label: str(int(now) - age)})
-    assert releases.changed_since(api.client(), PLAN.releases.values(), now - 10) == changed
-
-
-def test_an_upgrade_counts_as_a_change_although_helm_copies_the_old_stamp_into_its_record():
+def test_an_upgrade_is_as_new_as_its_record_although_helm_copies_the_old_stamp_into_its_record():
     labels = {"owner": "helm", "name": "gpu-operator", "version": "2", "modifiedAt": "1000"}
     record = {"metadata": {"namespace": "a", "labels": labels, "creationTimestamp": "1970-01-01T01:00:00Z"}}
     assert releases.helm_histories([record])["a", "gpu-operator"][-1].modified == 3600
