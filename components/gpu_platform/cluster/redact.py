@@ -12,8 +12,9 @@ from gpu_platform.config.secrets import is_credential
 _ALSO_SECRET = re.compile(
     r"(?i:(^|[_./-])(secrets?|pass|passw(or)?d|pwd|token|auth|authorization|cookie|credentials?|salt|licen[cs]e)"
     r"([_-](\d+|value|data|b64|base64|json|header))?$|access[_-]?key)|_KEY(_\d+)?$|[a-z]Secret$"
+    r"|(^|_)(PASSW(OR)?D|SECRET|TOKEN)_|_(PAT|HEADERS)$"
 )
-_HELD_ELSEWHERE = re.compile(r"(?i)(pull[_-]?secrets?|name|ref|file|path|dir)$")
+_HELD_ELSEWHERE = re.compile(r"(?i)(pull[_-]?secrets?|name(space)?|ref|file|path|dir)$")
 _COPY_OF_OBJECT = re.compile(r"last-applied(?!-hash)|/(applied|original)$|helm.*values")
 _LONGEST_ANNOTATION = 4096
 _SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector", "ownerReferences", "tolerations"})
@@ -34,7 +35,8 @@ def redact(item: Object) -> Object:
         item = {key: item[key] for key in ("apiVersion", "kind", "metadata", "revision") if key in item}
     if kind == "Secret":
         metadata.pop("annotations", None)
-    elif kind == "ResourceSlice":
+    elif kind == "ResourceSlice":  # Its spec is large, and only describes devices.
+        _scrub(metadata)
         return item
     elif kind == "Node":
         item.get("status", {}).pop("images", None)

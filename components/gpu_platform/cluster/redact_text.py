@@ -24,6 +24,7 @@ def _rule(hints: tuple[str, ...], kept: str, secret: str) -> tuple[tuple[str, ..
 _RULES = (
     _rule(("private key",), "", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"),
     _rule(("@",), r"://[^/\s:@]{0,256}:", r"[^\s/]{1,512}(?=@)|[^\s@]{1,64}(?=@(?!sha\d))"),
+    _rule(("@",), r"""(?<![^\s="'])[\w.-]{1,64}:""", r"[^\s@/]{1,128}(?=@(?!sha\d)[\w.-]{1,253}:\d)"),
     _rule(("@",), "://", r"[\w-]{20,256}(?=@)"),
     _rule(
         ("authorization",), rf"authorization(?:{_QUOTE})?[:=] ?\[?(?:{_QUOTE})?+(?:[a-z]{{3,10}} )?", r"[\w.~+/=-]{12,}"
@@ -35,6 +36,16 @@ _RULES = (
     _rule(("pass",), r"passw(?:or)?d: +", _VALUE),
     _rule(_NAME_HINTS, rf"{_NAME}(?:{_QUOTE})?(?: ?=>? ?+|: *+(?!{_PROSE}))", _VALUE),
     _rule(("--",), rf"--[\w-]{{0,40}}?{_NAME} +(?!-)", _VALUE),
+    _rule(("--",), rf"--[\w-]{{0,40}}?{_NAME}{_QUOTE}, ?(?!{_QUOTE}-)", _VALUE),
+    _rule(("curl",), r"""\bcurl [^\n;|]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[^\s:]{1,99}:""", _VALUE),
+    _rule(("login",), r"\blogin [^\n;|]{0,200}?(?<= )-p +", _VALUE),
+    _rule(("pwd",), ";pwd=", _VALUE),
+    # After a mere space, only what looks random. A driver's script traces `pro attach TOKEN` on Ubuntu Pro.
+    _rule(
+        ("token", "pass", "licen", "attach"),
+        r"\b(?:token|password|licen[cs]e:?|(?:pro|ua) attach) +",
+        r"(?=[a-z]*\d)[a-z0-9+/=]{12,}+(?![\w:-]|\.\w)",
+    ),
     _rule(("sig",), r"[?&](?:sig|[\w-]{0,10}signature)=", r"""[^\s&"'\[]+"""),
     _rule(("hooks",), r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/", r"[\w/-]+"),
     _rule(("eyj",), r"(?<![\w-])", r"(?-i:eyJ)[\w-]{8,}+\.[\w-]{4,}+(?:\.[\w-]*)?"),

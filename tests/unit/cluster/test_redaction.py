@@ -47,6 +47,14 @@ LEAKS = [
     "licence gthread_hush_1234 refused",
     "key lilac_sk_hush1234",
     "id AKIA" + "HUSH" * 4,
+    "https_proxy=me:hush@proxy.test:3128",
+    '["agent","--token","hush"]',
+    "curl -sS -u me:hush https://repo.test",
+    "docker login -u me -p hush registry.test",
+    "Server=db;Pwd=hush;",
+    "+ pro attach C1hushhushhush",
+    "machine repo.test login me password hush1hush2hush",
+    "using token hush1hush2hush.",
     "jwt eyJhushhushhush.hushhush.hush",
 ]
 FAULTS = [
@@ -63,6 +71,10 @@ FAULTS = [
     "had untolerated taint {key: dedicated}, node disk-pressure-threshold-exceeded-long",
     "Test PASSED: 1",
     "invalid bearer token",
+    "pulling driver:580@sha256:0123",
+    "token authentication failed, licence: unrecognised",
+    "token 2026-01-01T00:00:00Z has expired",
+    '["--use-token","--verbose"]',
 ]
 
 
@@ -80,7 +92,7 @@ def test_the_words_of_a_fault_stay(text):
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.lists(st.sampled_from([*LEAKS[:-8], *FAULTS]), max_size=6))
+@given(st.lists(st.sampled_from([text for text in (*LEAKS, *FAULTS) if PEM not in text]), max_size=6))
 def test_the_lines_of_a_log_do_not_affect_each_other(lines):
     assert redact_log("\n".join(lines)) == "\n".join(map(redact_log, lines))
 
@@ -175,3 +187,15 @@ def test_a_users_pod_keeps_only_what_bears_on_gpus():
 )
 def test_the_platforms_pods_are_told_from_users(name, images, ours):
     assert is_platform(item("Pod", name, spec={"containers": [{"image": image} for image in images]})) == ours
+
+
+@pytest.mark.parametrize("name", ["DB_PASSWORD_ADMIN", "SECRET_KEY_BASE", "GIT_PAT", "OTEL_EXPORTER_OTLP_HEADERS"])
+def test_a_variable_is_hidden_wherever_its_name_tells_of_a_credential(name):
+    env = [{"name": name, "value": "hush"}, {"name": "SECRET_NAMESPACE", "value": "gpu"}]
+    kept = redact(item("ClusterPolicy", "policy", spec={"driver": {"env": env}}))["spec"]["driver"]["env"]
+    assert [entry["value"] for entry in kept] == ["[redacted]", "gpu"]
+
+
+def test_a_resource_slices_annotations_are_redacted_too():
+    given = item("ResourceSlice", "slice", metadata={"annotations": {"example.test/token": "hush"}})
+    assert redact(given)["metadata"]["annotations"] == {"example.test/token": "[redacted]"}
