@@ -4,6 +4,7 @@ import json
 
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.impact import preview
+from gpu_platform.impact.affected import Fleet
 from gpu_platform.impact.report import Report
 from gpu_platform.leaves import printable
 from gpu_platform.plan import make_plan
@@ -57,8 +58,8 @@ def document(*steps, **fields):
 
 
 def report_of(*steps, cluster=None, **fields):
-    snapshot = None if cluster is None else Snapshot.of(cluster)
-    return Report.of(preview.parse(document(*steps, **fields).encode(), "test"), snapshot)
+    fleet = None if cluster is None else Fleet(Snapshot.of(cluster))
+    return Report.of(preview.parse(document(*steps, **fields).encode(), "test"), fleet)
 
 
 def node(name, **labels):

@@ -13,7 +13,7 @@ from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.findings import CannotRunError, Finding, FindingsError
+from gpu_platform.findings import Finding, FindingsError
 from gpu_platform.plan import Plan, plan_stack
 
 
@@ -29,14 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     plan, of_settings = _plan(options)
     snapshot = _snapshot(options)
-    try:
+    with archive.blamed(options.snapshot):
         case = Case.of(Fleet(snapshot, plan))
         found = diagnose(case, of_settings)
-    except (AttributeError, TypeError, KeyError, ValueError) as problem:
-        if not options.snapshot:  # An API server checks its objects, so the fault would be ours.
-            raise
-        cause = f"an object in it is not as Kubernetes would write it ({type(problem).__name__})"
-        raise CannotRunError(f"Cannot read the snapshot {options.snapshot}: {cause}.") from None
     broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
     if not options.json and (stages := table.render(case, broken)):
         print(output.inert(stages), end="\n\n")

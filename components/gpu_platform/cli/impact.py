@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gpu_platform.cli import options as common
 from gpu_platform.cli import output
+from gpu_platform.cli.progress import status_line
 from gpu_platform.cluster import archive
 from gpu_platform.cluster.collect import collect
-from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.findings import CannotRunError
 from gpu_platform.impact import affected, markdown, preview, terminal
 from gpu_platform.impact.changes import VERDICTS, severity
@@ -46,7 +46,7 @@ def run(options: Namespace) -> int:
         raise CannotRunError(f"--max-bytes leaves no room for a report. Give {markdown.LEAST_BYTES} or more.")
     if options.snapshot and (options.kubeconfig or options.context):
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
-    report = Report.of(_preview(options), _cluster(options))
+    report = Report.of(_preview(options), _fleet(options))
     if options.json:
         output.print_json(report.as_json())
     elif options.markdown:
@@ -71,9 +71,11 @@ def _preview(options: Namespace) -> preview.Preview:
     return preview.parse(sys.stdin.buffer.read(), "Standard input")
 
 
-def _cluster(options: Namespace) -> Snapshot | None:
+def _fleet(options: Namespace) -> affected.Fleet | None:
     if options.snapshot:
-        return archive.load(options.snapshot)
+        with archive.blamed(options.snapshot):
+            return affected.Fleet(archive.load(options.snapshot))
     if options.cluster or options.kubeconfig or options.context:
-        return collect(common.client(options), kinds=affected.KINDS, logs=False)
+        with status_line() as show:
+            return affected.Fleet(collect(common.client(options), affected.KINDS, logs=False, progress=show))
     return None

@@ -10,13 +10,14 @@ from typing import Any
 
 from gpu_platform import findings as model
 from gpu_platform.findings import Finding
+from gpu_platform.phrases import counted
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "info": "1;34"}
 
 
 def inert(text: str) -> str:
-    """Text from a file or a cluster, without the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\ufffd", text)
+    """Text from a file or a cluster, without the characters that would steer a terminal or cannot be printed."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", text)
 
 
 def print_json(document: Any) -> None:
@@ -33,5 +34,5 @@ def findings(found: Sequence[Finding], *, as_json: bool, all_clear: str = "No fi
             label = f"\x1b[{_COLOURS[finding.severity]}m{finding.severity}\x1b[0m" if coloured else finding.severity
             print(f"{label}: {inert(str(finding))}\n")
         counts = Counter(finding.severity for finding in found if finding.severity != "info")
-        print(", ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items()) or all_clear)
+        print(", ".join(counted(count, word) for word, count in counts.items()) or all_clear)
     return 1 if model.errors(found) else 0

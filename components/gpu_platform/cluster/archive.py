@@ -3,7 +3,7 @@
 import gc
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -50,20 +50,29 @@ def load(path: str | Path) -> Snapshot:
     path, loader, collecting = Path(path), _Loader(), gc.isenabled()
     gc.disable()  # It would walk the millions of new objects again and again, and find no cycle.
     try:
-        for name, read in files.read(path):
-            loader.add(name, read, alone=name == PurePosixPath(path.name))
-        return loader.snapshot()
+        with blamed(path):
+            for name, read in files.read(path):
+                loader.add(name, read, alone=name == PurePosixPath(path.name))
+            return loader.snapshot()
     except (BrokenError, OSError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
         raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
-    except (AttributeError, TypeError):
-        raise CannotRunError(
-            f"Cannot read the snapshot {path}: an object in it has a field of the wrong type."
-        ) from None
     finally:
         gc.freeze()
         if collecting:
             gc.enable()
+
+
+@contextmanager
+def blamed(path: Path | None) -> Iterator[None]:
+    """Takes an error over an object's shape for a fault in the snapshot at `path`, which anyone may have edited."""
+    try:
+        yield
+    except (AttributeError, TypeError, KeyError, ValueError) as problem:
+        if path is None:  # An API server checks its objects, so the fault would be ours.
+            raise
+        cause = f"an object in it has a field of the wrong type, or lacks one ({type(problem).__name__})"
+        raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
 
 
 class _Tails(Mapping[LogKey, str]):
@@ -185,7 +194,7 @@ def _timestamps(by_kind: Mapping[str, list[Object]]) -> Iterator[Any]:
             yield condition.get("lastTransitionTime")
         for container in (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())):
             for run in (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values()):
-                yield run and (run.get("finishedAt") or run.get("startedAt"))
+                yield (run.get("finishedAt") or run.get("startedAt")) if run else None
 
 
 def _newest(stamps: Iterable[Any]) -> datetime | None:

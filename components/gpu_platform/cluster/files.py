@@ -97,7 +97,10 @@ def _read_archive(path: Path) -> Iterator[File]:
 
 def check_free(path: Path) -> None:
     """Raise unless `write` may use this path. An empty folder will do."""
-    is_empty_folder = path.is_dir() and not path.name.endswith(_ARCHIVE_SUFFIXES) and not any(path.iterdir())
+    try:
+        is_empty_folder = path.is_dir() and not path.name.endswith(_ARCHIVE_SUFFIXES) and not any(path.iterdir())
+    except OSError as problem:
+        raise CannotRunError(f"Cannot write {path}: {problem.strerror}.") from None
     if os.path.lexists(path) and not is_empty_folder:
         raise CannotRunError(f"{path} exists already, and a snapshot never overwrites. Choose another path.")
 

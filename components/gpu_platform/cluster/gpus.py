@@ -1,6 +1,7 @@
-"""What GPUs a node offers, through the device plugin or through DRA."""
+"""What GPUs a node offers and a pod holds, through the device plugin or through DRA."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -20,6 +21,26 @@ def _count(amount: object) -> int:
     """The API server writes 1000 as `1k`."""
     digits = re.sub("k$", "000", str(amount))
     return int(digits) if digits.isdecimal() else 0
+
+
+def is_finished(pod: Object) -> bool:
+    """A finished pod holds no GPU."""
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def gpus_of(pod: Object) -> Counter[str]:
+    """As the scheduler counts: init containers take turns, except sidecars, which keep running."""
+    running: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for key in ("containers", "initContainers"):
+        for container in pod["spec"].get(key) or ():
+            resources = container.get("resources") or {}
+            wanted = Counter(gpu_counts(resources.get("requests")) | gpu_counts(resources.get("limits")))
+            if key == "containers" or container.get("restartPolicy") == "Always":
+                running += wanted
+            else:
+                starting |= wanted
+    return running | starting
 
 
 def slices_by_node(slices: Iterable[Object]) -> dict[str, list[Object]]:

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from gpu_platform.findings import CannotRunError, closest
+from gpu_platform.phrases import some
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -125,4 +126,4 @@ def _pick(entries: Mapping[str, Entry], section: str, name: str) -> Entry:
 
 
 def _names(names: Iterable[str]) -> str:
-    return ", ".join(sorted(names)[:20]) or "none"
+    return some(sorted(names), 20) or "none"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, slices_by_node
+from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, gpus_of, is_finished, slices_by_node
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.helm.values import dig
 from gpu_platform.impact.changes import Change
@@ -52,19 +52,18 @@ class Fleet:
         }
 
     def nodes(self, changes: Iterable[Change]) -> list[str]:
-        reaches = {(change.scope, bool(change.rollout and change.rollout.automatic)) for change in changes}
-        return sorted(
+        reaches = {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}
+        reached = {
             name
+            for scope, is_automatic in reaches
             for name, labels in self._labels.items()
-            if any(
-                scope and scope.holds(name, labels) and not (is_automatic and labels.get(_SKIP_UPGRADE) == "true")
-                for scope, is_automatic in reaches
-            )
-        )
+            if scope.holds(name, labels) and not (is_automatic and labels.get(_SKIP_UPGRADE) == "true")
+        }
+        return sorted(reached)
 
     def pods(self, nodes: Sequence[str]) -> list[GpuPod]:
         wanted = set(nodes)
-        return [pod for pod in self._pods if pod.node in wanted]
+        return [pod for pod in self._pods if pod.node in wanted] if wanted else []
 
     def knows(self, kind: str) -> bool:
         """Pods are found through their nodes."""
@@ -80,15 +79,15 @@ class Fleet:
 
     def _gpu_pod(self, pod: Object) -> GpuPod | None:
         node, (namespace, name) = dig(pod, "spec.nodeName"), _key(pod)
-        if not node or dig(pod, "status.phase") in ("Succeeded", "Failed"):
+        if not node or is_finished(pod):
             return None
-        requests = tuple(f"{resource}={count}" for resource, count in sorted(_requests(pod).items()))
+        requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus_of(pod).items()))
         claims = tuple(claim for claim in _claim_names(pod) if self._is_for_gpus(namespace, claim))
         if not requests and not claims:
             return None
         has_controller = any(owner.get("controller") for owner in dig(pod, "metadata.ownerReferences") or ())
         has_empty_dir = any("emptyDir" in volume for volume in dig(pod, "spec.volumes") or ())
-        return GpuPod(node, namespace, name, requests, claims, has_controller, has_empty_dir)
+        return GpuPod(str(node), namespace, name, requests, claims, has_controller, has_empty_dir)
 
     def _is_for_gpus(self, namespace: str, name: str) -> bool:
         """A claim that we cannot see may be."""
@@ -98,7 +97,7 @@ class Fleet:
 
 
 def _key(item: Object) -> tuple[str, str]:
-    return dig(item, "metadata.namespace") or "", dig(item, "metadata.name") or ""
+    return str(dig(item, "metadata.namespace") or ""), str(dig(item, "metadata.name") or "")
 
 
 def _labels(node: Object) -> dict[str, str]:
@@ -109,18 +108,6 @@ def _labels(node: Object) -> dict[str, str]:
 def _has_gpus(node: Object) -> bool:
     offered = {**(dig(node, "status.capacity") or {}), **(dig(node, "status.allocatable") or {})}
     return bool(gpu_counts(offered)) or any(_labels(node).get(label) == "true" for label in _GPU_LABELS)
-
-
-def _requests(pod: Object) -> dict[str, int]:
-    """Containers run side by side, and init containers one after another."""
-
-    def of(containers: str) -> list[dict[str, int]]:
-        resources = [container.get("resources") or {} for container in dig(pod, f"spec.{containers}") or ()]
-        return [gpu_counts({**(wanted.get("requests") or {}), **(wanted.get("limits") or {})}) for wanted in resources]
-
-    main, init = of("containers"), of("initContainers")
-    names = {name for counts in (*main, *init) for name in counts}
-    return {name: max([sum(c.get(name, 0) for c in main), *(c.get(name, 0) for c in init)]) for name in names}
 
 
 def _claim_names(pod: Object) -> list[str]:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gpu_platform.impact.changes import Change
-from gpu_platform.impact.pacing import counted
 from gpu_platform.impact.report import Report, clipped, contrast
+from gpu_platform.phrases import counted
 
 COMMENT_BYTES = 60_000
 """GitHub takes 65,536 characters. The rest is for what a workflow adds."""
@@ -73,7 +73,13 @@ def _code(text: str, width: int = 200) -> str:
 
 def _prose(text: str) -> str:
     """Our sentences quote names and errors, so any word that is not plainly a word becomes code."""
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in clipped(text, 600).split())
+    return " ".join(map(_word, clipped(text, 600).split()))
+
+
+def _word(word: str) -> str:
+    if _PLAIN_WORD.fullmatch(word):
+        return word
+    return f"{_code(word[:-1])}," if word[1:].endswith(",") else _code(word)
 
 
 def _fitting(lines: list[str], room: int) -> list[str]:

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from gpu_platform.impact.affected import GpuPod
 from gpu_platform.impact.changes import Rollout
+from gpu_platform.phrases import counted, some
 
 _NAMED = 5
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def describe(rollout: Rollout, nodes: int | None, pods: Sequence[GpuPod]) -> Iterator[str]:
@@ -27,14 +24,15 @@ def describe(rollout: Rollout, nodes: int | None, pods: Sequence[GpuPod]) -> Ite
         yield f"Each node first waits, {limit}, for pods that match {rollout.wait_for} to finish."
     fallback = "a drain is tried instead" if rollout.drain else "their nodes end in upgrade-failed"
     if not rollout.force and (bare := [pod for pod in pods if not pod.has_controller and _is_seen(pod, rollout)]):
-        yield f"Without podDeletion.force, pods that no controller owns are not deleted, so {fallback}: {_some(bare)}"
+        cause = "Without podDeletion.force, pods that no controller owns are not deleted"
+        yield f"{cause}, so {fallback}: {some(bare, _NAMED)}"
     scratch = [pod for pod in pods if pod.has_empty_dir and _is_seen(pod, rollout)]
     if scratch and not rollout.delete_empty_dir:
         cause = "Without podDeletion.deleteEmptyDir, pods with an emptyDir are not deleted"
-        yield f"{cause}, so {fallback}: {_some(scratch)}"
+        yield f"{cause}, so {fallback}: {some(scratch, _NAMED)}"
     if unseen := [pod for pod in pods if not _is_seen(pod, rollout)]:
         cause = "Before v26.7 the operator does not evict pods that only hold DRA claims"
-        yield f"{cause}, and the driver cannot unload until you stop them: {_some(unseen)}"
+        yield f"{cause}, and the driver cannot unload until you stop them: {some(unseen, _NAMED)}"
 
 
 def _is_seen(pod: GpuPod, rollout: Rollout) -> bool:
@@ -59,7 +57,3 @@ def _scaled(limit: object, nodes: int) -> int | None:
     if not number.isdecimal():
         return None
     return math.ceil(int(number) * nodes / 100) if str(limit).endswith("%") else int(number)
-
-
-def _some(pods: Sequence[GpuPod]) -> str:
-    return ", ".join(map(str, pods[:_NAMED])) + (f" and {len(pods) - _NAMED} more" if len(pods) > _NAMED else "")

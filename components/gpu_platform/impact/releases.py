@@ -10,6 +10,7 @@ from gpu_platform.impact.diff import UNKNOWN, Edit, Side, edits
 from gpu_platform.impact.preview import Step
 from gpu_platform.impact.rules import assess_values, side_of
 from gpu_platform.impact.rules.table import Rule, judge
+from gpu_platform.leaves import SECRET
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 
@@ -71,6 +72,13 @@ def chart_of(step: Step) -> str | None:
     names = [_named(inputs.get("chart")).name for inputs in (step.old, step.new)]
     names += [_BY_COMPONENT.get(parent, "") for parent in step.types[-2:-1]]
     return next((name for name in names if name in charts.CHARTS), None)
+
+
+def hides_chart(step: Step) -> bool:
+    """Whether this is a release that exists, and could be of any chart for all that the preview shows."""
+    references = (inputs.get("chart") for inputs in (step.old, step.new))
+    is_hidden = all(reference in (None, SECRET, UNKNOWN) for reference in references)
+    return step.types[-1] == RELEASE and step.op != "create" and is_hidden
 
 
 def operator_values(steps: Iterable[Step]) -> tuple[Side, Side]:

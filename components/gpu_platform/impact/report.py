@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.impact import pacing
 from gpu_platform.impact.affected import Fleet, GpuPod
 from gpu_platform.impact.changes import Change, Verdict, severity, worst
 from gpu_platform.impact.preview import Preview
 from gpu_platform.impact.resources import assess
+from gpu_platform.phrases import counted
 
 _MEANINGS: dict[Verdict, str] = {
     "none": "Nothing in the GPU platform changes.",
@@ -32,10 +32,9 @@ class Report:
     fleet: Fleet | None
 
     @classmethod
-    def of(cls, preview: Preview, snapshot: Snapshot | None = None) -> "Report":
+    def of(cls, preview: Preview, fleet: Fleet | None = None) -> "Report":
         assessment = assess(preview)
         changes = sorted(assessment.changes, key=lambda change: -severity(change.verdict))
-        fleet = Fleet(snapshot) if snapshot else None
         return cls(preview.stack, changes, not preview.errors, assessment.left_out, fleet)
 
     @property
@@ -56,9 +55,7 @@ class Report:
         sentences = [_MEANINGS[self.verdict]]
         if self.knows("Pod") and self.stops_work:
             nodes, pods = self.reach()
-            sentences.append(
-                f"It reaches {pacing.counted(len(pods), 'GPU pod')} on {pacing.counted(len(nodes), 'node')}."
-            )
+            sentences.append(f"It reaches {counted(len(pods), 'GPU pod')} on {counted(len(nodes), 'node')}.")
         return " ".join(sentences if self.is_complete else ["The preview failed.", *sentences])
 
     @property
@@ -74,7 +71,7 @@ class Report:
         unnamed = ["To name the nodes and pods, add `--cluster` or `--snapshot`."]
         notes = ([*self.fleet.blind_spots()] if self.fleet else unnamed) if self.stops_work else []
         if self.left_out:
-            others = pacing.counted(self.left_out, "other resource")
+            others = counted(self.left_out, "other resource")
             notes.append(f"The verdict leaves out changes to {others} of this program.")
         return notes
 

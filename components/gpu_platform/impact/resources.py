@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gpu_platform.helm import charts
+from gpu_platform.helm.values import dig
 from gpu_platform.impact import releases
 from gpu_platform.impact.changes import Change, Scope, Verdict
 from gpu_platform.impact.diff import Side, edits, shown
@@ -11,6 +12,7 @@ from gpu_platform.impact.preview import Preview, Step
 from gpu_platform.impact.rules import objects
 from gpu_platform.impact.rules.table import judge
 from gpu_platform.leaves import SECRET
+from gpu_platform.nvidia.pools.offer import MIG_LABEL
 
 _OURS = "gpu-platform:index:"
 _IDLE = ("same", "read", "refresh", "discard", "read-replacement", "discard-replaced", "remove-pending-replace")
@@ -36,7 +38,7 @@ class _Context:
 
 def assess(preview: Preview) -> Assessment:
     moving = [step for step in preview.steps if step.op not in _IDLE and not _is_bookkeeping(step)]
-    ours = [step for step in moving if releases.chart_of(step) or any(t.startswith(_OURS) for t in step.types[:-1])]
+    ours = [step for step in moving if _is_ours(step) or releases.hides_chart(step)]
     operators = {step.op for step in ours if releases.chart_of(step) == charts.GPU_OPERATOR.name}
     changes = [
         Change("(preview)", "", "unknown", f"The preview failed, so changes may be missing: {_summary(error)}")
@@ -47,6 +49,13 @@ def assess(preview: Preview) -> Assessment:
         found = [*_changes(step, context)]
         changes += [replace(change, resource=step.name, urn=step.urn) for change in found or [_unexplained(step)]]
     return Assessment(changes, len({step.urn for step in moving} - {step.urn for step in ours}))
+
+
+def _is_ours(step: Step) -> bool:
+    """A node's MIG layout is the platform's concern, whichever part of the program picks it."""
+    old, new = (dig(inputs, ("metadata", "labels", MIG_LABEL)) for inputs in (step.old, step.new))
+    repartitions = _kind(step) == "NodePatch" and old != new and step.op in ("create", "update")
+    return repartitions or bool(releases.chart_of(step)) or any(t.startswith(_OURS) for t in step.types[:-1])
 
 
 def _is_bookkeeping(step: Step) -> bool:
@@ -80,7 +89,9 @@ def _whole(verdict: Verdict, reason: str) -> Change:
 
 def _changes(step: Step, context: _Context) -> Iterator[Change]:
     is_retained = bool(step.old_state and step.old_state.retain_on_delete)
-    if step.op == "create":
+    if not _is_ours(step):
+        yield _whole("unknown", "The preview does not show this release's chart, which may be one of the platform's.")
+    elif step.op == "create":
         yield from _created(step, context)
     elif step.op == "import":
         yield _whole("harmless", f"Pulumi takes over the {_kind(step)} that is already in the cluster.")
@@ -149,6 +160,8 @@ def _unexplained(step: Step) -> Change:
     """An update in which no input differs in meaning."""
     if step.reported and set(step.reported) <= {("checksum",), ("resourceNames",), ("manifest",)}:
         return _whole("unknown", "The chart's content changes, under the same version and values.")
+    if step.reported and step.old == step.new:
+        return _whole("unknown", "The inputs are the same and Pulumi finds a difference, as after a change by hand.")
     if step.reported:
         return _whole("harmless", "The inputs are written differently, and mean the same.")
     return _whole("unknown", "Pulumi plans an update and shows no difference, as when it retries one that failed.")

@@ -10,6 +10,7 @@ from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.findings import CannotRunError, Finding, closest
 from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.common import operator_namespace
+from gpu_platform.phrases import some
 from gpu_platform.plan import Plan
 from gpu_platform.verify import targets
 from gpu_platform.verify.targets import Fleet, Target
@@ -18,6 +19,7 @@ from gpu_platform.verify.workload import Workload
 
 PARALLEL = 20
 TIMEOUT = 300
+_NAMED = 6
 _DOCTOR = "Run `gpu-platform doctor`, which looks for the cause."
 
 
@@ -40,7 +42,8 @@ def verify(
     names = _named(fleet, nodes) or fleet.gpu_nodes
     if not any(map(fleet.offers_gpus, names)):
         scales_to_zero = not names and plan is not None and plan.settings.readiness.min_nodes == 0
-        summary = f"Nothing was tested: no GPU is offered {f'on {_some(names)}' if names else 'in this cluster'}."
+        where = f"on {some(names, _NAMED)}" if names else "in this cluster"
+        summary = f"Nothing was tested: no GPU is offered {where}."
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
     chosen = {name: fleet.target(name) for name in names}
     dra_version = next((item["apiVersion"] for item in snapshot.objects("ResourceSlice")), "")
@@ -57,7 +60,7 @@ def _named(fleet: Fleet, nodes: Sequence[str]) -> list[str]:
     for name in nodes:
         if name not in fleet.nodes:
             near = closest(name, fleet.nodes)
-            hint = f"Did you mean `{near}`?" if near else f"Its GPU nodes: {_some(fleet.gpu_nodes) or 'none'}."
+            hint = f"Did you mean `{near}`?" if near else f"Its GPU nodes: {some(fleet.gpu_nodes, _NAMED) or 'none'}."
             raise CannotRunError(f"The cluster has no node `{name}`. {hint}")
     return sorted(set(nodes))
 
@@ -84,7 +87,7 @@ def _failures(results: list[Result]) -> Iterator[Finding]:
         evidence = tuple(f"{node}: {tail}" for tail, node in tails.items() if tail)[-3:]
         fix = "Let the nodes pull the image, or give a copy of it with --image." if "image" in why else _DOCTOR
         yield Finding(
-            "verify-failed", "error", f"The test failed on {_some(names)}: {why}.", fix, tuple(names), evidence
+            "verify-failed", "error", f"The test failed on {some(names, _NAMED)}: {why}.", fix, tuple(names), evidence
         )
 
 
@@ -92,17 +95,14 @@ def _skips(skipped: dict[str, str]) -> Iterator[Finding]:
     for why in dict.fromkeys(skipped.values()):
         names = sorted(name for name in skipped if skipped[name] == why)
         fix = "Run `gpu-platform verify --node NAME` once a GPU is free there." if why == targets.BUSY else _DOCTOR
-        yield Finding("verify-skipped", "warning", f"Skipped {_some(names)}: {why}.", fix, tuple(names))
+        yield Finding("verify-skipped", "warning", f"Skipped {some(names, _NAMED)}: {why}.", fix, tuple(names))
 
 
 def _passes(results: list[Result]) -> Iterator[Finding]:
     passed = [result.target for result in results if result.outcome == "passed"]
     if real := [target.node for target in passed if not target.mock]:
-        yield Finding("verify-passed", "info", f"CUDA vector-add passed on {_some(real)}.", "None needed.", tuple(real))
+        summary = f"CUDA vector-add passed on {some(real, _NAMED)}."
+        yield Finding("verify-passed", "info", summary, "None needed.", tuple(real))
     if mock := [target.node for target in passed if target.mock]:
-        summary = f"`nvidia-smi -L` listed Mokka's mock GPUs on {_some(mock)}. CUDA was not tested."
+        summary = f"`nvidia-smi -L` listed Mokka's mock GPUs on {some(mock, _NAMED)}. CUDA was not tested."
         yield Finding("verify-mock-only", "info", summary, "None needed: mock GPUs cannot run CUDA.", tuple(mock))
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names) if len(names) <= 6 else f"{', '.join(names[:5])} and {len(names) - 5} more nodes"

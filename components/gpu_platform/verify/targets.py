@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpu_platform.cluster.components import is_platform, workload_of
-from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, slices_by_node
+from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, gpus_of, is_finished, slices_by_node
 from gpu_platform.cluster.snapshot import Object, Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
@@ -40,7 +40,7 @@ class Fleet:
         }
         self._pods: dict[str, list[Object]] = {}
         for pod in snapshot.objects("Pod"):
-            if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+            if not is_finished(pod):
                 self._pods.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
 
     @property
@@ -68,7 +68,7 @@ class Fleet:
         mock = any(
             "nvml-mock" in f"{workload} {pod['spec']['containers'][0]['image']}" for workload, pod in ours.items()
         )
-        if free := self._allocatable(name) - sum(map(_gpus_of, pods), Counter()):
+        if free := self._allocatable(name) - sum(map(gpus_of, pods), Counter()):
             # The plugin needs GPUs too, so the runtime class it runs under is known to work on this node.
             plugins = (pod["spec"] for workload, pod in ours.items() if "device-plugin" in workload)
             runtime_class = next(filter(None, (spec.get("runtimeClassName") for spec in plugins)), None)
@@ -98,17 +98,3 @@ def _unavailable(node: Object) -> str | None:
     if spec.get("unschedulable") or any(taint["key"] in _LEAVING for taint in spec.get("taints", ())):
         return "the node is cordoned or being removed"
     return None
-
-
-def _gpus_of(pod: Object) -> Counter[str]:
-    """As the scheduler counts: init containers take turns, except sidecars, which keep running."""
-    running: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
-    for key in ("containers", "initContainers"):
-        for container in pod["spec"].get(key, ()):
-            wanted = Counter(gpu_counts(container.get("resources", {}).get("limits")))
-            if key == "containers" or container.get("restartPolicy") == "Always":
-                running += wanted
-            else:
-                starting |= wanted
-    return running | starting

@@ -10,6 +10,7 @@ from typing import Literal
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.errors import ApiError
+from gpu_platform.cluster.gpus import is_finished
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.findings import CannotRunError
 from gpu_platform.verify.targets import BUSY, Target
@@ -86,7 +87,7 @@ class Trials:
         if pod is None:
             return Result(trial.target, "failed", "something deleted the pod before it finished")
         status, now = pod.get("status", {}), time.monotonic()
-        if status.get("phase") in ("Succeeded", "Failed"):
+        if is_finished(pod):
             return self._ended(name, trial.target, status)
         reason, message = _obstacle(status)
         trial.stuck_since = (trial.stuck_since or now) if reason else None

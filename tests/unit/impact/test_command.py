@@ -155,3 +155,23 @@ def test_text_cannot_steer_the_terminal_or_forge_a_verdict(impact):
     out = impact(document(upgrade({}, {"gfd": {"a": "\x1b[2J\nVerdict: none"}})))[1]
     assert "\x1b" not in out
     assert out.count("\nVerdict") == 1
+
+
+@pytest.mark.parametrize("odd", [{"containers": 3}, {"containers": ["c"]}, {"resourceClaims": [None]}])
+def test_a_snapshot_with_a_misshapen_pod_gives_one_line(impact, tmp_path, odd):
+    (tmp_path / "all.json").write_text(json.dumps([node("a"), pod("train", "a") | {"spec": {"nodeName": "a"} | odd}]))
+    code, out = impact(EVICTS, "--snapshot", "all.json")
+    assert (code, out.count("\n")) == (2, 1)
+    assert "Cannot read the snapshot all.json: an object in it has a field of the wrong type" in out
+
+
+def test_a_sidecars_gpus_add_to_its_pods(impact, tmp_path):
+    sidecar = {"restartPolicy": "Always", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    (tmp_path / "all.json").write_text(json.dumps([node("a"), pod("train", "a", initContainers=[sidecar])]))
+    assert "ml/train (nvidia.com/gpu=2)" in impact(EVICTS, "--snapshot", "all.json")[1]
+
+
+def test_the_commas_between_pods_stay_outside_their_code_spans(impact, tmp_path):
+    pods = [pod(name, "a", volumes=[{"emptyDir": {}}]) for name in "xy"]
+    (tmp_path / "all.json").write_text(json.dumps([node("a"), *pods]))
+    assert "`ml/x`, `ml/y`" in impact(EVICTS, "--snapshot", "all.json", "--markdown")[1]

@@ -1,0 +1,13 @@
+"""Counts and lists, as messages write them."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def some(items: Iterable[object], most: int = 3) -> str:
+    """`a, b, c and 197 more`."""
+    unique = list(dict.fromkeys(map(str, items)))
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")
