@@ -37,7 +37,8 @@ def secrets_in(tree: Any, location: Location = ()) -> Iterator[tuple[Location, S
 def _mark(tree: Any, location: Location, *, inside_secret: bool) -> Any:
     if isinstance(tree, Mapping):
         payload = ("data", "stringData") if tree.get("kind") == "Secret" else ()
-        renamed: dict[str, str] = {"value": tree["name"]} if isinstance(tree.get("name"), str) else {}  # An `env` entry.
+        # An `env` entry's value goes by the entry's name.
+        renamed: dict[str, str] = {"value": tree["name"]} if isinstance(tree.get("name"), str) else {}
         return {
             key: _mark(item, (*location, renamed.get(key, str(key))), inside_secret=inside_secret or key in payload)
             for key, item in tree.items()
