@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, STARTING
+from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET, STARTING
 from gpu_platform.doctor.hits import Hit, some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
@@ -78,6 +78,7 @@ RUNNING: tuple[Rule, ...] = (
     driver.mixed_systems,
     labels.discovery,
     labels.unhealthy,
+    pools.hung_layouts,
     placement.pod_security,
     workloads.teams_pods,
     workloads.runtime_class,
@@ -104,10 +105,18 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     """All that is wrong with what runs, and with the plan if there is one, among what `check` has found."""
     found, plan = hits(case, RUNNING), case.fleet.plan
     if plan:
-        found += hits(case.as_planned(), PLANNED)
+        found += _distribution_first(hits(case.as_planned(), PLANNED))
     everything = [*of_settings, *findings(fold(found)), *coverage.releases(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
     return sorted(unwaived, key=lambda finding: _SEVERITIES.index(finding.severity))
+
+
+def _distribution_first(planned: list[Hit]) -> list[Hit]:
+    """A wrong `distribution` only warns, unless it is what puts the toolkit's socket in the wrong place."""
+    harms = any(hit.cause is SOCKET and hit.severity == "error" for hit in planned)
+    return [
+        replace(hit, severity="error") if harms and hit.cause is installing.DISTRIBUTION else hit for hit in planned
+    ]
 
 
 def fold(found: list[Hit]) -> list[Hit]:

@@ -128,7 +128,8 @@ RUNTIME_CONFIG = Cause(
     "toolkit",
     "the container toolkit misreads containerd's config, or rewrites it so that containerd or the pod network stops.",
     "Set `toolkit.configSource: file`, and remove any old `toolkit.version`. On a node that is down, delete "
-    "/etc/containerd/conf.d/99-nvidia.toml and restart containerd, or replace the node.",
+    "/etc/containerd/conf.d/99-nvidia.toml and restart containerd, or replace the node. "
+    "k0s and MicroK8s also need their own CONTAINERD_CONFIG, in `operator.values.toolkit.env`.",
     "`toolkit.env` RUNTIME_CONFIG_SOURCE=file, on a current operator.",
 )
 NO_RUNTIME = Cause(

@@ -61,9 +61,10 @@ def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[s
     verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
     found = cause.IMAGE_PULL
     # NVIDIA's registry needs no login, so there a missing tag is the likely reason even when none is given.
-    missing = verdict == "missing" or (verdict is None and container.image.startswith("nvcr.io/"))
+    source = container.image or fleet.setup.get("driver.repository", "nvcr.io/")
+    missing = verdict == "missing" or (verdict is None and source.startswith("nvcr.io/"))
     if container.pod.role is roles.DRIVER and "manager" not in container.name and missing:
-        by_kernel = re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
+        by_kernel = fleet.setup.get("driver.usePrecompiled") or re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
         found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
         return None  # A first attempt may time out.

@@ -51,6 +51,7 @@ SIGNATURES = (
         _NVIDIA,
         "system not yet initiali[sz]ed",
         r"(cuda)?error[ _:]*(802\b|system_?not_?ready)",
+        r"\bcu(da|Init).{0,60}(returned|code|status)[ :=]*802\b",
         "fabric.?manager.{0,120}(don't match|does not match|mismatch|not running|not installed|failed)",
         "(failed to (start|connect to)|unable to (start|locate package)).{0,30}fabric.?manager",
     ),

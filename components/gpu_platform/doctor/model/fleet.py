@@ -11,7 +11,7 @@ from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at, explanation, name_of, namespace_of
+from gpu_platform.doctor.model.objects import at, created, explanation, name_of, namespace_of
 from gpu_platform.doctor.model.pods import Container, Pod, Workload
 from gpu_platform.doctor.model.roles import Role
 from gpu_platform.nvidia.pools import Offer, offers
@@ -121,6 +121,13 @@ class Fleet:
     def pools(self) -> list[Offer]:
         return list(offers(self.plan.settings).values()) if self.plan else []
 
+    @cached_property
+    def has_one_timestamp(self) -> bool:
+        """No node joins and is validated in the very second of the snapshot, so these times were filled in."""
+        validated = [pod.raw for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
+        dated = [*validated, *(node.raw for node in self.nodes.values())]
+        return bool(validated) and all(created(item) == self.snapshot.now for item in dated)
+
     def age(self, since: datetime) -> float:
         return (self.snapshot.now - since).total_seconds()
 
@@ -138,7 +145,13 @@ class Fleet:
     def sees_all_pods(self, role: Role) -> bool:
         """Whether a pod that is not in the snapshot does not exist."""
         counts = [at(workload.raw, "status", "currentNumberScheduled") for workload in self.workloads.get(role, ())]
-        return bool(counts) and None not in counts and len(self.pods.get(role, ())) >= sum(counts)
+        complete = bool(counts) and None not in counts and len(self.pods.get(role, ())) >= sum(counts)
+        return complete and role not in self._unplaced
+
+    @cached_property
+    def _unplaced(self) -> set[Role]:
+        """Those with a pod that works, on a node that trimmed output does not name."""
+        return {role for role, pods in self.pods.items() if any(pod.ready and not pod.node for pod in pods)}
 
     def warnings(self, item: Object) -> list[Object]:
         """The warning events about an object, newest first."""

@@ -88,7 +88,7 @@ class Node:
         return [
             taint
             for taint in at(self.raw, "spec", "taints") or ()
-            if taint.get("effect") != "PreferNoSchedule" and not _PASSING_TAINT.search(taint.get("key", ""))
+            if taint.get("effect") != "PreferNoSchedule" and not _PASSING_TAINT.search(taint.get("key") or "")
         ]
 
     @property

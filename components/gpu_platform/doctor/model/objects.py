@@ -39,7 +39,7 @@ def helm_owner(item: Object) -> tuple[str, str] | None:
     """The namespace and name of the release that an object belongs to."""
     annotations = at(item, "metadata", "annotations") or {}
     name = annotations.get("meta.helm.sh/release-name")
-    return (annotations.get("meta.helm.sh/release-namespace", ""), name) if name else None
+    return (annotations.get("meta.helm.sh/release-namespace") or "", name) if name else None
 
 
 def condition(item: Object, type: str) -> Object:

@@ -56,7 +56,7 @@ class Container:
     def crash(self) -> Object:
         """How it last ended, if that was badly."""
         ended = at(self.status, "state", "terminated") or at(self.status, "lastState", "terminated")
-        return ended if ended and ended.get("exitCode") != 0 else {}
+        return ended if ended and not _ended_well(ended) else {}
 
     @property
     def reason(self) -> str:
@@ -109,7 +109,7 @@ class Pod:
             return None
         if kind == "ReplicaSet" and at(raw, "status", "phase") == "Failed":  # Evicted, and long since replaced.
             return None
-        name = owner["name"] if kind in ("DaemonSet", "ReplicaSet") else metadata.get("name", "")
+        name = (kind in ("DaemonSet", "ReplicaSet") and owner.get("name")) or metadata.get("name", "")
         role = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
         return cls(raw, role, name) if role else None
 
@@ -145,9 +145,9 @@ class Pod:
     def first_unready(self) -> Container:
         """The container that holds the pod up."""
         for status in at(self.raw, "status", "initContainerStatuses") or ():
-            if not status.get("ready") and at(status, "state", "terminated", "exitCode") != 0:
+            if not status.get("ready") and not _ended_well(at(status, "state", "terminated") or {}):
                 return Container(self, status)
-        unready = [container for container in self.containers if not container.status.get("ready")]
+        unready = [container for container in self.containers if not _serves(container.status)]
         return next((container for container in unready if container.failing), unready[0] if unready else self.main)
 
 
@@ -157,7 +157,17 @@ def _is_ready(pod: Object) -> bool:
         return True
     if ready := condition(pod, "Ready"):
         return is_true(ready)
-    return status.get("phase") == "Running" and all(s.get("ready") for s in status.get("containerStatuses") or ())
+    statuses = status.get("containerStatuses") or ()
+    return (status.get("phase") or (statuses and "Running")) == "Running" and all(map(_serves, statuses))
+
+
+def _serves(status: Object) -> bool:
+    """In trimmed output that leaves `ready` out, running is all there is to go by."""
+    return at(status, "state", "running") is not None if status.get("ready") is None else bool(status["ready"])
+
+
+def _ended_well(ended: Object) -> bool:
+    return bool(ended.get("exitCode") == 0 or ended.get("reason") == "Completed")
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,9 +76,14 @@ DRA_CONTROLLER = Role("the DRA controller", "services", rf"(?=.*{_DRA}).*(contro
 NFD_WORKER = Role("NFD's worker", "labels", r"[can]=(nfd-worker|\S*node-feature-discovery-worker)")
 NFD_MASTER = Role("NFD's master", "labels", r"[can]=(nfd-master|\S*node-feature-discovery-master)")
 LILAC = Role("Lilac's operator", "services", r"[can]=\S*lilac-gpu-operator|i=\S*lilac-gpu-operator ")
-OPERATOR = Role("the GPU Operator", "cluster", r"c=gpu-operator |n=gpu-operator(-\w{8,10}(-\w{5})?)? ")
+_HASH = r"-[a-f]*\d\w*(-\w+)?"
+OPERATOR = Role("the GPU Operator", "cluster", rf"c=gpu-operator |n=gpu-operator(-\w{{8,10}}(-\w{{5}})?|{_HASH})? ")
 GREENTHREAD = Role("GreenThread", "services", r"n=\S*greenthread-(controller|webhook|agent)")
-CERT_MANAGER = Role("cert-manager", "services", r"c=cert-manager-(controller|webhook|cainjector) |a=cert-manager ")
+CERT_MANAGER = Role(
+    "cert-manager",
+    "services",
+    rf"c=cert-manager-(controller|webhook|cainjector) |a=cert-manager |n=cert-manager(-webhook|-cainjector)?{_HASH} ",
+)
 INGRESS = Role("the ingress controller", "services", r"a=(rke2-)?(traefik|ingress-nginx) ")
 PROMETHEUS = Role("Prometheus", "services", r"a=(prometheus|(kube-prometheus-stack-)?prometheus-operator) ")
 USER = Role("a GPU workload", "gpus", "(?!)")

@@ -70,17 +70,24 @@ def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
             moved = max(node.up_since, unblocked, *(created(pod.raw) for pod in pods))
             if fleet.policy:
                 moved = max(moved, created(fleet.policy))
+            if not result.container and fleet.has_one_timestamp:
+                moved = LONG_AGO
             waited = 0 if node.changing and not own and stage != "node" else fleet.age(moved)
-            if moved == LONG_AGO and _is_first_build(result.container):
+            if moved == LONG_AGO and _is_first_install(fleet, node, result):
                 waited = 0
             return Report(node, passed, stage, result, unblocked, waited)
         passed[stage] = result
     return Report(node, passed)
 
 
-def _is_first_build(container: Container | None) -> bool:
-    """With no timestamp to go by, this one step gets the benefit of the doubt: its probe ends a build that hangs."""
-    return bool(container and container.name == "nvidia-driver-ctr" and container.running and not container.restarts)
+def _is_first_install(fleet: Fleet, node: Node, wait: Wait) -> bool:
+    """With no timestamp to go by, only a driver pod that has met no trouble yet gets the benefit of the doubt."""
+    container = wait.container
+    if not container or container.pod.role is not roles.DRIVER or container.restarts or container.failing:
+        return False
+    if container.name == "k8s-driver-manager" and (node.upgrade_state or "pre-installed" in str(fleet.log(container))):
+        return False
+    return container.running or not fleet.said_of(container)
 
 
 def _node(fleet: Fleet, node: Node) -> Wait | Passed:
@@ -150,7 +157,12 @@ def _offer(fleet: Fleet, node: Node) -> Wait | Passed:
     if {"device-plugin": by_plugin, "dra": by_claim, None: by_plugin or by_claim}[fleet.allocation]:
         return "ok"
     if fleet.allocation == "dra" or (fleet.allocation is None and fleet.setup.has(roles.DRA_PLUGIN)):
-        return Wait("a ResourceSlice", roles.DRA_PLUGIN) if fleet.snapshot.knows("ResourceSlice") else "unknown"
+        # Plain kubectl output cannot show that there are no slices, but it can show that nothing would publish one.
+        passed_over = (
+            roles.DRA_PLUGIN in fleet.workloads and node.labels and not _belongs(fleet, node, roles.DRA_PLUGIN)
+        )
+        known = fleet.snapshot.knows("ResourceSlice") or (passed_over and roles.DRA_PLUGIN not in node.pods)
+        return Wait("a ResourceSlice", roles.DRA_PLUGIN) if known else "unknown"
     if "status" not in node.raw:
         return "unknown"
     if fleet.allocation or fleet.setup.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):

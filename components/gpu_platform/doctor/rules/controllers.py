@@ -83,7 +83,7 @@ def pods(case: Case) -> Iterator[Hit]:
 def _diagnose(case: Case, pod: Pod) -> Hit | None:
     fleet, container = case.fleet, pod.first_unready()
     subject, overdue = title(pod.raw), fleet.age(created(pod.raw)) > PATIENCE
-    if not pod.node and _needs_control_plane(fleet, pod.spec):
+    if not pod.node and (_needs_control_plane(fleet, pod.spec) or _has_charts_affinity(fleet, pod)):
         return CONTROL_PLANE_ONLY.hit([subject], *container.messages, part=pod.role.title)
     if hit := recognise(fleet, subject, [container], overdue):
         return hit
@@ -97,6 +97,14 @@ def _needs_control_plane(fleet: Fleet, pod_spec: dict[str, object]) -> bool:
     asks = str([pod_spec.get("nodeSelector"), at(pod_spec, "affinity", "nodeAffinity")])
     fits = any(attracts(pod_spec, node.labels) for node in fleet.nodes.values())
     return any(label in asks for label in CONTROL_PLANE) and not fits
+
+
+def _has_charts_affinity(fleet: Fleet, pod: Pod) -> bool:
+    """The scheduler blames an affinity that trimmed output leaves out. The DRA chart's asks for the control plane."""
+    if pod.role is not roles.DRA_CONTROLLER or pod.spec.get("affinity") or pod.spec.get("nodeSelector"):
+        return False
+    hidden = not any(label in node.labels for node in fleet.nodes.values() for label in CONTROL_PLANE)
+    return hidden and any("node affinity" in said for said in fleet.said_of(pod.main))
 
 
 def deployments(case: Case) -> Iterator[Hit]:

@@ -9,7 +9,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import NFD, Node
-from gpu_platform.doctor.model.objects import helm_owner, title
+from gpu_platform.doctor.model.objects import helm_owner, name_of, namespace_of, title
 
 GKE_DRIVER_ROOT = "/home/kubernetes/bin/nvidia"
 _HAS_IMAGES = re.compile(r"ubuntu ?2[0246]\.04|red hat|rhel|rhcos|rocky|suse linux enterprise|sles|centos", re.I)
@@ -138,7 +138,8 @@ def mokka(case: Case) -> Iterator[Hit]:
     releases = [workload.raw for workload in fleet.workloads.get(roles.MOKKA, ())]
     if setup.planned and fleet.plan:
         ours = fleet.plan.releases["mokka"]
-        if others := [found for found in releases if helm_owner(found) != (ours.namespace, ours.name)]:
+        owners = ((found, helm_owner(found) or (namespace_of(found), name_of(found))) for found in releases)
+        if others := [found for found, owner in owners if owner != (ours.namespace, ours.name)]:
             yield SECOND_MOCK.hit(map(title, others))
     elif len(releases) > 1:
         yield SECOND_MOCK.hit(map(title, releases))

@@ -120,6 +120,8 @@ def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool
     found = setup.pods.get(role, [])
     if not (setup.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
         found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
+    if any(role in node.pods for node in nodes):
+        found = list(filter(None, found))  # A DaemonSet shown without its template says nothing against its pods.
     if role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
         found = [*found, setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
     return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
@@ -142,7 +144,9 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
         if any(role not in node.pods and (not node.offers_gpus or awaited.get(node) is role) for role in barred)
     ]
     known = any(node.name in case.reports for node in dead) or not case.reports
-    return hit.at(barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
+    # Where NFD was not seen, the taint that bars the operands also explains a node with no labels.
+    unlabelled = not case.setup.has(roles.NFD_WORKER) and roles.NFD_WORKER in map(awaited.get, dead)
+    return hit.at("labels" if unlabelled else barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
 
 
 def labels(case: Case) -> Iterator[Hit]:
@@ -239,6 +243,7 @@ def pod_security(case: Case) -> Iterator[Hit]:
         homes = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
     else:
         homes = {namespace_of(workload.raw) for role in _ON_NODES for workload in fleet.workloads.get(role, ())}
+        homes = homes if fleet.installed or plan else {"gpu-operator"}
     for namespace in sorted(homes):
         if level := _restriction(fleet, namespace):
             yield POD_SECURITY.hit([f"Namespace {namespace}"], level, namespace=namespace).error_if(False)
@@ -265,5 +270,10 @@ def planned_quotas(case: Case) -> Iterator[Hit]:
             hit = CRITICAL_QUOTA.hit([f"Namespace {namespace}"], "this is GKE", namespace=namespace)
             yield hit.error_if(not running)
         for quota in _quotas(fleet, namespace):
-            if limited := [key for key in at(quota, "spec", "hard") or () if key.endswith(("cpu", "memory"))]:
+            hard = at(quota, "spec", "hard") or {}
+            if limited := [
+                key
+                for key in hard
+                if key.endswith(("cpu", "memory")) or (key.endswith("pods") and str(hard[key]) == "0")
+            ]:
                 yield QUOTA.hit([title(quota)], f"it limits {some(limited)}", namespace=namespace).error_if(False)

@@ -7,14 +7,15 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.doctor.causes.reading import last_words
+from gpu_platform.doctor.causes.reading import RETRIES, last_words, portrait
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import MIG_STATE, Node
-from gpu_platform.doctor.model.objects import at, name_of
+from gpu_platform.doctor.model.objects import at, moment, name_of
 from gpu_platform.doctor.model.setup import Setup
+from gpu_platform.doctor.model.stages import DRIVER_PATIENCE
 from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.pools import MIG_LABEL, PLUGIN_LABEL
 from gpu_platform.nvidia.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
@@ -38,6 +39,7 @@ MIG_FAILED = Cause(
 _Known = Mapping[str, set[str] | None]
 """By label, the layouts in its custom config: none if there is no such config, and None if it cannot be read."""
 _READERS = {MIG_LABEL: roles.MIG_MANAGER, PLUGIN_LABEL: roles.PLUGIN}
+_LOG_TIME = re.compile(r'time="([^"]+)"')
 _RESET = f"{MIG_LABEL}={WHOLE_GPUS[MIG_LABEL]} {PLUGIN_LABEL}-"
 
 
@@ -48,6 +50,18 @@ def layouts(case: Case) -> Iterator[Hit]:
             yield _stranded(node, gone, "no longer exists").error_if(_suffers(node, gone, known))
         elif (MIG_LABEL in known or not case.fleet.policy) and node.labels.get(MIG_STATE) == "failed":
             yield _failure(case, node)
+
+
+def hung_layouts(case: Case) -> Iterator[Hit]:
+    """The label `pending` has no timestamp. The MIG manager's log has, and its pod shows if it keeps crashing."""
+    fleet = case.fleet
+    for node in (report.node for report in case.stuck if report.node.labels.get(MIG_STATE) == "pending"):
+        for pod in node.pods.get(roles.MIG_MANAGER, ()):
+            stamps = _LOG_TIME.findall(fleet.log(pod.main) or "")
+            silent = stamps and fleet.age(moment(stamps[-1])) > DRIVER_PATIENCE
+            if silent or (not pod.ready and pod.main.restarts >= RETRIES):
+                evidence = f"{MIG_STATE} stays pending\n{portrait(fleet, pod.main)}"
+                yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
 
 
 def planned_layouts(case: Case) -> Iterator[Hit]:

@@ -108,15 +108,23 @@ def _killed_by_toolkit(case: Case, report: Report) -> bool:
     validated = any(
         pod.first_unready().name == "nvidia-operator-validator" for pod in node.pods.get(roles.VALIDATOR, ())
     )
-    if node.ready or validated or node.distribution in _SOCKETS or () < _containerd(node) < (2,):
+    if (
+        node.ready
+        or node.distribution in ("rke2", "k3s")
+        or not node.info("containerRuntimeVersion").startswith("containerd")
+    ):
         return False
-    if not node.info("containerRuntimeVersion").startswith("containerd"):
+    all_down = roles.TOOLKIT in node.pods and not any(other.ready for other in fleet.gpu_nodes)
+    if all_down and len(fleet.gpu_nodes) > 1 and _containerd(node) >= (2, 3):
+        return True  # What their pods last reported is stale.
+    # k0s and MicroK8s keep their config elsewhere, so the toolkit can break it on any version.
+    if validated or (() < _containerd(node) < (2,) and node.distribution not in _SOCKETS):
         return False
     about = [node.raw, *(pod.raw for pods in node.pods.values() for pod in pods)]
     said = [condition(node.raw, "Ready"), *(event for item in about for event in fleet.warnings(item))]
     if any(_RUNTIME_DOWN.search(explanation(entry)) for entry in said):
         return not node.offers_gpus or node.distribution == "aks"
-    return roles.TOOLKIT in node.pods and not node.offers_gpus and not any(other.ready for other in fleet.gpu_nodes)
+    return all_down and not node.offers_gpus
 
 
 def lost_network(case: Case) -> Iterator[Hit]:

@@ -16,8 +16,8 @@ from gpu_platform.doctor.model.stages import PATIENCE
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(
-    r"(sync|control.plane|heartbeat).*(fail|error|refused|timeout|unauthori)|(fail|error).*(sync|control.plane)"
-    r"|\b(degraded|disconnected)\b|invalid api.?key",
+    r"(sync|control.plane|heartbeat|api\.getlilac).*(fail|error|refused|timeout|unauthori|no such host)"
+    r"|(fail|error).*(sync|control.plane|api\.getlilac)|\b(degraded|disconnected)\b|invalid api.?key",
     re.I,
 )
 _UNLICENSED = re.compile(r"unlicen[cs]ed|Licen[cs]eExpired|licen[cs]e.{0,40}(invalid|expired|failed)", re.I)
@@ -101,7 +101,13 @@ def allocators(case: Case) -> Iterator[Hit]:
     by_plugin, by_claim = (any(getattr(node, way) for node in fleet.gpu_nodes) for way in ("resources", "devices"))
     if case.setup.has(roles.LILAC) and by_claim and not by_plugin:
         yield WRONG_ALLOCATOR.hit([], part=roles.LILAC.title, needs="the device plugin", allocation="device-plugin")
-    if case.setup.has(roles.GREENTHREAD) and by_plugin and not by_claim and fleet.snapshot.knows("ResourceSlice"):
+    no_dra = fleet.snapshot.knows("DaemonSet") and not case.setup.has(roles.DRA_PLUGIN)
+    if (
+        case.setup.has(roles.GREENTHREAD)
+        and by_plugin
+        and not by_claim
+        and (no_dra or fleet.snapshot.knows("ResourceSlice"))
+    ):
         yield WRONG_ALLOCATOR.hit([], part=roles.GREENTHREAD.title, needs="DRA", allocation="dra")
 
 
