@@ -192,8 +192,9 @@ class Tally:
                 yield str(self.first_broken)
         if self._changed or self._all:
             yield from self._unsettled()
-        # With a node that is down, ClusterPolicy is not ready either, and says no more than the node does.
-        excused = reason == "OperandNotReady" and len(self.working) < len(self._case.reports)
+        # With a node that is down or awaits a manual upgrade, ClusterPolicy is not ready either, and says no more.
+        behind = len(self.working) < len(self._case.reports) or any(rollout.outdated(r.node) for r in self.working)
+        excused = reason == "OperandNotReady" and behind
         accepted = ("Reconciled", "NoGPUNodes") if not self._case.reports else ("Reconciled",)
         if (fleet.policy or "operator" in self._plan.releases) and reason not in accepted and not excused:
             yield f"waiting for ClusterPolicy ({reason or 'no status yet'})"

@@ -177,6 +177,7 @@ def test_manual_upgrades_warn_instead_of_waiting():
     cluster, gate = Cluster(), Gate(changed=True, need="all")
     cluster.policy["spec"]["driver"]["upgradePolicy"]["autoUpgrade"] = False
     cluster.revise("driver")
+    cluster.report("OperandNotReady")  # The operator says so for as long as a driver pod is out of date.
     assert (gate.look(cluster), gate.findings) == ("passes", ["warning upgrade-manual"])
 
 
