@@ -1,5 +1,7 @@
 """On real previews, `impact` gives each kind of change its verdict, and names the GPU pods that it would stop."""
 
+import pytest
+
 from gpu_platform.helm.values import merge
 from support.stack import eventually
 
@@ -30,6 +32,7 @@ def job(name, node, limits):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "default"}, "spec": spec}
 
 
+@pytest.mark.slow
 def test_each_kind_of_change_gets_its_verdict_and_names_the_pods_it_evicts(start_stack):
     stack = start_stack(SETTINGS, nodes=3, gpu="H100-80GB", gpus_per_node=1)
     stack.up()
