@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET, STARTING
-from gpu_platform.doctor.hits import Hit, some
+from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
@@ -24,6 +24,7 @@ from gpu_platform.doctor.rules import (
     workloads,
 )
 from gpu_platform.findings import Finding
+from gpu_platform.phrases import some
 
 Rule = Callable[[Case], Iterable[Hit]]
 
@@ -129,7 +130,8 @@ def fold(found: list[Hit]) -> list[Hit]:
     # With the operator or NFD down, or kept off the nodes, no node gets its labels.
     upstream = next((hit for hit in errors if hit.stage in ("cluster", "labels") and _is_shared(hit)), None)
     others = (hit for hit in found if hit.cause is not controllers.POLICY_NOT_READY)
-    unsettled = any(hit.severity == "error" or hit.cause in (STARTING, rollout.UNDER_WAY) for hit in others)
+    passing = (STARTING, rollout.UNDER_WAY, rollout.MANUAL)
+    unsettled = any(hit.severity == "error" or hit.cause in passing for hit in others)
     folded = []
     for hit in found:
         root = causes.get(hit.subjects[0]) if hit.subjects else None

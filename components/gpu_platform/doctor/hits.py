@@ -50,9 +50,3 @@ class Hit:
     def error_if(self, certain: bool) -> "Hit":
         """A warning, unless it is certain to stop the platform from working."""
         return self if certain else replace(self, severity="warning", permanent=False)
-
-
-def some(names: Iterable[str], most: int = 3) -> str:
-    """`a, b, c and 197 more`."""
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

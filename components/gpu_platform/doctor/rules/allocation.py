@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpu_platform.cluster.gpus import DRA_DRIVER
 from gpu_platform.doctor.causes.node import DRA_ROOT
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
@@ -15,6 +15,7 @@ from gpu_platform.doctor.model.stages import PATIENCE
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
 from gpu_platform.helm.charts import version_numbers
 from gpu_platform.nvidia.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
+from gpu_platform.phrases import some
 
 BOTH = Cause(
     "allocator-conflict",

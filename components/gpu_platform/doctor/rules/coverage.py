@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from gpu_platform.cluster.snapshot import helm_histories
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import helm_owner
 from gpu_platform.findings import Finding
 from gpu_platform.gates.releases import INTERRUPTED, interrupted
 from gpu_platform.helm.charts import CHARTS
+from gpu_platform.phrases import some
 
 _ALWAYS = ("Node", "Pod", "DaemonSet", "Deployment", "Event", "ClusterPolicy")
 _WITH = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.distributions import DISTRIBUTIONS
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
@@ -12,6 +12,7 @@ from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of
 from gpu_platform.edge import issuer
 from gpu_platform.helm.charts import version_numbers
 from gpu_platform.helm.values import dig
+from gpu_platform.phrases import some
 from gpu_platform.plan import Plan
 from gpu_platform.steps import Release
 

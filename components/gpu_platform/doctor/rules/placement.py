@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
@@ -24,6 +24,7 @@ from gpu_platform.doctor.model.objects import (
 )
 from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.roles import STAGES, Role
+from gpu_platform.phrases import some
 from gpu_platform.steps import Namespace
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpu_platform.distributions import RANCHER_SOCKET
 from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -15,6 +15,7 @@ from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import Report
 from gpu_platform.doctor.rules.stuck import SETTLED
 from gpu_platform.helm.charts import version_numbers
+from gpu_platform.phrases import some
 
 _SOCKETS = {
     "rke2": RANCHER_SOCKET,

@@ -7,12 +7,13 @@ from gpu_platform.cluster.gpus import gpu_counts
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.reading import recognise
-from gpu_platform.doctor.hits import Cause, Hit, some
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import at, containers, created, env, explanation, title
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.phrases import some
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(
