@@ -8,6 +8,9 @@ from typing import Any
 from gpu_platform.cluster.snapshot import Object
 
 DRA_DRIVER = "gpu.nvidia.com"
+PRESENT = "nvidia.com/gpu.present"
+PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{device}10de.present" for device in ("", "0302_", "0300_"))
+"""NFD's labels for an NVIDIA card."""
 _RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-[\w.+-]+?)(\.shared)?")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, gpus_of, is_finished, slices_by_node
+from gpu_platform.cluster.gpus import DRA_DRIVER, PCI_LABELS, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.helm.values import dig
 from gpu_platform.impact.changes import Change
@@ -11,10 +11,6 @@ from gpu_platform.impact.changes import Change
 KINDS = ("Node", "Pod", "ResourceClaim", "ResourceSlice")
 """What to read from a cluster."""
 
-_GPU_LABELS = (
-    "nvidia.com/gpu.present",
-    *(f"feature.node.kubernetes.io/pci-{kind}10de.present" for kind in ("", "0300_", "0302_")),
-)
 _SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
 
 
@@ -107,7 +103,7 @@ def _labels(node: Object) -> dict[str, str]:
 
 def _has_gpus(node: Object) -> bool:
     offered = {**(dig(node, "status.capacity") or {}), **(dig(node, "status.allocatable") or {})}
-    return bool(gpu_counts(offered)) or any(_labels(node).get(label) == "true" for label in _GPU_LABELS)
+    return bool(gpu_counts(offered)) or any(_labels(node).get(label) == "true" for label in (PRESENT, *PCI_LABELS))
 
 
 def _claim_names(pod: Object) -> list[str]:

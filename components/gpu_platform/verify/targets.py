@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpu_platform.cluster.components import is_platform, workload_of
-from gpu_platform.cluster.gpus import DRA_DRIVER, gpu_counts, gpus_of, is_finished, slices_by_node
+from gpu_platform.cluster.gpus import DRA_DRIVER, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
 from gpu_platform.cluster.snapshot import Object, Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
@@ -49,7 +49,7 @@ class Fleet:
         return [
             name
             for name, node in sorted(self.nodes.items())
-            if self.offers_gpus(name) or node["metadata"].get("labels", {}).get("nvidia.com/gpu.present") == "true"
+            if self.offers_gpus(name) or node["metadata"].get("labels", {}).get(PRESENT) == "true"
         ]
 
     def offers_gpus(self, name: str) -> bool:

@@ -4,19 +4,17 @@ import re
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.cluster.gpus import gpu_counts
+from gpu_platform.cluster.gpus import PCI_LABELS, PRESENT, gpu_counts
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR, Role
 
 NFD = "feature.node.kubernetes.io/"
-PRESENT = "nvidia.com/gpu.present"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 MIG_STATE = "nvidia.com/mig.config.state"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
-_PCI_LABELS = tuple(f"{NFD}pci-{device}10de.present" for device in ("", "0302_", "0300_"))
 _CLOUD_LABELS = (
     "cloud.google.com/gke-accelerator",
     "karpenter.k8s.aws/instance-gpu-manufacturer",
@@ -103,7 +101,7 @@ class Node:
 
     @property
     def has_pci_gpu(self) -> bool:
-        return any(self.labels.get(label) == "true" for label in _PCI_LABELS)
+        return any(self.labels.get(label) == "true" for label in PCI_LABELS)
 
     @property
     def is_cloud_machine(self) -> bool:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.cluster.gpus import PRESENT
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.nodes import PRESENT, Node
+from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import (
     at,
     attracts,
