@@ -79,11 +79,13 @@ def test_a_wrong_driver_root_is_red_until_it_is_mended(start_stack):
 
 @pytest.mark.slow
 def test_one_broken_node_is_reported_and_fails_only_when_all_are_wanted(start_stack):
-    stack = start_stack({}, nodes=3)
+    stack = start_stack({"readiness": {"verify": True}}, nodes=3)
     stack.sandbox.set_fault("secure-boot", nodes=["gpu-3"])
     output = stack.up()
-    assert codes_in(output) == {"secure-boot"}
+    assert codes_in(output) == {"secure-boot", "verify-skipped"}
     assert "gpu-3" in output
+    scheduled = [event["message"] for event in stack.get("events", "-A", "--field-selector=reason=Scheduled")]
+    assert sorted(line.split()[-1] for line in scheduled if "verify" in line) == ["gpu-1", "gpu-2"]
 
     stack.configure({"readiness": {"minNodes": "all"}})
     assert "2 of 3 GPU nodes ready; gpu-3" in stack.up(fails=True)
