@@ -21,7 +21,7 @@ _SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector", "ow
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 _USERS_CONTAINER = ("name", "image", "resources", "restartPolicy", "securityContext", "ports")
 _USERS_ENV = re.compile(r"NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES|REQUIRE_\w+)|CUDA_(VISIBLE_DEVICES|VERSION)")
-_USERS_ANNOTATION = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|helm\.sh|nvidia\.com)/")
+_KNOWN_ANNOTATION = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|helm\.sh|nvidia\.com)/")
 _USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
 
 _text = lru_cache(maxsize=8192)(redact_text)
@@ -44,6 +44,9 @@ def redact(item: Object) -> Object:
         item.pop("binaryData", None)
     elif kind in ("Pod", "DaemonSet", "Deployment"):
         pod = item if kind == "Pod" else item.get("spec", {}).get("template", {})
+        # Charts pass on any pod annotation that they are given, secret or not, and no rule reads those.
+        if annotations := (pod.get("metadata") or {}).get("annotations"):
+            pod["metadata"]["annotations"] = {k: text for k, text in annotations.items() if _KNOWN_ANNOTATION.match(k)}
         if not is_platform(pod):
             _forget_users_settings(pod)
     _scrub(item)
@@ -52,9 +55,7 @@ def redact(item: Object) -> Object:
 
 def _forget_users_settings(pod: Object) -> None:
     """No rule of thumb finds every secret in other people's workloads, so only what bears on GPUs is kept."""
-    metadata, spec, status = (pod.get(key) or {} for key in ("metadata", "spec", "status"))
-    if annotations := metadata.get("annotations"):
-        metadata["annotations"] = {key: text for key, text in annotations.items() if _USERS_ANNOTATION.match(key)}
+    spec, status = (pod.get(key) or {} for key in ("spec", "status"))
     for key in _CONTAINER_LISTS:
         if spec.get(key):
             spec[key] = [_users_container(container) for container in spec[key]]
