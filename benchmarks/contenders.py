@@ -23,7 +23,8 @@ CONFIG = {
     "gpu-platform:readiness": {"minNodes": "all"},
     "gpu-platform:ingress": {"controller": "nginx"},
     "gpu-platform:certificates": {"issuer": "letsencrypt", "email": _EMAIL},
-    "gpu-platform:monitoring": {},
+    # A random password is unknown in a first preview, which would spare ours the download of the largest chart.
+    "gpu-platform:monitoring": {"grafana": {"adminPassword": {"secure": "the sandbox supplies one"}}},
 }
 
 _ISSUER = {
@@ -123,7 +124,9 @@ def bare_program(workspace: Workspace) -> Path:
     project = yaml.safe_load((workspace.folder / "Pulumi.yaml").read_text())
     (folder / "Pulumi.yaml").write_text(yaml.safe_dump(project | {"name": "bare"}))
     (folder / "__main__.py").write_text(_BARE_PROGRAM)
-    (folder / "releases.json").write_text(json.dumps(workspace.ask("values")["releases"]))
+    (folder / "releases.json").write_text(
+        json.dumps(workspace.ask("values")["releases"]).replace("[generated]", "generated")
+    )
     subprocess.run(
         ["pulumi", "stack", "init", "bare"], cwd=folder, env=workspace.sandbox.env, check=True, capture_output=True
     )
