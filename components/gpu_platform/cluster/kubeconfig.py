@@ -47,7 +47,9 @@ def resolve(kubeconfig: str | Path | None = None, context: str | None = None, cl
         return _choose(documents, context, cluster)
     if not context and (target := _in_cluster()):
         return target
-    raise CannotRunError(f"There is no kubeconfig at {listed}. Give one with --kubeconfig FILE, or set KUBECONFIG.")
+    raise CannotRunError(
+        f"There is no kubeconfig at {listed}. Set KUBECONFIG, --kubeconfig or `kubernetes:kubeconfig`."
+    )
 
 
 def _in_cluster() -> Target | None:
@@ -87,7 +89,8 @@ def _choose(
     contexts, clusters, users = (_entries(documents, section) for section in ("context", "cluster", "user"))
     name = context or next(filter(None, (document.get("current-context") for document, _ in documents)), None)
     if not name and not cluster:
-        raise CannotRunError(f"The kubeconfig has no current context. Choose one with --context: {_names(contexts)}.")
+        choose = "Choose one with `kubernetes:context` or --context"
+        raise CannotRunError(f"The kubeconfig has no current context. {choose}: {_names(contexts)}.")
     chosen = _pick(contexts, "context", str(name)) if name else {}
     entry = _pick(clusters, "cluster", str(cluster or chosen.get("cluster", "")))
     if not entry.get("server"):

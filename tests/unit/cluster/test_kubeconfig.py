@@ -177,7 +177,7 @@ def test_a_failing_plugin_is_quoted(api, tmp_path):
     [
         ("users:\n- token: hush: [\n", None, r"not valid YAML \(line 2\)"),
         ("- hush\n", None, "is not a kubeconfig"),
-        ("contexts: [{name: prod}]\n", None, "no current context. Choose one with --context: prod"),
+        ("contexts: [{name: prod}]\n", None, "Choose one with `kubernetes:context` or --context: prod"),
         ("contexts: [{name: prod}]\n", "prd", "no context `prd`. Did you mean `prod`"),
         ("absent/config", None, "Cannot read the kubeconfig .*absent/config: No such file"),
     ],
