@@ -8,6 +8,7 @@ from typing import Any
 
 from gpu_platform.airgap.checks import check_sources
 from gpu_platform.airgap.registry import with_pull_secrets
+from gpu_platform.codes import check_waived
 from gpu_platform.config.fields import Model
 from gpu_platform.config.secrets import for_stack
 from gpu_platform.config.stack_file import StackFile, misspelt_namespaces
@@ -128,6 +129,7 @@ def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
     if only and not plan.parts:
         key = next(iter(only.implies))
         yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
+    yield from check_waived(plan.settings.waive)
     yield from check_sources(plan.settings)
     for part in plan.parts:
         yield from part.check(plan.settings)

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from gpu_platform.cli import main
+from gpu_platform.codes import CODES
 from gpu_platform.helm.charts import CHARTS
 from support.samples import ROOT
 
@@ -41,6 +42,11 @@ def test_generated_files_are_current(flags, path, capsys):
 
 def test_every_setting_is_explained():
     assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/config.md").read_text(), re.M) == []
+
+
+def test_waive_knows_just_the_codes_in_the_manual():
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("findings.md", "settings-findings.md"))
+    assert set(re.findall(r"^(?:###|\|) `(\S+)`(?:$| \|)", text, re.M)) == CODES, "Update gpu_platform/codes.py."
 
 
 def test_the_schema_accepts_the_sample_stacks_and_refuses_a_slip():

@@ -255,6 +255,15 @@ def test_an_error_cannot_be_waived():
     assert findings_of({"distribution": "kind", "waive": ["setting-conflict"]})[0].severity == "error"
 
 
+@pytest.mark.parametrize(
+    ("code", "fix"), [("secureboot", "Did you mean `secure-boot`?"), ("everything", "Copy the code from the brackets")]
+)
+def test_a_waived_code_that_no_finding_has_warns(code, fix):
+    (found,) = findings_of({"waive": ["kernel-headers", code]})
+    assert (found.severity, found.subjects) == ("warning", ("waive[1]",))
+    assert found.fix.startswith(fix)
+
+
 KEYS = st.sampled_from(
     re.findall(
         r"\w+",
