@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -47,6 +47,8 @@ class Model(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+    redirects: ClassVar[Mapping[str, str]] = {}
+    """Keys that people bring from Helm and that do not exist here, each with what to write instead."""
 
     @model_validator(mode="before")
     @classmethod

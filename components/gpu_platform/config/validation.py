@@ -72,10 +72,10 @@ def key_path(location: Location) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def required(key: str, purpose: str, *, secret: bool = False) -> Finding:
-    """A key that the user must supply, with the command that sets it."""
+def required(key: str, purpose: str, *, secret: bool = False, entry: str = "") -> Finding:
+    """A key that the user must supply, with the command that sets it, or an `entry` in it."""
     code = "secret-required" if secret else "setting-required"
-    return error(code, key, f"missing. {purpose}", f"Run `{set_command(key, secret=secret)}`.")
+    return error(code, key, f"missing. {purpose}", f"Run `{set_command(key + entry, secret=secret)}`.")
 
 
 def secrets_in_clear(settings: Model) -> Iterator[Finding]:
@@ -119,8 +119,21 @@ def _finding(model: type[Model], problem: ErrorDetails) -> Finding:
     if kind == "extra_forbidden":
         return _unknown_key(model, location)
     if kind == "missing":
-        return required(key, "It has no default.")
+        return _missing_key(model, location)
     return error("setting-invalid", key, *_cause_and_fix(model, problem))
+
+
+def _missing_key(root: type[Model], location: Location) -> Finding:
+    *section, word = location
+    # Pulumi sets a list or a map an entry at a time.
+    entries: dict[Any, str] = {tuple: "[0]", dict: '["KEY"]'}
+    entry = entries.get(get_origin(_keys(_model_at(root, section)).get(str(word))), "")
+    return required(key_path(location), "It has no default.", entry=entry)
+
+
+def _is_optional_section(root: type[Model], location: Location) -> bool:
+    field = root.model_fields.get(str(location[0])) if len(location) == 1 else None
+    return field is not None and field.default is None
 
 
 def _cause_and_fix(model: type[Model], problem: ErrorDetails) -> tuple[str, str]:
@@ -132,8 +145,10 @@ def _cause_and_fix(model: type[Model], problem: ErrorDetails) -> tuple[str, str]
     if kind == "too_short":
         return "this is empty.", "Give at least one entry."
     if kind == "model_type":
-        keys = ", ".join(_keys(_model_at(model, _location(problem))))
-        fix = _SWITCH if isinstance(given, bool) and len(problem["loc"]) == 1 else f"The keys here are: {keys}."
+        section = _model_at(model, _location(problem))
+        fix = f"The keys here are: {', '.join(_keys(section))}."
+        if isinstance(given, bool):
+            fix = _SWITCH if _is_optional_section(model, problem["loc"]) else section.redirects.get("enabled", fix)
         return f"this must be a map of keys, not {_describe(given)}.", fix
     if (expected := _EXPECTED.get(kind.split("_")[0])) and kind != "string_too_long":
         fix = "Put it in quotes." if expected == "text" and isinstance(given, int | float) else f"Write {expected}."
@@ -149,8 +164,10 @@ def _describe(value: object) -> str:
 
 def _unknown_key(root: type[Model], location: Location) -> Finding:
     *section, word = location
-    keys = _keys(_model_at(root, section))
-    key = key_path(location)
+    model, key = _model_at(root, section), key_path(location)
+    keys = _keys(model)
+    if redirect := model.redirects.get(str(word)):
+        return error("setting-unknown", key, "unknown key.", redirect)
     # A key that exists elsewhere was probably written at the wrong depth.
     elsewhere = [path for path in _all_paths(root) if fold(path.rpartition(".")[2]) == fold(str(word))]
     dotted = [path for path in _all_paths(root) if path == ".".join(map(str, location))]
@@ -160,7 +177,7 @@ def _unknown_key(root: type[Model], location: Location) -> Finding:
     if guess := closest(str(word), keys):
         meant = key_path([*section, guess])
         return error("setting-unknown", key, "unknown key.", f"Did you mean `{guess}`?", meant)
-    if word == "enabled" and len(section) == 1:
+    if word == "enabled" and _is_optional_section(root, section):
         return error("setting-unknown", key, "unknown key.", f"Remove it. {_SWITCH}")
     hint = f"Did you mean `{elsewhere[0]}`? " if len(elsewhere) == 1 else ""
     raw = "".join(f" {whose} go under `{name}`." for name, whose in _RAW_KEYS.items() if name in keys)

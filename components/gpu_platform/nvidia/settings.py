@@ -1,6 +1,7 @@
 """Settings of the NVIDIA stack."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
@@ -76,6 +77,10 @@ class UpgradePolicy(Model):
 class DriverSettings(Model):
     """Where the NVIDIA driver comes from."""
 
+    redirects: ClassVar[Mapping[str, str]] = {
+        "enabled": "Set `driver.mode`: `container` for true, and `preinstalled` or `mock` for false.",
+    }
+
     mode: Annotated[Literal["container", "preinstalled", "mock"], ANY_CASE] = "container"
     """`container`: the operator installs it. `preinstalled`: the node image has it. `mock`: Mokka plays it."""
     version: DriverVersion | None = None
@@ -113,6 +118,12 @@ class ToolkitSettings(Model):
 class Operands(Model):
     """The operator's optional DaemonSets. What is left out keeps the chart's default."""
 
+    redirects: ClassVar[Mapping[str, str]] = {
+        "devicePlugin": "Set `allocation`: `device-plugin` turns it on, and `dra` off.",
+        "driver": "Set `driver.mode`.",
+        "toolkit": "Set `toolkit.enabled`.",
+    }
+
     gfd: bool | None = None
     """GPU Feature Discovery, which writes the `nvidia.com/gpu.*` node labels."""
     dcgm_exporter: bool | None = None
@@ -130,6 +141,8 @@ class Operands(Model):
 class DraSettings(ReleaseSettings):
     """NVIDIA's DRA driver, installed when `allocation` is `dra`."""
 
+    redirects: ClassVar[Mapping[str, str]] = {"enabled": "The DRA driver is installed by `allocation: dra`."}
+
     compute_domains: bool | None = None
     """Multi-node NVLink. On by default, except with the mock driver."""
     node_label: Annotated[Literal["operator", "dra-kubelet-plugin"], ANY_CASE] = "operator"
@@ -139,6 +152,8 @@ class DraSettings(ReleaseSettings):
 
 class MokkaSettings(ReleaseSettings):
     """Mokka's mock GPUs, installed when `driver.mode` is `mock`."""
+
+    redirects: ClassVar[Mapping[str, str]] = {"enabled": "Mokka is installed by `driver.mode: mock`."}
 
     profile: Annotated[Literal["a100", "h100", "l40s", "t4", "b200", "gb200", "gb300"], ANY_CASE] = "h100"
     """The GPU model to play."""
