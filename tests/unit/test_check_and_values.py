@@ -71,6 +71,9 @@ def test_the_way_a_file_is_saved_changes_nothing(run, saved):
         (STACK + "  gpu-platform:protect: !!bool maybe\n", "not the number or bool that it seems"),
         (STACK + "  gpu-platform:dra: {values: {a: !!binary aGk=}}\n", "line 7"),
         ("- a list", "not a stack file"),
+        ("driver:\n  enabled: false\n", "Helm values go in a section's `values`"),
+        (STACK.replace("config", "Config"), "it has no `config:`"),
+        (STACK.replace(": eks", ":\xa0eks"), "Line 2 has a no-break space"),
         ("config: &loop {gpu-platform:operator: *loop}", "an anchor contains itself"),
         (STACK + "  gpu-platform:driver: {version: 580.10}\n", "the number 580.1"),
         (STACK + "  gpu-platform:toolkit: {version: 010}\n", "the number 8,"),
@@ -92,6 +95,18 @@ def test_a_missing_stack_cannot_run_and_lists_those_there_are(monkeypatch, capsy
     monkeypatch.chdir(ROOT)
     assert main(["check", "--stack", "prd"]) == 2
     assert "Stacks in this folder: dev, prod, rke2." in capsys.readouterr().err
+
+
+def test_a_stack_is_listed_by_its_whole_name(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Pulumi.eu.prod.yml").touch()
+    assert main(["check", "--stack", "prod"]) == 2
+    assert "Stacks in this folder: eu.prod." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("fresh", ["", "encryptionsalt: v1:abc\n", "environment: [gpu]\n"])
+def test_a_stack_that_sets_nothing_yet_is_valid(run, fresh):
+    assert run(fresh, "check")[0] == 0
 
 
 def test_a_bare_time_and_a_bare_no_are_text_as_they_are_to_pulumi(run):

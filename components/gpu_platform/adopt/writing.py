@@ -11,17 +11,16 @@ import yaml
 from gpu_platform.adopt.credentials import secrets_in
 from gpu_platform.adopt.proposal import Proposal
 from gpu_platform.config.secrets import set_command
-from gpu_platform.config.stack_file import PROJECT
+from gpu_platform.config.stack_file import ENCRYPTION_KEYS, PROJECT
 from gpu_platform.config.validation import key_path
 from gpu_platform.findings import CannotRunError, Finding
 from gpu_platform.helm.values import dig
-from gpu_platform.leaves import Secret
+from gpu_platform.leaves import SECRET, Secret
 
 _HEADER = """\
 # Written by `gpu-platform adopt`. `holdBack` lists our defaults that this install does without.
 # To take one, delete its line; the comment there says what that would disturb.
 """
-_ENCRYPTION = {"encryptionsalt", "secretsprovider", "encryptedkey"}
 
 
 class _Dumper(yaml.SafeDumper):
@@ -79,7 +78,7 @@ def refuse_to_overwrite(path: Path) -> None:
         return
     except (OSError, ValueError, yaml.YAMLError):
         text, document = "", None
-    if not (isinstance(document, dict) and document and set(document) <= _ENCRYPTION and not text.startswith("{")):
+    if not (isinstance(document, dict) and document and set(document) <= ENCRYPTION_KEYS and not text.startswith("{")):
         raise CannotRunError(
             f"{path} exists, and is never overwritten. Move it away, or name another stack or -o FILE."
         )
@@ -117,5 +116,5 @@ def _set(key: str, value: str, path: Path, stack: str) -> str | None:
         done = subprocess.run(command, input=f"{value}\n".encode(), capture_output=True, timeout=120, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return "`pulumi` could not be run"
-    said = " ".join(done.stderr.decode(errors="replace").replace(value, "[secret]").split()).removeprefix("error: ")
+    said = " ".join(done.stderr.decode(errors="replace").replace(value, SECRET).split()).removeprefix("error: ")
     return f"Pulumi said: {said.rstrip('.')}" if done.returncode else None

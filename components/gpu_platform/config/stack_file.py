@@ -15,6 +15,7 @@ from gpu_platform.findings import CannotRunError, Finding, FindingsError, closes
 from gpu_platform.leaves import Secret
 
 PROJECT = "gpu-platform"
+ENCRYPTION_KEYS = frozenset({"encryptionsalt", "secretsprovider", "encryptedkey"})
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -121,6 +122,9 @@ def read(path: Path) -> StackFile:
         raise _unreadable(
             path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
         )
+    if "config" not in document and document.keys() - ENCRYPTION_KEYS - {"environment"}:
+        fix = "Put settings under `config:`. Helm values go in a section's `values`, such as `operator.values`."
+        raise _unreadable(path, "this is not a stack file, as it has no `config:`.", fix)
     defaults = {key: _default(declared) for key, declared in (project.get("config") or {}).items()}
     config = {
         key if ":" in key else f"{project.get('name', PROJECT)}:{key}": value
@@ -134,13 +138,15 @@ def read(path: Path) -> StackFile:
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        document = _unread_secrets(yaml.load(path.read_bytes(), _Loader) or {})
+        content = path.read_bytes()
+        document = _unread_secrets(yaml.load(content, _Loader) or {})
     except OSError as problem:
-        stacks = ", ".join(sorted(file.name.split(".")[1] for file in Path().glob("Pulumi.*.yaml"))) or "none"
+        names = (StackFile(file, {}).name for file in Path().glob("Pulumi.*"))
+        stacks = ", ".join(sorted(filter(None, names))) or "none"
         raise CannotRunError(f"Cannot read {path}: {problem.strerror}. Stacks in this folder: {stacks}.") from None
     except yaml.MarkedYAMLError as problem:
         line = f"line {problem.problem_mark.line + 1}: " if problem.problem_mark else ""
-        raise _unreadable(path, f"{line}{problem.problem}.", "Mend the YAML there. Indent with spaces.") from None
+        raise _unreadable(path, f"{line}{problem.problem}.", _yaml_fix(content)) from None
     except yaml.YAMLError:
         raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, LookupError, OverflowError):
@@ -150,6 +156,13 @@ def _document(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict) or not isinstance(document.get("config") or {}, dict):
         raise _unreadable(path, "this is not a stack file.", "It needs a `config:` map of `gpu-platform:` keys.")
     return document
+
+
+def _yaml_fix(content: bytes) -> str:
+    before, found, _ = content.partition("\N{NO-BREAK SPACE}".encode())
+    line = before.count(b"\n") + 1
+    pasted = f" Line {line} has a no-break space, which YAML takes for text." if found else ""
+    return f"Mend the YAML there, or just above. Indent with spaces, and put one after each key's colon.{pasted}"
 
 
 def _default(declared: Any) -> Any:
