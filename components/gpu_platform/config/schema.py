@@ -86,7 +86,9 @@ def reference(settings: type[Model], shared: type[Model]) -> str:
         "# Config reference\n\n`make generate` writes this page from the settings. In a stack file each top-level key "
         f"starts with `{PROJECT}:`.\nA key that is left out keeps the chart's or the vendor's default. "
         "Text of type `input` may be encrypted, or an Output,\nand so may text in `annotations`, `sources`, `values`, "
-        "`config` and `spec`. All else must be plain."
+        "`config` and `spec`. All else must be plain.\n\n"
+        "`ingress`, `certificates`, `monitoring`, `greenthread` and `lilac` are on when they are there, even as `{}`. "
+        "A key with\nnothing after it is null, and leaves its section off."
     )
     tables = [table(key, {key: field}) for key, field in sections.items()]
     return "\n\n".join([introduction, table("General", general), table("Chart keys", common["properties"]), *tables])
