@@ -81,3 +81,12 @@ def test_what_is_not_judged_is_noted():
     assert codes(rolling) == ["rollout-under-way"]
     assert codes(opted_out) == ["node-left-out"]
     assert codes(Cluster(bare=True)) == ["not-installed"]
+
+
+def test_a_daemon_set_of_the_same_name_elsewhere_outdates_no_pod():
+    cluster = Cluster()
+    ours = cluster.daemon_sets["devicePlugin"]
+    name = ours["metadata"]["name"]
+    cluster.add("DaemonSet", name, "kube-system", spec=ours["spec"])
+    cluster.add("ControllerRevision", f"{name}-other", "kube-system", labels={"controller-revision-hash": "other"})
+    assert codes(cluster) == []

@@ -61,7 +61,7 @@ class Fleet:
             self.workloads.setdefault(workload.role, []).append(workload)
             if workload.raw["kind"] == "DaemonSet":
                 name = name_of(workload.raw)
-                own = [pod for pod in self.pods.get(workload.role, ()) if pod.owner == name]
+                own = [pod for pod in self.pods.get(workload.role, ()) if pod.owner == name and workload.owns(pod)]
                 workload.mark_outdated(own, self.snapshot.objects("ControllerRevision"))
 
     def _index_devices(self) -> None:
