@@ -90,3 +90,18 @@ def test_a_daemon_set_of_the_same_name_elsewhere_outdates_no_pod():
     cluster.add("DaemonSet", name, "kube-system", spec=ours["spec"])
     cluster.add("ControllerRevision", f"{name}-other", "kube-system", labels={"controller-revision-hash": "other"})
     assert codes(cluster) == []
+
+
+@pytest.mark.parametrize(
+    ("machine", "found"),
+    [
+        ("Standard_ND96isr_H100_v5", ["node-not-labelled"]),
+        ("Standard_ND96isr_MI300X_v5", []),
+        ("BM.GPU.H100.8", ["node-not-labelled"]),
+        ("BM.GPU.MI300X.8", []),
+    ],
+)
+def test_a_machine_with_amds_gpus_is_no_gpu_node(machine, found):
+    cluster = Cluster()
+    cluster.add_node("other", gpus=False, labels={"node.kubernetes.io/instance-type": machine})
+    assert codes(cluster) == found

@@ -25,7 +25,8 @@ _CLOUD_LABELS = (
 )
 _MACHINE_TYPE = "node.kubernetes.io/instance-type"
 _GPU_MACHINE = re.compile(
-    r"(p\d\w*(-\w+)?|gr?[3-9](?!ad)\w*)\.\w+$|(?i:standard_n[cd])|a[234]x?-\w*gpu|g[24]-standard|[BV]M\.GPU"
+    r"(?!.*[._](?i:mi)\d{3})"  # Azure and Oracle name machines with AMD's Instinct GPUs as they do NVIDIA's.
+    r"((p\d\w*(-\w+)?|gr?[3-9](?!ad)\w*)\.\w+$|(?i:standard_n[cd])|a[234]x?-\w*gpu|g[24]-standard|[BV]M\.GPU)"
 )
 # Kubernetes, autoscalers and network plugins set these, and remove them again.
 _PASSING_TAINT = re.compile(
