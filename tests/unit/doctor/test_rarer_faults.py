@@ -105,3 +105,12 @@ def test_a_machine_with_amds_gpus_is_no_gpu_node(machine, found):
     cluster = Cluster()
     cluster.add_node("other", gpus=False, labels={"node.kubernetes.io/instance-type": machine})
     assert codes(cluster) == found
+
+
+def test_unserved_solver_classes_come_in_one_order():
+    cluster, names = Cluster(), list("abcdef")
+    solvers = [{"http01": {"ingress": {"ingressClassName": name}}} for name in names]
+    ready = {"conditions": [state("Ready", True)]}
+    cluster.add("ClusterIssuer", "acme", spec={"acme": {"solvers": solvers}}, status=ready)
+    found = [finding for finding in cluster.diagnose(known=["IngressClass"]) if finding.code == "solver-ingress-class"]
+    assert [finding.summary.split("`")[1] for finding in found] == names

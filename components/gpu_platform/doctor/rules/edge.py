@@ -103,10 +103,10 @@ def solvers(case: Case) -> Iterator[Hit]:
         for challenge in snapshot.objects("Challenge")
         if at(challenge, "status", "state") != "valid" and at(challenge, "status", "reason")
     ]
-    unserved: set[str | None] = set()
+    unserved: set[str] = set()
     for item in [*_issuers(fleet), *failing] if snapshot.knows("IngressClass") else ():
         given = at(item, "spec", "acme", "solvers") or [at(item, "spec", "solver")]
-        for name in set(map(_solver_class, given)) - {None, *classes}:
+        for name in sorted(set(filter(None, map(_solver_class, given))) - set(classes)):
             unserved.add(name)
             subjects = [title(item), *_dependants(fleet, item)]
             said = at(item, "status", "reason") or ""

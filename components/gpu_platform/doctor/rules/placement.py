@@ -265,7 +265,7 @@ def _lacks_critical_quota(fleet: Fleet, namespace: str) -> bool:
 def planned_quotas(case: Case) -> Iterator[Hit]:
     fleet, plan = case.fleet, case.fleet.plan
     assert plan
-    for id in {"operator", "dra"} & plan.releases.keys():
+    for id in sorted({"operator", "dra"} & plan.releases.keys()):
         namespace = plan.releases[id].namespace
         running = any(pod.namespace == namespace for pods in fleet.pods.values() for pod in pods)
         if f"{id}-quota" not in plan.steps and _lacks_critical_quota(fleet, namespace):
