@@ -8,6 +8,7 @@ import pytest
 from gpu_platform.cluster import archive
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.snapshot import helm_histories
 from support.stack import eventually
 
 
@@ -47,7 +48,7 @@ def test_verify_tests_free_nodes_and_a_snapshot_holds_what_was_read(start_stack,
     assert (saved.by_kind.keys(), saved.unseen) == (live.by_kind.keys(), {})
     assert diagnosis(stack, "--snapshot", str(tmp_path / "ticket.tar.gz")) == diagnosis(stack)
     assert saved.objects("ClusterPolicy")[0]["spec"] == stack.get("clusterpolicy", "cluster-policy")["spec"]
-    assert ("gpu-operator", "deployed") in [(release.name, release.status) for release in saved.helm_releases]
+    assert helm_histories(saved.objects("Secret"))["gpu-operator", "gpu-operator"][-1].status == "deployed"
     with tarfile.open(tmp_path / "ticket.tar.gz") as tar:
         text = b"".join(tar.extractfile(member).read() for member in tar)
     assert b"registry.test/app" in text

@@ -10,12 +10,10 @@ class UnreachableError(CannotRunError):
 class ApiError(CannotRunError):
     """The API server refused a request."""
 
-    def __init__(self, status: int, message: str, *, reason: str = "", resume: str = "") -> None:
+    def __init__(self, status: int, message: str, *, resume: str = "") -> None:
         self.status = status
         self.message = message
         """The server's own words."""
-        self.reason = reason
-        """The server's one-word cause, such as `Forbidden` or `AlreadyExists`."""
         self.resume = resume
         """With status 410, the token that carries on a list whose own token has expired."""
         super().__init__(f"The API server answered {status}: {message}")

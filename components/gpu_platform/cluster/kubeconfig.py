@@ -73,7 +73,7 @@ def _read(file: Path) -> tuple[Entry, Path]:
 
 def _parse(content: str | bytes, what: str) -> Entry:
     try:
-        document = yaml.load(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        document = yaml.load(content, yaml.CSafeLoader)
     except (yaml.YAMLError, ValueError) as problem:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(problem, "problem_mark", None)

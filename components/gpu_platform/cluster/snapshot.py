@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 Object = dict[str, Any]
@@ -81,11 +80,6 @@ class Snapshot:
     def log(self, namespace: str, pod: str, container: str, previous: bool = False) -> str | None:
         """The last lines of a container's log, or of its run before this one."""
         return self.logs.get(LogKey(namespace, pod, container, previous))
-
-    @cached_property
-    def helm_releases(self) -> list[HelmRelease]:
-        """The newest revision of each release. Known if `knows("Secret")`."""
-        return [history[-1] for history in helm_histories(self.objects("Secret")).values()]
 
 
 def helm_histories(secrets: Iterable[Object]) -> dict[tuple[str, str], list[HelmRelease]]:

@@ -161,6 +161,6 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
         status = json.loads(response.data)
         message, resume = str(status["message"]), (status.get("metadata") or {}).get("continue", "")
     except (ValueError, KeyError, TypeError):  # Not a Status: a proxy's page, or the answer for an unknown path.
-        status, message, resume = {}, response.reason or "no reason given", ""
+        message, resume = response.reason or "no reason given", ""
     kind = BusyError if response.status == 429 or response.status >= 500 else ApiError
-    return kind(response.status, " ".join(redact_text(message).split()), reason=status.get("reason", ""), resume=resume)
+    return kind(response.status, " ".join(redact_text(message).split()), resume=resume)

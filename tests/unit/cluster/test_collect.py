@@ -10,7 +10,7 @@ from gpu_platform.cli import main
 from gpu_platform.cluster import archive, files, log_sample
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.snapshot import HelmRelease, Snapshot
+from gpu_platform.cluster.snapshot import HelmRelease, Snapshot, helm_histories
 from gpu_platform.findings import CannotRunError
 from support.fake_api import Refusal, item
 from support.samples import ROOT
@@ -72,7 +72,8 @@ def test_a_saved_snapshot_is_the_live_one(cluster, tmp_path, name):
     assert replace(saved, logs=dict(saved.logs)) == live
     assert "hush" not in repr(live)
     assert saved.log("gpu", f"{DRIVER}-n000", "main", previous=True) == "no headers ✗\npassword=[redacted]\n"
-    assert saved.helm_releases == [HelmRelease("gpu-operator", "gpu", 2, "deployed", 99)]
+    (history,) = helm_histories(saved.objects("Secret")).values()
+    assert history == [HelmRelease("gpu-operator", "gpu", 2, "deployed", 99)]
     assert [found["data"] for found in saved.objects("ConfigMap")] == [{"config.yaml": "version: v1"}]
 
 

@@ -42,7 +42,7 @@ class Fleet:
     def _node(self, name: str) -> Node:
         """A partial snapshot may name a node that it does not hold."""
         if name not in self.nodes:
-            return self.nodes.setdefault(name, Node({"kind": "Node", "metadata": {"name": name}}))
+            self.nodes[name] = Node({"kind": "Node", "metadata": {"name": name}})
         return self.nodes[name]
 
     def _index_pods(self) -> None:

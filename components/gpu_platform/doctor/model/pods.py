@@ -9,7 +9,6 @@ from gpu_platform.doctor.model.objects import (
     at,
     condition,
     containers,
-    created,
     explanation,
     is_true,
     labels_of,
@@ -47,10 +46,6 @@ class Container:
     @property
     def running(self) -> bool:
         return at(self.status, "state", "running") is not None
-
-    @property
-    def started_at(self) -> datetime:
-        return max(moment(at(self.status, "state", "running", "startedAt")), created(self.pod.raw))
 
     @property
     def crash(self) -> Object:
