@@ -123,9 +123,8 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
 
 def _unpinned(section: str) -> Finding:
     cause = "no version is pinned, so any `up` may install a newer chart."
-    return warning(
-        "chart-unpinned", f"{section}.version", cause, "Set the version that `helm list --all-namespaces` shows."
-    )
+    fix = "Ask the vendor for one, or after the first `up` set the one that `helm list --all-namespaces` shows."
+    return warning("chart-unpinned", f"{section}.version", cause, fix)
 
 
 def _check_layers(settings: PlatformSettings, own: GreenThreadSettings) -> Iterator[Finding]:
