@@ -64,6 +64,17 @@ def map_leaves(tree: Any, function: Callable[[Any], Any]) -> Any:
     return function(tree)
 
 
+def copy_tree(tree: Any) -> Any:
+    """Unlike `deepcopy`, this leaves each Output and Secret the very same object."""
+    return map_leaves(tree, lambda leaf: leaf)
+
+
+def leaves_of(tree: Any) -> list[Any]:
+    found: list[Any] = []
+    map_leaves(tree, found.append)
+    return found
+
+
 def printable(tree: Any) -> Any:
     """Plain data that is safe to show: each opaque leaf becomes a word in brackets."""
     return map_leaves(tree, _placeholder)

@@ -120,8 +120,7 @@ def _accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
 def _given(model: Any) -> Any:
     """A model as the data it was made from, so that it can be merged over what a part implies."""
     if isinstance(model, Model):
-        fields = type(model).model_fields
-        return {fields[name].alias: _given(getattr(model, name)) for name in model.model_fields_set}
+        return {model.key_of(name): _given(getattr(model, name)) for name in model.model_fields_set}
     return model
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from gpu_platform.config.validation import validate
 from gpu_platform.findings import Finding, FindingsError, errors
 from gpu_platform.helm.values import Path, merge, nest
-from gpu_platform.plan import PARTS, make_plan
+from gpu_platform.plan import make_plan, unchecked_plan
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release, Step
 
@@ -33,7 +33,7 @@ class Draft:
     def steps(self) -> dict[str, Step]:
         """Even while the settings have errors."""
         settings, _ = validate(PlatformSettings, self.data, by_name=False)
-        return {step.id: step for part in PARTS if part.wanted(settings) for step in part.steps(settings)}
+        return unchecked_plan(settings).steps
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

@@ -19,8 +19,8 @@ from gpu_platform.cluster.snapshot import HELM_RECORDS, Object
 from gpu_platform.config.secrets import set_command
 from gpu_platform.config.validation import key_path
 from gpu_platform.findings import CannotRunError, Finding
-from gpu_platform.helm.values import Path, dig, flatten, merge, nest
-from gpu_platform.leaves import is_opaque, map_leaves
+from gpu_platform.helm.values import Path, dig, flatten, merge, nest, unflatten
+from gpu_platform.leaves import is_opaque, leaves_of
 from gpu_platform.plan import Plan
 from gpu_platform.steps import Manifest, Release, Step
 
@@ -87,9 +87,7 @@ def _has_secret(values: Any, path: Path) -> bool:
         if not isinstance(values, Mapping):
             break
         values = values.get(key)
-    leaves: list[Any] = []
-    map_leaves(values, leaves.append)
-    return any(map(is_opaque, leaves))
+    return any(map(is_opaque, leaves_of(values)))
 
 
 def _refuse_to_lose_secrets(step: Release, record: Record) -> None:
@@ -108,9 +106,7 @@ def _refuse_to_lose_secrets(step: Release, record: Record) -> None:
 
 def _stand_in(record: Record, uid: str, hidden: list[Path], client: Client) -> None:
     """Write the next revision and supersede this one, as `helm rollback` does, but touching no object."""
-    shown: dict[str, Any] = {}
-    for path, leaf in flatten(record.content["config"]):
-        shown = shown if path in hidden else merge(shown, nest(path, leaf))
+    shown = unflatten((path, leaf) for path, leaf in flatten(record.content["config"]) if path not in hidden)
     revision = record.content["version"] + 1
     note = f"Revision {revision - 1} without its secret values, for Pulumi to import"
     content = merge(record.content, {"version": revision, "info": {"description": note}}) | {"config": shown}

@@ -9,7 +9,7 @@ from gpu_platform.adopt.install import Choice, Install, gitops_manager, helm_own
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.edge.issuer import SERVERS
 from gpu_platform.findings import warning
-from gpu_platform.helm.values import Path, dig, flatten, merge, nest
+from gpu_platform.helm.values import Path, dig, flatten, unflatten
 from gpu_platform.leaves import without_unset
 from gpu_platform.steps import Manifest
 
@@ -97,10 +97,7 @@ def _reproduces(draft: Draft, base: Draft, id: str, item: Object) -> bool:
 def _with_rest(draft: Draft, id: str, key: Path, section: dict[str, Any], item: Object) -> dict[str, Any]:
     """A section, with whatever it does not yet produce as its raw `spec`."""
     ours = _body(draft.set(key, section), id).get("spec")
-    rest: dict[str, Any] = {}
-    for path, leaf in flatten(item.get("spec") or {}):
-        if dig(ours, path) != leaf:
-            rest = merge(rest, nest(path, leaf))
+    rest = unflatten((path, leaf) for path, leaf in flatten(item.get("spec") or {}) if dig(ours, path) != leaf)
     return section | without_unset(spec=rest or None)
 
 

@@ -52,7 +52,7 @@ def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: b
     proposal.imports |= {id: title_of(item) for id, item in adopted.items()}
     proposal.differences += _additions(draft, proposal.imports, install)
     proposal.notes += [*_nulls(choice), *draft.findings, *choice.notes]
-    keys = [str(known.alias) for known in PlatformSettings.model_fields.values()]
+    keys = map(PlatformSettings.key_of, PlatformSettings.model_fields)
     proposal.settings = {key: draft.data[key] for key in keys if key in draft.data}
     return proposal
 

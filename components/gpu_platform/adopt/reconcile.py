@@ -8,10 +8,10 @@ from gpu_platform.adopt.draft import Draft
 from gpu_platform.adopt.records import Record
 from gpu_platform.config.validation import key_path, within
 from gpu_platform.findings import Finding, errors
-from gpu_platform.helm.values import Path, Values, dig, flatten, merge, nest
+from gpu_platform.helm.values import Path, Values, dig, flatten, merge, nest, unflatten
 from gpu_platform.impact.changes import Change, severity
 from gpu_platform.impact.rules import assess_values
-from gpu_platform.leaves import Generated, map_leaves, printable
+from gpu_platform.leaves import Generated, leaves_of, printable
 
 _ABSENT = object()
 
@@ -58,9 +58,7 @@ def _disturbs(path: Path, ours: Any, live: Mapping[str, Any], record: Record) ->
 
 
 def _is_generated(value: Any) -> bool:
-    found: list[Any] = []
-    map_leaves(value, found.append)
-    return any(isinstance(leaf, Generated) for leaf in found)
+    return any(isinstance(leaf, Generated) for leaf in leaves_of(value))
 
 
 def _grouped(paths: list[Path], ours: Values, live: Mapping[str, Any]) -> Iterable[Path]:
@@ -90,11 +88,7 @@ def _assess(chart: str, record: Record, live: Mapping[str, Any], path: Path, our
 def _raw(live: Mapping[str, Any], ours: Values) -> dict[str, Any]:
     """The live values that no typed setting gives."""
     typed = {pin.path for pin in ours.pins}
-    raw: dict[str, Any] = {}
-    for path, leaf in flatten(live):
-        if path not in typed or dig(ours.tree, path) != leaf:
-            raw = merge(raw, nest(path, leaf))
-    return raw
+    return unflatten((path, leaf) for path, leaf in flatten(live) if path not in typed or dig(ours.tree, path) != leaf)
 
 
 def _spelt_out(record: Record, live: Mapping[str, Any], ours: Values, disturbing: list[Path]) -> Iterator[Change]:

@@ -9,6 +9,7 @@ from gpu_platform.adopt.records import Record
 from gpu_platform.helm import charts
 from gpu_platform.helm.values import dig, env_of, flatten
 from gpu_platform.nvidia.common import GUIDE_DRA_LABEL
+from gpu_platform.nvidia.settings import Operands
 
 _Reader = Callable[[Mapping[str, Any]], Any]
 
@@ -36,7 +37,6 @@ def _volume(spec: Any, size_path: str) -> dict[str, Any] | None:
     return {"size": size, "storageClass": dig(spec, "storageClassName")} if size else None
 
 
-_OPERANDS = ("gfd", "dcgmExporter", "dcgm", "migManager", "nodeStatusExporter", "nfd")
 _CLAIM = "prometheus.prometheusSpec.storageSpec.volumeClaimTemplate.spec"
 _GUESSES: dict[str, dict[str, str | _Reader]] = {
     charts.GPU_OPERATOR.name: {
@@ -57,7 +57,7 @@ _GUESSES: dict[str, dict[str, str | _Reader]] = {
         **_removal("drain", "drain"),
         **_upgrade("drain.enabled", "drain.enable"),
         **_upgrade("drain.podSelector", "drain.podSelector"),
-        **{f"operands.{operand}": f"{operand}.enabled" for operand in _OPERANDS},
+        **{f"operands.{operand}": f"{operand}.enabled" for operand in map(Operands.key_of, Operands.model_fields)},
     },
     charts.DRA_DRIVER.name: {
         "driver.root": "nvidiaDriverRoot",

@@ -57,12 +57,14 @@ class Model(BaseModel):
             return {}
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, Mapping) else data
 
+    @classmethod
+    def key_of(cls, name: str) -> str:
+        """A field's name as a stack file spells it."""
+        return str(cls.model_fields[name].alias)
+
     def as_fields(self, *leave_out: str) -> dict[str, Any]:
         """The fields that are set, by their keys: for a model that mirrors a Kubernetes or vendor type."""
-        fields = type(self).model_fields
-        return without_unset(
-            **{str(fields[name].alias): _plain(value) for name, value in self if name not in leave_out}
-        )
+        return without_unset(**{self.key_of(name): _plain(value) for name, value in self if name not in leave_out})
 
 
 def _plain(value: Any) -> Any:

@@ -24,7 +24,7 @@ class _WithDocstrings(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
         made = super().model_schema(schema)
         for name, text in _field_docstrings(schema["cls"]):
-            made["properties"][schema["cls"].model_fields[name].alias]["description"] = text
+            made["properties"][schema["cls"].key_of(name)]["description"] = text
         return made
 
     def field_title_should_be_set(self, schema: Any) -> bool:

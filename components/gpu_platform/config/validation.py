@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from gpu_platform.config.fields import InvalidError, Model
 from gpu_platform.config.secrets import set_command
 from gpu_platform.findings import Finding, closest, error, fold, warning
-from gpu_platform.leaves import Secret, is_output, map_leaves
+from gpu_platform.leaves import Secret, copy_tree, is_output
 
 M = TypeVar("M", bound=Model)
 Location = Sequence[str | int]
@@ -33,7 +33,7 @@ def validate(model: type[M], data: Mapping[str, Any], *, by_name: bool) -> tuple
 
     What remains lets the checks that span keys run too, so one pass shows the user everything.
     """
-    remaining = map_leaves(data, lambda leaf: leaf)
+    remaining = copy_tree(data)
     findings: list[Finding] = []
     while True:
         try:
@@ -88,7 +88,7 @@ def secrets_in_clear(settings: Model) -> Iterator[Finding]:
 
 def leaves_by_key(value: Any, location: Location = ()) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Model):
-        value = {type(value).model_fields[name].alias: item for name, item in value}
+        value = {value.key_of(name): item for name, item in value}
     if isinstance(value, Mapping | list | tuple):
         for part, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from leaves_by_key(item, (*location, part))
@@ -185,7 +185,7 @@ def _unknown_key(root: type[Model], location: Location) -> Finding:
 
 
 def _keys(model: type[Model]) -> dict[str, Any]:
-    return {str(field.alias): field.annotation for field in model.model_fields.values()}
+    return {model.key_of(name): field.annotation for name, field in model.model_fields.items()}
 
 
 def _model_in(annotation: Any) -> type[Model] | None:

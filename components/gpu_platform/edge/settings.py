@@ -49,11 +49,7 @@ if TYPE_CHECKING:
 else:
     Email = Annotated[
         str,
-        matching(
-            _ADDRESS,
-            "one e-mail address",
-            "`ops@your.domain`",
-        ),
+        matching(_ADDRESS, "one e-mail address", "`ops@your.domain`"),
         AfterValidator(_registrable),
         MAY_BE_OUTPUT,
         MAY_BE_ENCRYPTED,

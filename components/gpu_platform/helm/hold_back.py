@@ -6,7 +6,7 @@ from typing import Any
 from gpu_platform.config.fields import Model
 from gpu_platform.config.validation import key_path, within
 from gpu_platform.findings import Finding, warning
-from gpu_platform.helm.values import Path, Values, flatten, merge, nest
+from gpu_platform.helm.values import Path, Values, flatten, unflatten
 from gpu_platform.settings import PlatformSettings
 from gpu_platform.steps import Release
 
@@ -20,9 +20,8 @@ def split(values: Values, entries: Sequence[str]) -> tuple[Values, Values]:
     if not entries:
         return values, Values()
     kept, held = Values(), Values()
-    for path, leaf in flatten(values.tree):
-        side = held if is_held_back(path, entries) else kept
-        side.tree = merge(side.tree, nest(path, leaf))
+    kept.tree = unflatten((path, leaf) for path, leaf in flatten(values.tree) if not is_held_back(path, entries))
+    held.tree = unflatten((path, leaf) for path, leaf in flatten(values.tree) if is_held_back(path, entries))
     for pin in values.pins:
         (held if is_held_back(pin.path, entries) else kept).pins.append(pin)
     return kept, held
@@ -43,7 +42,7 @@ def check(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
 def _is_given(model: Any, key: str) -> bool:
     for part in key.split("."):
         given = model.model_fields_set if isinstance(model, Model) else ()
-        name = next((name for name in given if type(model).model_fields[name].alias == part), None)
+        name = next((name for name in given if model.key_of(name) == part), None)
         if name is None:
             return False
         model = getattr(model, name)

@@ -129,7 +129,7 @@ def _contradictions(release: Release) -> Iterator[Finding]:
 def unused_when_existing(section: str, own: ReleaseSettings, fields: Iterable[str]) -> Iterator[Finding]:
     """Warnings for those of `fields` that are set, in a section that installs nothing."""
     for name in sorted(own.model_fields_set.intersection(fields)):
-        key = f"{section}.{type(own).model_fields[name].alias}"
+        key = f"{section}.{own.key_of(name)}"
         yield warning("setting-unused", key, "this has no effect on an existing install.", "Remove it.")
 
 

@@ -1,11 +1,11 @@
 """Building a chart's values from settings, and merging the user's raw values over them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_platform.leaves import is_opaque, map_leaves
+from gpu_platform.leaves import copy_tree, is_opaque
 
 Path = tuple[str, ...]
 _ABSENT = object()
@@ -51,11 +51,11 @@ class Values:
 def merge(base: Any, over: Any, key: str = "") -> Any:
     """A copy of `base` with `over` on top: maps merge, `env` lists merge by name, and all else, null too, replaces."""
     if isinstance(base, Mapping) and isinstance(over, Mapping):
-        kept = {name: _copy(value) for name, value in base.items()}
+        kept = {name: copy_tree(value) for name, value in base.items()}
         return kept | {name: merge(base.get(name), value, name) for name, value in over.items()}
     if key == "env" and over and _named_entries(base) and _named_entries(over):
-        return list({entry["name"]: _copy(entry) for entry in [*base, *over]}.values())
-    return _copy(over)
+        return list({entry["name"]: copy_tree(entry) for entry in [*base, *over]}.values())
+    return copy_tree(over)
 
 
 def dig(tree: Any, path: str | Path, default: Any = None) -> Any:
@@ -91,8 +91,11 @@ def flatten(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, tree
 
 
-def _copy(tree: Any) -> Any:
-    return map_leaves(tree, lambda leaf: leaf)
+def unflatten(leaves: Iterable[tuple[Path, Any]]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for path, leaf in leaves:
+        tree = merge(tree, nest(path, leaf))
+    return tree
 
 
 def _named_entries(value: Any) -> bool:

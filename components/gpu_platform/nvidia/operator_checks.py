@@ -66,7 +66,7 @@ def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
         yield error("setting-conflict", "driver.root", cause, "Remove it, or use `mode: preinstalled`.", "driver.mode")
     for name in _CONTAINER_ONLY if driver.mode != "container" else ():
         if name in driver.model_fields_set:
-            key = f"driver.{type(driver).model_fields[name].alias}"
+            key = f"driver.{driver.key_of(name)}"
             cause = f"this has no effect, as the operator installs no driver in `{driver.mode}` mode."
             yield warning("setting-unused", key, cause, "Remove it.", "driver.mode")
     if driver.kernel_module_type and driver.mode == "container" and not operator_is_at_least(settings, 25, 3):

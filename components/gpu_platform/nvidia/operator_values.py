@@ -15,9 +15,8 @@ def operator_values(settings: PlatformSettings) -> Values:
     values = Values()
     values.set("driver.enabled", settings.driver.mode == "container", by="driver.mode")
     values.set("devicePlugin.enabled", settings.allocation == "device-plugin", by="allocation")
-    {"container": _container_driver, "preinstalled": _host_driver, "mock": _mock_driver}[settings.driver.mode](
-        values, settings
-    )
+    by_mode = {"container": _container_driver, "preinstalled": _host_driver, "mock": _mock_driver}
+    by_mode[settings.driver.mode](values, settings)
     _toolkit(values, settings)
     _tolerations(values, settings)
     for operand, enabled in settings.operands.as_fields().items():
