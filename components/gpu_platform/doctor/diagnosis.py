@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET, STARTING
+from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
@@ -18,8 +18,10 @@ from gpu_platform.doctor.rules import (
     metrics,
     placement,
     pools,
+    releases,
     rollout,
     runtime,
+    scheduling,
     stuck,
     workloads,
 )
@@ -31,7 +33,7 @@ Rule = Callable[[Case], Iterable[Hit]]
 FIT: tuple[Rule, ...] = (
     allocation.dra_kubernetes,
     driver.mokka,
-    placement.taints,
+    scheduling.taints,
     driver.node_system,
     driver.host_driver,
     runtime.socket,
@@ -60,7 +62,7 @@ PLANNED: tuple[Rule, ...] = (
 GPUS: tuple[Rule, ...] = (
     placement.admission,
     *FIT,
-    placement.labels,
+    scheduling.labels,
     runtime.template,
     runtime.lost_network,
     allocation.dra_resources,
@@ -107,7 +109,7 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     found, plan = hits(case, RUNNING), case.fleet.plan
     if plan:
         found += _distribution_first(hits(case.as_planned(), PLANNED))
-    everything = [*of_settings, *findings(fold(found)), *coverage.releases(case)]
+    everything = [*of_settings, *findings(fold(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
     return sorted(unwaived, key=lambda finding: _SEVERITIES.index(finding.severity))
 
@@ -130,7 +132,7 @@ def fold(found: list[Hit]) -> list[Hit]:
     # With the operator or NFD down, or kept off the nodes, no node gets its labels.
     upstream = next((hit for hit in errors if hit.stage in ("cluster", "labels") and _is_shared(hit)), None)
     others = (hit for hit in found if hit.cause is not controllers.POLICY_NOT_READY)
-    passing = (STARTING, rollout.UNDER_WAY, rollout.MANUAL)
+    passing = (stuck.STARTING, rollout.UNDER_WAY, rollout.MANUAL)
     unsettled = any(hit.severity == "error" or hit.cause in passing for hit in others)
     folded = []
     for hit in found:
@@ -150,7 +152,7 @@ def fold(found: list[Hit]) -> list[Hit]:
 
 
 def _is_shared(hit: Hit) -> bool:
-    return hit.cause is placement.TAINT or any(" " in subject for subject in hit.subjects[:1])
+    return hit.cause is scheduling.TAINT or any(" " in subject for subject in hit.subjects[:1])
 
 
 def _rank(hit: Hit) -> tuple[int, int, bool]:

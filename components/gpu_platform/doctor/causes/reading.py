@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes import signatures
+from gpu_platform.doctor.causes.pod import IMAGE_PULL, POD_FAILING
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
@@ -59,7 +60,7 @@ def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bo
 
 def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
     verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
-    found = cause.IMAGE_PULL
+    found = IMAGE_PULL
     # NVIDIA's registry needs no login, so there a missing tag is the likely reason even when none is given.
     source = container.image or fleet.setup.get("driver.repository", "nvcr.io/")
     missing = verdict == "missing" or (verdict is None and source.startswith("nvcr.io/"))
@@ -70,7 +71,7 @@ def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[s
         return None  # A first attempt may time out.
     node = fleet.nodes.get(container.pod.node)
     system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
-    hit = _hit(found, subject, container, *(said[:2] or [container.image]), *system * (found is not cause.IMAGE_PULL))
+    hit = _hit(found, subject, container, *(said[:2] or [container.image]), *system * (found is not IMAGE_PULL))
     return replace(
         hit,
         permanent=verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName",
@@ -97,5 +98,5 @@ def portrait(fleet: Fleet, container: Container) -> str:
 
 
 def unrecognised(fleet: Fleet, subject: str, container: Container) -> Hit:
-    hit = _hit(cause.POD_FAILING, subject, container, *last_words(fleet, container))
+    hit = _hit(POD_FAILING, subject, container, *last_words(fleet, container))
     return replace(hit, permanent=container.restarts > RETRIES + 1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.pod import OPEN_FILES, OUT_OF_MEMORY, UNSCHEDULABLE
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.roles import Role
@@ -227,9 +228,9 @@ SIGNATURES = (
         "incompatible (platform|strategy) detected",
         "detected non-NVML platform",
     ),
-    _row(cause.OUT_OF_MEMORY, (), "^OOMKilled$"),
-    _row(cause.OPEN_FILES, (), "too many open files", "failed to create (FS|fsnotify) watcher"),
-    _row(cause.UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
+    _row(OUT_OF_MEMORY, (), "^OOMKilled$"),
+    _row(OPEN_FILES, (), "too many open files", "failed to create (FS|fsnotify) watcher"),
+    _row(UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
 )
 
 _OUTLIVED = re.compile(

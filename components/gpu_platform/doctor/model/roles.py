@@ -89,8 +89,10 @@ PROMETHEUS = Role("Prometheus", "services", r"a=(prometheus|(kube-prometheus-sta
 USER = Role("a GPU workload", "gpus", "(?!)")
 
 ROLES = tuple(role for role in list(globals().values()) if isinstance(role, Role))
-"""The first that matches wins."""
+"""Every role above, in the order written. The first that matches wins."""
 OPERANDS = tuple(role for role in ROLES if role.section)
+ON_NODES = (*OPERANDS, NFD_WORKER, DRA_PLUGIN, MOKKA)
+"""The DaemonSets that must reach every GPU node."""
 OFF_BY_DEFAULT = (DCGM, STATUS_EXPORTER)
 
 _PATTERNS = [(role, re.compile(rf" (?:{role.pattern})")) for role in ROLES]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.pod import STUCK
 from gpu_platform.doctor.causes.reading import RETRIES, portrait, recognise, unrecognised
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -90,7 +91,7 @@ def _diagnose(case: Case, pod: Pod) -> Hit | None:
     if container.failing and (overdue or container.restarts >= RETRIES):
         return unrecognised(fleet, subject, container)
     evidence = portrait(fleet, container)
-    return cause.STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
+    return STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
 
 
 def _needs_control_plane(fleet: Fleet, pod_spec: dict[str, object]) -> bool:

@@ -1,19 +1,16 @@
-"""Why a DaemonSet's pod is not on a GPU node: taints, labels, admission and quotas."""
+"""Pods of the platform that the API server will not admit: Pod Security, quotas and other refusals."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.gpus import PRESENT
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import (
     at,
-    attracts,
     condition,
     explanation,
     is_true,
@@ -21,43 +18,13 @@ from gpu_platform.doctor.model.objects import (
     name_of,
     namespace_of,
     title,
-    tolerates,
 )
 from gpu_platform.doctor.model.pods import Workload
-from gpu_platform.doctor.model.roles import STAGES, Role
 from gpu_platform.phrases import some
 from gpu_platform.steps import Namespace
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
-_ON_NODES = [role for role in roles.ROLES if role.label] + [roles.NFD_WORKER, roles.DRA_PLUGIN, roles.MOKKA]
-_HELM_TOLERATIONS = {
-    roles.NFD_WORKER: "node-feature-discovery.worker.tolerations",
-    roles.DRA_PLUGIN: "kubeletPlugin.tolerations",
-    roles.MOKKA: "tolerations",
-}
 
-TAINT = Cause(
-    "taint-not-tolerated",
-    "labels",
-    "the taint {taint} is not tolerated by every DaemonSet that a GPU node needs.",
-    "Add `{{key: {key}, operator: Exists}}` to `tolerations`.",
-    "add that toleration to {values}.",
-)
-SWITCHED_OFF = Cause(
-    "operand-switched-off",
-    "labels",
-    "the node label {label} keeps {part} away, so the node offers no GPUs.",
-    "Unless that is meant, run `kubectl label node NODE {key}=true --overwrite`. "
-    "A `paused-for-` value is left behind by a driver or MIG change that was interrupted.",
-)
-NOT_SELECTED = Cause(
-    "node-not-selected",
-    "gpus",
-    "the selector of {part} does not match this GPU node, so it offers no GPUs.",
-    "Put the missing label in the node group's definition, so that new nodes get it too. "
-    "For the DRA plugin, `dra.nodeLabel: operator` needs no label of yours.",
-    "correct its `nodeSelector` or `affinity`.",
-)
 POD_SECURITY = Cause(
     "pod-security",
     "cluster",
@@ -92,97 +59,6 @@ _REFUSALS = (
     (QUOTA, re.compile("(exceeded|failed) quota|usage per (container|pod)", re.I)),
     (POD_SECURITY, re.compile("pod ?security|security context constraint|privileged|host ?(path|pid)|warden", re.I)),
 )
-
-
-def taints(case: Case) -> Iterator[Hit]:
-    fleet, setup = case.fleet, case.setup
-    if setup.planned:
-        nodes = case.candidates
-    else:
-        # A tainted node that NFD never reached has no labels to say that it has GPUs.
-        hidden = (fleet.suspects or ([] if fleet.gpu_nodes else fleet.unscanned)) if setup.has(roles.NFD_WORKER) else []
-        nodes = [*fleet.gpu_nodes, *hidden]
-    groups: dict[str, list[Node]] = {}
-    for node in nodes:
-        for taint in node.taints:
-            groups.setdefault(_spell(taint), []).append(node)
-    for spelt, tainted in groups.items():
-        taint = next(taint for taint in tainted[0].taints if _spell(taint) == spelt)
-        barred = [role for role in _ON_NODES if _is_barred(case, role, taint, tainted)]
-        if barred:
-            yield _taint_hit(case, taint, tainted, sorted(barred, key=lambda role: STAGES.index(role.stage)))
-
-
-def _spell(taint: Object) -> str:
-    return f"{taint.get('key')}={taint.get('value') or ''}:{taint.get('effect')}".replace("=:", ":")
-
-
-def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
-    setup = case.setup
-    found = setup.pods.get(role, [])
-    if not (setup.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
-        found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
-    if any(role in node.pods for node in nodes):
-        found = list(filter(None, found))  # A DaemonSet shown without its template says nothing against its pods.
-    if role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
-        found = [*found, setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
-    return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
-
-
-def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
-    values = some(f"`{_HELM_TOLERATIONS.get(role, 'daemonsets.tolerations')}`" for role in barred)
-    hit = TAINT.hit(
-        (node.name for node in nodes),
-        f"not tolerated by {', '.join(role.title for role in barred)}",
-        taint=_spell(taint),
-        key=taint.get("key"),
-        values=values,
-    )
-    # Pods that were there before a NoSchedule taint stay, until they are next replaced.
-    awaited = {} if case.setup.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
-    dead = [
-        node
-        for node in nodes
-        if any(role not in node.pods and (not node.offers_gpus or awaited.get(node) is role) for role in barred)
-    ]
-    known = any(node.name in case.reports for node in dead) or not case.reports
-    # Where NFD was not seen, the taint that bars the operands also explains a node with no labels.
-    unlabelled = not case.setup.has(roles.NFD_WORKER) and roles.NFD_WORKER in map(awaited.get, dead)
-    return hit.at("labels" if unlabelled else barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
-
-
-def labels(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for report in case.stuck:
-        node = report.node
-        if node.offers_gpus or node.changing or report.stage in ("node", "labels") or not report.wait:
-            continue
-        if report.wait.container and report.wait.container.pod.role is not roles.VALIDATOR:
-            continue
-        role = report.wait.role if report.wait.role is not roles.VALIDATOR else roles.PLUGIN
-        if role is None or role in node.pods:
-            continue
-        value = str(node.labels.get(role.label, ""))
-        if (value == "false" and role is roles.PLUGIN) or (value.startswith("paused-") and report.overdue):
-            hit = SWITCHED_OFF.hit([node.name], label=f"{role.label}={value}", key=role.label, part=role.title)
-            yield replace(hit.at(role.stage), permanent=value == "false")
-        elif not value and (missing := _unmet_selector(fleet, node, role, report.overdue)):
-            yield NOT_SELECTED.hit([node.name], missing, part=role.title).at(role.stage)
-
-
-def _unmet_selector(fleet: Fleet, node: Node, role: Role, overdue: bool) -> str | None:
-    specs = [workload.pod_spec for workload in fleet.workloads.get(role, ())]
-    if not specs or any(attracts(spec, node.labels) for spec in specs):
-        return None
-    if fleet.setup.has(roles.NFD_WORKER) and not node.scanned:
-        return None  # The fault lies before this.
-    missing = {k: v for k, v in (specs[0].get("nodeSelector") or {}).items() if node.labels.get(k) != v}
-    on_its_way = all(
-        key.startswith((roles.DEPLOY, PRESENT)) or str(node.labels.get(key)).startswith("paused-") for key in missing
-    )
-    if on_its_way and not overdue:
-        return None
-    return f"the node lacks {some(f'{k}={v}' for k, v in missing.items()) or 'the labels that its affinity requires'}"
 
 
 def admission(case: Case) -> Iterator[Hit]:
@@ -244,7 +120,7 @@ def pod_security(case: Case) -> Iterator[Hit]:
     if case.setup.planned and plan:
         homes = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
     else:
-        homes = {namespace_of(workload.raw) for role in _ON_NODES for workload in fleet.workloads.get(role, ())}
+        homes = {namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())}
         homes = homes if fleet.installed or plan else {"gpu-operator"}
     for namespace in sorted(homes):
         if level := _restriction(fleet, namespace):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes.pod import STUCK
 from gpu_platform.doctor.causes.reading import RETRIES, UNKNOWN_PATHS, portrait, recognise, unrecognised, witnesses
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -20,6 +21,15 @@ SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
 _COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
 
+STARTING = Cause(
+    "node-starting",
+    "cluster",
+    "still starting, and waiting for {what}.",
+    "Look again in a few minutes.",
+    severity="info",
+    permanent=False,
+    symptom=True,
+)
 NOT_READY = Cause(
     "node-not-ready",
     "node",
@@ -139,7 +149,7 @@ def _not_ready(fleet: Fleet, report: Report) -> Hit:
     said = [explanation(entry) for entry in (condition(node.raw, "Ready"), *fleet.warnings(node.raw)[:2])]
     if report.overdue or any(role.label for role in node.pods):
         return NOT_READY.hit([node.name], "\n".join(said))
-    return cause.STARTING.hit([node.name], what="the node to be Ready")
+    return STARTING.hit([node.name], what="the node to be Ready")
 
 
 def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
@@ -147,11 +157,11 @@ def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
     seen = witnesses(report)[:1]
     evidence = [portrait(fleet, container) for container in seen]
     if not report.overdue:
-        return cause.STARTING.hit(subject, *map(str, seen), what=wait.what)
+        return STARTING.hit(subject, *map(str, seen), what=wait.what)
     if report.stage == "labels":
         return NOT_LABELLED.hit(subject, *evidence, f"waiting for {wait.what}")
     if wait.role and wait.container is None and wait.what != wait.role.title and report.stage == "gpus":
         return NO_GPUS.hit(subject, *evidence, f"waiting for {wait.what}", part=wait.role.title)
     if wait.container and wait.container.pod.outdated:
         evidence = [f"{wait.container}, of an older revision"]
-    return cause.STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)
+    return STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)

@@ -1,0 +1,30 @@
+"""Helm releases that failed, or that an interrupted run left locked."""
+
+from collections.abc import Iterator
+
+from gpu_platform.cluster.snapshot import helm_histories
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.objects import helm_owner
+from gpu_platform.findings import Finding
+from gpu_platform.gates.releases import INTERRUPTED, interrupted
+from gpu_platform.helm.charts import CHARTS
+
+_HELM_PATIENCE = 900
+
+
+def unfinished(case: Case) -> Iterator[Finding]:
+    """Only the platform's: those that own one of its workloads, are in the plan, or have a chart's usual name."""
+    fleet = case.fleet
+    ours = {helm_owner(workload.raw) for found in fleet.workloads.values() for workload in found}
+    ours |= {(release.namespace, release.name) for release in fleet.plan.releases.values()} if fleet.plan else set()
+    usual = {chart.release for chart in CHARTS.values()}
+    for (namespace, name), history in helm_histories(fleet.snapshot.objects("Secret")).items():
+        last = history[-1]
+        if (namespace, name) not in ours and name not in usual:
+            continue
+        if last.status == "failed":
+            summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
+            fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
+            yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
+        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_PATIENCE:
+            yield interrupted(history)
