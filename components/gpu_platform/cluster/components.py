@@ -1,4 +1,8 @@
-"""Telling the platform's own workloads, whoever installed them, from the workloads of its users."""
+"""Telling the platform's own workloads, whoever installed them, from the workloads of its users.
+
+This decides whose logs and settings a snapshot may hold, so it is apart from doctor's roles: those say what a pod
+does, and go by any of its containers. A pod that has a role must pass here, or doctor would get it stripped.
+"""
 
 import re
 from functools import lru_cache

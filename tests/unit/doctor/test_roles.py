@@ -1,0 +1,41 @@
+"""Doctor knows each part of the platform by its usual names, and a snapshot keeps what doctor reads of it."""
+
+import pytest
+
+from gpu_platform.cluster.components import is_platform
+from gpu_platform.doctor.model import roles
+
+PARTS = {  # The workload's name, which is also its `app` label, and its first container's.
+    roles.CUDA_TEST: ("nvidia-cuda-validator", "nvidia-cuda-validator"),
+    roles.PLUGIN_TEST: ("nvidia-device-plugin-validator", "nvidia-device-plugin-validator"),
+    roles.VALIDATOR: ("nvidia-operator-validator", "nvidia-operator-validator"),
+    roles.DRIVER: ("nvidia-driver-daemonset", "nvidia-driver-ctr"),
+    roles.TOOLKIT: ("nvidia-container-toolkit-daemonset", "nvidia-container-toolkit-ctr"),
+    roles.MPS: ("nvidia-device-plugin-mps-control-daemon", "mps-control-daemon-ctr"),
+    roles.GFD: ("gpu-feature-discovery", "gpu-feature-discovery"),
+    roles.PLUGIN: ("nvidia-device-plugin-daemonset", "nvidia-device-plugin"),
+    roles.EXPORTER: ("nvidia-dcgm-exporter", "nvidia-dcgm-exporter"),
+    roles.DCGM: ("nvidia-dcgm", "nvidia-dcgm-ctr"),
+    roles.MIG_MANAGER: ("nvidia-mig-manager", "nvidia-mig-manager"),
+    roles.STATUS_EXPORTER: ("nvidia-node-status-exporter", "nvidia-node-status-exporter"),
+    roles.INSTALLER: ("nvidia-driver-installer", "pause"),
+    roles.MOKKA: ("nvml-mock", "nvml-mock"),
+    roles.DRA_PLUGIN: ("nvidia-dra-driver-gpu-kubelet-plugin", "gpus"),
+    roles.DRA_CONTROLLER: ("nvidia-dra-driver-gpu-controller", "compute-domain"),
+    roles.NFD_WORKER: ("gpu-operator-node-feature-discovery-worker", "worker"),
+    roles.NFD_MASTER: ("gpu-operator-node-feature-discovery-master", "master"),
+    roles.LILAC: ("lilac-gpu-operator", "operator"),
+    roles.OPERATOR: ("gpu-operator", "gpu-operator"),
+    roles.GREENTHREAD: ("greenthread-controller", "controller"),
+    roles.CERT_MANAGER: ("cert-manager", "cert-manager-controller"),
+    roles.INGRESS: ("traefik", "traefik"),
+    roles.PROMETHEUS: ("prometheus", "prometheus"),
+}
+
+
+@pytest.mark.parametrize("role", [role for role in roles.ROLES if role is not roles.USER], ids=lambda role: role.title)
+def test_a_pod_with_a_role_is_not_redacted_as_a_users(role):
+    name, container = PARTS[role]
+    labels, spec = {"app": name}, {"containers": [{"name": container, "image": "mirror.test/renamed:v1"}]}
+    assert roles.role_of(name, labels, spec) is role
+    assert is_platform({"metadata": {"name": name, "labels": labels}, "spec": spec})
