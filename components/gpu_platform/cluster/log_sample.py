@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 from gpu_platform.cluster.components import is_platform, workload_of
-from gpu_platform.cluster.gpus import gpu_counts, slices_by_node
+from gpu_platform.cluster.gpus import MIG_STATE, gpu_counts, slices_by_node
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 
 MOST_CONTAINERS = 60
@@ -56,7 +56,7 @@ def _runs(status: Object) -> tuple[bool, ...]:
 
 
 def _is_barren(node: Object, has_slices: bool) -> bool:
-    failed = node["metadata"].get("labels", {}).get("nvidia.com/mig.config.state") == "failed"
+    failed = node["metadata"].get("labels", {}).get(MIG_STATE) == "failed"
     return failed or not (has_slices or gpu_counts(node.get("status", {}).get("allocatable")))
 
 

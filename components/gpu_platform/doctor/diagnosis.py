@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import get_args
 
 from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Hit
@@ -25,7 +26,7 @@ from gpu_platform.doctor.rules import (
     stuck,
     workloads,
 )
-from gpu_platform.findings import Finding
+from gpu_platform.findings import Finding, Severity
 from gpu_platform.phrases import some
 
 Rule = Callable[[Case], Iterable[Hit]]
@@ -96,7 +97,7 @@ RUNNING: tuple[Rule, ...] = (
     coverage.unseen,
 )
 
-_SEVERITIES = ("error", "warning", "info")
+_SEVERITIES = get_args(Severity)
 _MOST_EVIDENCE = 3
 
 

@@ -3,15 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_platform.cluster.gpus import DRA_DRIVER, PCI_LABELS, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
+from gpu_platform.cluster.gpus import (
+    DRA_DRIVER,
+    PCI_LABELS,
+    PRESENT,
+    SKIP_UPGRADE,
+    gpu_counts,
+    gpus_of,
+    is_finished,
+    slices_by_node,
+)
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.helm.values import dig
 from gpu_platform.impact.changes import Change
 
 KINDS = ("Node", "Pod", "ResourceClaim", "ResourceSlice")
 """What to read from a cluster."""
-
-_SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
 
 
 @dataclass(frozen=True, order=True)
@@ -53,7 +60,7 @@ class Fleet:
             name
             for scope, is_automatic in reaches
             for name, labels in self._labels.items()
-            if scope.holds(name, labels) and not (is_automatic and labels.get(_SKIP_UPGRADE) == "true")
+            if scope.holds(name, labels) and not (is_automatic and labels.get(SKIP_UPGRADE) == "true")
         }
         return sorted(reached)
 

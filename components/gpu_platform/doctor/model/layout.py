@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.nodes import MIG_STATE, Node
+from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at
 from gpu_platform.doctor.model.stages import Passed, Report, Wait
 from gpu_platform.nvidia.pools import Offer
@@ -46,7 +47,7 @@ def check(fleet: Fleet, node: Node) -> Wait | Passed:
         return "unknown"  # An earlier stage would have waited, had the snapshot shown that there is nothing.
     if any(_fills(node, offered, per_gpu, pool) for per_gpu in pool.possible):
         return "ok"
-    seen = f"{node.name} ({node.labels.get(f'{GPU_RESOURCE}.product', 'model unknown')}) offers {_listed(offered)}"
+    seen = f"{node.name} ({node.labels.get(PRODUCT, 'model unknown')}) offers {_listed(offered)}"
     hit = POOL_OFFER.hit([node.name], seen, pool=pool.name, wanted=" or ".join(map(_listed, pool.possible)))
     return Wait(f"the layout of pool {pool.name}", hit=hit)
 

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.cluster.gpus import PCI_LABELS, PRESENT, gpu_counts
+from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, PRODUCT, gpu_counts
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.doctor.model.pods import Pod
@@ -12,7 +12,6 @@ from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR, 
 
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
-MIG_STATE = "nvidia.com/mig.config.state"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 _CLOUD_LABELS = (
@@ -126,7 +125,7 @@ class Node:
         if any(role in self.pods for role in (DRIVER, TOOLKIT, VALIDATOR)):
             return True
         tainted = any(taint.get("key") == "nvidia.com/gpu" for taint in self.taints)
-        return not self.scanned and (tainted or self.had_plugin or "nvidia.com/gpu.product" in self.labels)
+        return not self.scanned and (tainted or self.had_plugin or PRODUCT in self.labels)
 
     @property
     def opted_out(self) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.nodes import MIG_STATE, Node
+from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.stages import PATIENCE
 from gpu_platform.doctor.rules.driver import driver_label
@@ -16,13 +17,12 @@ from gpu_platform.helm.charts import version_numbers
 from gpu_platform.helm.values import dig
 from gpu_platform.nvidia.pools import MIG_LABEL
 
-_PRODUCT = "nvidia.com/gpu.product"
 _RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --field-selector spec.nodeName=NODE`"
 
 UNLABELLED = Cause(
     "gpu-labels-missing",
     "operands",
-    f"GPU Feature Discovery runs, but the node has no {_PRODUCT} label for scheduling rules to match.",
+    f"GPU Feature Discovery runs, but the node has no {PRODUCT} label for scheduling rules to match.",
     f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
     severity="warning",
 )
@@ -46,7 +46,7 @@ MACHINE = Cause(
 def discovery(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
     # Output that was trimmed by hand may have lost the label. Our own snapshots, which know the APIs, never have.
-    untrimmed = fleet.snapshot.api_versions is not None or any(_PRODUCT in node.labels for node in fleet.gpu_nodes)
+    untrimmed = fleet.snapshot.api_versions is not None or any(PRODUCT in node.labels for node in fleet.gpu_nodes)
     for report in case.reports.values():
         node = report.node
         if report.wait or roles.GFD not in node.pods:
@@ -61,7 +61,7 @@ def discovery(case: Case) -> Iterator[Hit]:
             if differs and fleet.age(driver.ready_since) > PATIENCE:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
-        if _PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > PATIENCE:
+        if PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > PATIENCE:
             hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
             yield hit if untrimmed else replace(hit, severity="info")
 
@@ -103,4 +103,4 @@ def _contradicts(node: Node, strategy: str | None, layout: str, mixed: set[str])
         return False
     if strategy == "none":
         return MIG_STATE in node.labels and (layout in mixed or layout.removeprefix("all-")[:1].isdecimal())
-    return strategy == "single" and (layout in mixed or node.labels.get(_PRODUCT, "").endswith("MIG-INVALID"))
+    return strategy == "single" and (layout in mixed or node.labels.get(PRODUCT, "").endswith("MIG-INVALID"))

@@ -7,12 +7,13 @@ from typing import Any
 
 import yaml
 
+from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
 from gpu_platform.doctor.causes.reading import RETRIES, last_words, portrait
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.nodes import MIG_STATE, Node
+from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, moment, name_of
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_PATIENCE
@@ -124,7 +125,7 @@ def _suffers(node: Node, gone: list[str], known: _Known) -> bool:
 def _failure(case: Case, node: Node) -> Hit:
     """`failed` outlasts a mended layout for a moment, so it is final only if the log shows this very layout failing."""
     layout, config = node.labels.get(MIG_LABEL, ""), case.setup.get("migManager.config.name")
-    evidence, final = [f"{MIG_STATE}=failed on {node.labels.get('nvidia.com/gpu.product', node.name)}"], False
+    evidence, final = [f"{MIG_STATE}=failed on {node.labels.get(PRODUCT, node.name)}"], False
     for pod in node.pods.get(roles.MIG_MANAGER, ()):
         mounted = {at(volume, "configMap", "name") for volume in pod.spec.get("volumes") or ()}
         if not pod.outdated and (not config or config in mounted):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from gpu_platform.cluster.gpus import SKIP_UPGRADE
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles, setup
@@ -55,7 +56,7 @@ def is_manual(fleet: Fleet, node: Node, pod: Pod) -> bool:
     """Whether an outdated pod stays until somebody deletes it."""
     if pod.role is not roles.DRIVER:
         return any(workload.on_delete for workload in fleet.workloads.get(pod.role, ()))
-    skipped = node.labels.get("nvidia.com/gpu-driver-upgrade.skip") == "true"
+    skipped = node.labels.get(SKIP_UPGRADE) == "true"
     return skipped or not fleet.setup.get("driver.upgradePolicy.autoUpgrade")
 
 

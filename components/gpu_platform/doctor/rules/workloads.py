@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpu_platform.cluster.gpus import gpu_counts
+from gpu_platform.cluster.gpus import PRODUCT, gpu_counts
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.reading import recognise
@@ -90,7 +90,7 @@ def lilac(case: Case) -> Iterator[Hit]:
             yield DISCONNECTED.hit([title(pod.raw)], lines[-1][:300]).error_if(not blip)
         elif not lines and pod.ready:
             yield UNCONFIRMED.hit([title(pod.raw)])
-    products = some(filter(None, (node.labels.get("nvidia.com/gpu.product") for node in fleet.gpu_nodes)))
+    products = some(filter(None, (node.labels.get(PRODUCT) for node in fleet.gpu_nodes)))
     for pool in fleet.snapshot.objects("GPUPool") if products else ():
         selector = at(pool, "spec", "nodeSelector") or {}
         if not any(selector.items() <= node.labels.items() for node in fleet.gpu_nodes):
