@@ -3,9 +3,11 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Severity = Literal["error", "warning", "info"]
+SEVERITIES = get_args(Severity)
+"""Gravest first."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def run(options: Namespace) -> int:
     if path:
         writing.write(path, text)
         notes = [*writing.store_secrets(proposal, path, options.stack), *notes]
-    notes.sort(key=lambda note: ("error", "warning", "info").index(note.severity))
+    notes.sort(key=lambda note: findings.SEVERITIES.index(note.severity))
     if options.json:
         output.print_json({"file": path and str(path), **report.as_json(proposal), **findings.as_json(notes)})
         return 1 if findings.errors(notes) else 0

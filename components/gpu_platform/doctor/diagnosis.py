@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import get_args
 
 from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
+    admission,
     allocation,
     controllers,
     coverage,
@@ -17,7 +17,6 @@ from gpu_platform.doctor.rules import (
     installing,
     labels,
     metrics,
-    placement,
     pools,
     releases,
     rollout,
@@ -26,7 +25,7 @@ from gpu_platform.doctor.rules import (
     stuck,
     workloads,
 )
-from gpu_platform.findings import Finding, Severity
+from gpu_platform.findings import SEVERITIES, Finding
 from gpu_platform.phrases import some
 
 Rule = Callable[[Case], Iterable[Hit]]
@@ -55,13 +54,13 @@ PLANNED: tuple[Rule, ...] = (
     installing.operator_path,
     installing.ingress_class,
     installing.existing,
-    placement.planned_quotas,
-    placement.pod_security,
+    admission.planned_quotas,
+    admission.pod_security,
     pools.planned_layouts,
     *FIT,
 )
 GPUS: tuple[Rule, ...] = (
-    placement.admission,
+    admission.refusals,
     *FIT,
     scheduling.labels,
     runtime.template,
@@ -83,7 +82,7 @@ RUNNING: tuple[Rule, ...] = (
     labels.discovery,
     labels.unhealthy,
     pools.hung_layouts,
-    placement.pod_security,
+    admission.pod_security,
     workloads.teams_pods,
     workloads.runtime_class,
     edge.issuers,
@@ -97,7 +96,6 @@ RUNNING: tuple[Rule, ...] = (
     coverage.unseen,
 )
 
-_SEVERITIES = get_args(Severity)
 _MOST_EVIDENCE = 3
 
 
@@ -112,7 +110,7 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
         found += _distribution_first(hits(case.as_planned(), PLANNED))
     everything = [*of_settings, *findings(fold(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
-    return sorted(unwaived, key=lambda finding: _SEVERITIES.index(finding.severity))
+    return sorted(unwaived, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 def _distribution_first(planned: list[Hit]) -> list[Hit]:
@@ -157,7 +155,7 @@ def _is_shared(hit: Hit) -> bool:
 
 
 def _rank(hit: Hit) -> tuple[int, int, bool]:
-    return _SEVERITIES.index(hit.severity), STAGES.index(hit.stage), hit.cause.symptom
+    return SEVERITIES.index(hit.severity), STAGES.index(hit.stage), hit.cause.symptom
 
 
 def findings(found: Iterable[Hit]) -> list[Finding]:

@@ -9,14 +9,14 @@ from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, condition, explanation, is_true, name_of, namespace_of
-from gpu_platform.doctor.rules import controllers, placement
+from gpu_platform.doctor.rules import admission, controllers
 from gpu_platform.findings import Finding, errors
 from gpu_platform.gates.poll import Poll
 from gpu_platform.phrases import some
 from gpu_platform.steps import Release
 
 _KINDS = ("Node", "Pod", "Event", "DaemonSet", "Deployment", "Service")
-_RULES = (placement.admission, controllers.pods, controllers.deployments)
+_RULES = (admission.refusals, controllers.pods, controllers.deployments)
 
 
 def poll(client: Client, release: Release, *, nearly_over: bool) -> Poll:

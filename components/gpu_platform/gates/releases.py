@@ -1,15 +1,14 @@
 """The state of our Helm releases, from the labels of Helm's records."""
 
-import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.snapshot import HELM_RECORDS, HelmRelease, helm_histories
+from gpu_platform.doctor.rules.releases import INTERRUPTED, interrupted
 from gpu_platform.findings import Finding
 from gpu_platform.plan import Plan
 from gpu_platform.steps import Release
 
-INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
 Histories = dict[str, list[HelmRelease]]
 """The records of each planned release that has any, oldest first, by step id."""
 
@@ -45,24 +44,3 @@ def histories(client: Client, plan: Plan) -> Histories:
     with ThreadPoolExecutor() as pool:
         found = zip(plan.releases, pool.map(read, plan.releases.values()), strict=True)
         return {id: history for id, history in found if history}
-
-
-def interrupted(history: list[HelmRelease], *flags: str) -> Finding:
-    """`flags` point helm at the cluster."""
-    last = history[-1]
-    if last.status in ("pending-install", "uninstalling"):
-        action = ["uninstall", last.name]
-    else:
-        good = [record for record in history if record.status in ("deployed", "superseded")]
-        action = ["rollback", last.name, str((good or history[:-1] or history)[-1].revision)]
-    command = ["helm", *action, "--namespace", last.namespace, *flags]
-    # Pulumi still has the release in its state, and must learn that it is gone.
-    again = "pulumi up --refresh" if last.status == "uninstalling" else "pulumi up"
-    return Finding(
-        "release-interrupted",
-        "error",
-        f"Helm release {last.namespace}/{last.name} is `{last.status}` at revision {last.revision}: "
-        "a run was killed, or is still going.",
-        f"If no other run is going, recover with `{shlex.join(command)}`, then run `{again}`.",
-        (f"{last.namespace}/{last.name}",),
-    )

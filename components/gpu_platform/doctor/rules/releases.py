@@ -1,14 +1,15 @@
 """Helm releases that failed, or that an interrupted run left locked."""
 
+import shlex
 from collections.abc import Iterator
 
-from gpu_platform.cluster.snapshot import helm_histories
+from gpu_platform.cluster.snapshot import HelmRelease, helm_histories
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import helm_owner
 from gpu_platform.findings import Finding
-from gpu_platform.gates.releases import INTERRUPTED, interrupted
 from gpu_platform.helm.charts import CHARTS
 
+INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
 _HELM_PATIENCE = 900
 
 
@@ -28,3 +29,24 @@ def unfinished(case: Case) -> Iterator[Finding]:
             yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
         elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_PATIENCE:
             yield interrupted(history)
+
+
+def interrupted(history: list[HelmRelease], *flags: str) -> Finding:
+    """`flags` point helm at the cluster."""
+    last = history[-1]
+    if last.status in ("pending-install", "uninstalling"):
+        action = ["uninstall", last.name]
+    else:
+        good = [record for record in history if record.status in ("deployed", "superseded")]
+        action = ["rollback", last.name, str((good or history[:-1] or history)[-1].revision)]
+    command = ["helm", *action, "--namespace", last.namespace, *flags]
+    # Pulumi still has the release in its state, and must learn that it is gone.
+    again = "pulumi up --refresh" if last.status == "uninstalling" else "pulumi up"
+    return Finding(
+        "release-interrupted",
+        "error",
+        f"Helm release {last.namespace}/{last.name} is `{last.status}` at revision {last.revision}: "
+        "a run was killed, or is still going.",
+        f"If no other run is going, recover with `{shlex.join(command)}`, then run `{again}`.",
+        (f"{last.namespace}/{last.name}",),
+    )

@@ -61,7 +61,7 @@ _REFUSALS = (
 )
 
 
-def admission(case: Case) -> Iterator[Hit]:
+def refusals(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
     for workload in [*(workload for found in fleet.workloads.values() for workload in found), *_unseen_owners(fleet)]:
         unreported = workload.raw["kind"] != "Deployment" and not workload.count("currentNumberScheduled")
