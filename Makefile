@@ -6,6 +6,8 @@ STACK ?= $(if $(FAULT),prod,dev)
 BIN := $(CURDIR)/.venv/bin
 CHARTS_FLAG := $(if $(CHARTS),--charts "$(CHARTS)")
 PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" .venv/bin/pytest
+# pip compiles an ordinary install but not an editable one, which would then be compiled again by every command.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: up down install test test-slow unit lint bench generate
 
