@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from gpu_platform.cluster import files
-from gpu_platform.cluster.documents import BrokenError, Parser, as_utf8, parse_json
+from gpu_platform.cluster.documents import BrokenError, Parser, as_utf8, collector_paused, parse_json
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
@@ -47,20 +47,16 @@ def _contents(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
 
 def load(path: str | Path) -> Snapshot:
     """Open a folder, a .tar.gz or a single file. Raises CannotRunError if it is broken or past a limit."""
-    path, loader, collecting = Path(path), _Loader(), gc.isenabled()
-    gc.disable()  # It would walk the millions of new objects again and again, and find no cycle.
+    path, loader = Path(path), _Loader()
     try:
-        with blamed(path):
+        with blamed(path), collector_paused():
             for name, read in files.read(path):
                 loader.add(name, read, alone=name == PurePosixPath(path.name))
+            gc.freeze()  # A command keeps its snapshot to the end.
             return loader.snapshot()
     except (BrokenError, OSError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
         raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
-    finally:
-        gc.freeze()
-        if collecting:
-            gc.enable()
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """A small synchronous client that speaks in plain dicts, and names kinds as `kinds.KINDS` does."""
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+from pydantic_core import from_json
 
 from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
@@ -134,7 +135,7 @@ class Client:
     ) -> Object:
         answer = self._transport.request(method, path, query, body, accept)
         try:
-            document = json.loads(answer)
+            document = from_json(answer)  # It shares repeated strings, and a fleet's pods are much alike.
         except ValueError:
             document = None
         if not isinstance(document, dict) or expect not in document:

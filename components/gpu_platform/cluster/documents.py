@@ -1,9 +1,11 @@
 """Parsing the JSON and YAML files of a snapshot, which may come from anyone, within limits."""
 
 import codecs
+import gc
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
@@ -23,6 +25,18 @@ _TOO_DEEP = f"it nests deeper than the limit of {MAX_DEPTH} levels"
 
 class BrokenError(Exception):
     """A file cannot be read. The message never quotes it, as it may hold a secret."""
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While parsing, Python's garbage collector would walk the new objects again and again, and find no cycle."""
+    if collecting := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def as_utf8(content: bytes) -> bytes:

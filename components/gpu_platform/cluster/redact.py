@@ -24,8 +24,6 @@ _USERS_ENV = re.compile(r"NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES|REQUIRE_\w
 _KNOWN_ANNOTATION = re.compile(r"([\w.-]+\.)?(kubernetes\.io|k8s\.io|helm\.sh|nvidia\.com)/")
 _USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
 
-_text = lru_cache(maxsize=8192)(redact_text)
-
 
 def redact(item: Object) -> Object:
     """The object without credentials, and without the bulk that nothing reads. It is changed in place."""
@@ -106,8 +104,9 @@ def _is_a_note(name: str, text: object) -> bool:
     return len(str(text)) <= _LONGEST_ANNOTATION and not _COPY_OF_OBJECT.search(name)
 
 
+@lru_cache(maxsize=8192)
 def _named(name: str, value: str) -> str:
-    return REDACTED if _is_secret_name(name) and value.lower() not in ("", "true", "false") else _text(value)
+    return REDACTED if _is_secret_name(name) and value.lower() not in ("", "true", "false") else redact_text(value)
 
 
 @lru_cache(maxsize=8192)
