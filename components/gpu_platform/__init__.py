@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         Monitoring,
     )
     from gpu_platform.deploy.stack_config import settings_from_config
-    from gpu_platform.settings import PlatformSettings
+    from gpu_platform.plan.settings import PlatformSettings
 
 __all__ = [
     "CertManager",
@@ -40,5 +40,5 @@ if not TYPE_CHECKING:
         """Load a name on first use, so that the `gpu-platform` command never waits for Pulumi's import."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        homes = {"PlatformSettings": "settings", "settings_from_config": "deploy.stack_config"}
+        homes = {"PlatformSettings": "plan.settings", "settings_from_config": "deploy.stack_config"}
         return getattr(import_module(f"{__name__}.{homes.get(name, 'deploy.components')}"), name)

@@ -19,7 +19,7 @@ from google.protobuf.json_format import MessageToDict
 from pulumi.runtime import mocks, rpc, settings
 from pulumi.runtime.stack import run_pulumi_func
 
-from gpu_platform.leaves import Secret
+from gpu_platform.core.leaves import Secret
 
 __all__ = ["UNKNOWN", "Recorded", "Recording", "Secret", "record"]
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from gpu_platform.airgap.inventory import Nodes, inventory
-from gpu_platform.helm.charts import OPERATOR_DRIVERS
-from gpu_platform.helm.values import dig
-from gpu_platform.plan import make_plan
+from gpu_platform.commands.mirror.inventory import Nodes, inventory
+from gpu_platform.core.charts import OPERATOR_DRIVERS
+from gpu_platform.core.values import dig
+from gpu_platform.plan.planner import make_plan
 from support.charts import render
 from support.full_stacks import FULL_STACKS, IMAGES, REGISTRY
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 
 PROMTOOL = shutil.which("promtool") or shutil.which("promtool", path=Path(sys.executable).parent)
 pytestmark = pytest.mark.skipif(not PROMTOOL, reason="promtool is not installed")

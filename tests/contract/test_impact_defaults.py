@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from gpu_platform.helm.charts import OPERATOR_DRIVERS
-from gpu_platform.helm.values import dig
-from gpu_platform.impact.rules import assess_values
-from gpu_platform.impact.rules.operator_defaults import defaults_of
+from gpu_platform.commands.impact.rules import assess_values
+from gpu_platform.commands.impact.rules.operator_defaults import defaults_of
+from gpu_platform.core.charts import OPERATOR_DRIVERS
+from gpu_platform.core.values import dig
 from support.samples import ROOT
 
 pytestmark = pytest.mark.upstream

@@ -2,8 +2,9 @@
 
 import pytest
 
-from gpu_platform.helm import charts
-from gpu_platform.overrides import check, index, reader
+from gpu_platform.core import charts
+from gpu_platform.plan import raw_values as check
+from gpu_platform.plan.indexing import index, reader
 from support.charts import load, real_chart, upstream
 
 INDEXED = [(name, version) for name in charts.CHARTS for version in index.shipped_versions(name)]

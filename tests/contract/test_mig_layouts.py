@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from gpu_platform.nvidia.pools.models import MIG_MODELS
-from gpu_platform.plan import make_plan
+from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS
+from gpu_platform.plan.planner import make_plan
 from support.charts import load, upstream
 from support.samples import findings_of
 

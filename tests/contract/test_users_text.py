@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpu_platform.helm.values import dig
-from gpu_platform.plan import make_plan
+from gpu_platform.core.values import dig
+from gpu_platform.plan.planner import make_plan
 from support.charts import render
 
 pytestmark = pytest.mark.upstream

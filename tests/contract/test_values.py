@@ -7,13 +7,14 @@ from itertools import product
 import jsonschema
 import pytest
 
-from gpu_platform.distributions import DISTRIBUTIONS
-from gpu_platform.findings import FindingsError
-from gpu_platform.helm.charts import OPERATOR_DRIVERS
-from gpu_platform.helm.values import dig, flatten, merge
-from gpu_platform.overrides import check, index, reader
-from gpu_platform.plan import make_plan
-from gpu_platform.steps import Manifest
+from gpu_platform.core.charts import OPERATOR_DRIVERS
+from gpu_platform.core.distributions import DISTRIBUTIONS
+from gpu_platform.core.findings import FindingsError
+from gpu_platform.core.steps import Manifest
+from gpu_platform.core.values import dig, flatten, merge
+from gpu_platform.plan import raw_values as check
+from gpu_platform.plan.indexing import index, reader
+from gpu_platform.plan.planner import make_plan
 from support.charts import UPSTREAM, concrete, load, misfits, real_chart, render, upstream
 from support.full_stacks import FULL_STACKS, IMAGES
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_platform.helm.values import merge
+from gpu_platform.core.values import merge
 from support.stack import eventually
 
 SETTINGS = {

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from gpu_platform.leaves import Derived, Generated, Secret, map_leaves
+from gpu_platform.core.leaves import Derived, Generated, Secret, map_leaves
 from gpu_sandbox.tools.conda import cluster_programs
 from support.samples import ROOT
 

@@ -8,7 +8,7 @@ from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 
 NOW = datetime(2026, 9, 1, 12, tzinfo=UTC)
 DAY = 86400

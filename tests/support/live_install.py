@@ -2,9 +2,10 @@
 
 import copy
 
-from gpu_platform.adopt import install, records
-from gpu_platform.adopt.proposal import propose
-from gpu_platform.helm.values import merge
+from gpu_platform.cluster import records
+from gpu_platform.commands.adopt import install
+from gpu_platform.commands.adopt.proposal import propose
+from gpu_platform.core.values import merge
 
 CHART_DEFAULTS = {
     "gpu-operator": {name: {"enabled": True} for name in ("driver", "toolkit", "devicePlugin")},

@@ -3,12 +3,12 @@
 import json
 
 from gpu_platform.cluster.snapshot import Snapshot
-from gpu_platform.impact import preview
-from gpu_platform.impact.affected import Fleet
-from gpu_platform.impact.report import Report
-from gpu_platform.leaves import printable
-from gpu_platform.plan import make_plan
-from gpu_platform.steps import NodeLabels
+from gpu_platform.commands.impact import preview
+from gpu_platform.commands.impact.affected import Fleet
+from gpu_platform.commands.impact.report import Report
+from gpu_platform.core.leaves import printable
+from gpu_platform.core.steps import NodeLabels
+from gpu_platform.plan.planner import make_plan
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 OURS = "gpu-platform:index:GpuPlatform$gpu-platform:index:Monitoring$"

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gpu_platform.findings import FindingsError
-from gpu_platform.plan import make_plan
+from gpu_platform.core.findings import FindingsError
+from gpu_platform.plan.planner import make_plan
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from gpu_platform.findings import FindingsError
-from gpu_platform.plan import make_plan
+from gpu_platform.core.findings import FindingsError
+from gpu_platform.plan.planner import make_plan
 
 WITHOUT_DCGM = {"GpuExporterDown", "GpuExporterMissing", "GpuDriverUpgradeFailed"}
 HEAT_ONLY = "# DCGM_FI_DEV_XID_ERRORS, gauge, off\nDCGM_FI_DEV_GPU_TEMP, gauge, heat"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpu_platform.helm.values import dig, env_of
-from gpu_platform.plan import make_plan
+from gpu_platform.core.values import dig, env_of
+from gpu_platform.plan.planner import make_plan
 from support.samples import values_of
 
 HOST = {"driver": {"mode": "preinstalled"}}

@@ -5,7 +5,7 @@ import copy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_platform.helm.values import Values, dig, flatten, merge
+from gpu_platform.core.values import Values, dig, flatten, merge
 
 KEYS = st.sampled_from("abc")
 LEAVES = st.none() | st.booleans() | st.integers(0, 2) | st.lists(st.integers(0, 2), max_size=2)

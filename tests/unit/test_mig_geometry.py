@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from gpu_platform.nvidia.pools.geometry import misfit
-from gpu_platform.nvidia.pools.models import MIG_MODELS, GpuModel, Profile, models_called
+from gpu_platform.charts.gpu_operator.pools.geometry import misfit
+from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS, GpuModel, Profile, models_called
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
-from gpu_platform.helm.values import dig
-from gpu_platform.leaves import Generated
-from gpu_platform.plan import make_plan
+from gpu_platform.core.leaves import Generated
+from gpu_platform.core.values import dig
+from gpu_platform.plan.planner import make_plan
 from support.samples import EDGE, GREENTHREAD, LILAC, values_of
 
 

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from gpu_platform.gates.gpus import GpuWatch
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 from support.clusters import DEPLOY, GPU_TOLERATION, Cluster
 
 POOLS = {"cut": {"gpu": "H100", "mig": {"1g.10gb": 7}}, "sliced": {"timeSlicing": 4}}

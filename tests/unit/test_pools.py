@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gpu_platform.cli import main
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 from support.samples import findings_of, values_of
 
 SLICES = {"gpu": "H100", "mig": {"1g.10gb": 7}}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_platform.leaves import Secret
+from gpu_platform.core.leaves import Secret
 from support.samples import EDGE, GREENTHREAD, LILAC, findings_of
 
 DRA = {"allocation": "dra"}

@@ -13,7 +13,7 @@ from gpu_platform.cluster.documents import BrokenError, Parser, as_utf8, collect
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 _INFO = {"apiVersion": "gpu-platform/v1", "kind": "SnapshotInfo", "metadata": {"name": "snapshot"}}
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")

@@ -11,7 +11,7 @@ from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Target, resolve
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.cluster.transport import Patience, Transport
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

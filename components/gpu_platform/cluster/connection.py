@@ -13,7 +13,7 @@ import urllib3
 
 from gpu_platform.cluster.kubeconfig import Entry, Target
 from gpu_platform.cluster.login import inline_or_file
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 CONNECTIONS = 8
 """How many requests are worth sending at once."""

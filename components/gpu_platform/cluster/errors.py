@@ -1,6 +1,6 @@
 """How talking to a cluster fails. Each message is one line, and never holds a credential."""
 
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 
 class UnreachableError(CannotRunError):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from gpu_platform.cluster.documents import BrokenError
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 MAX_BYTES = 2 * 2**30
 MAX_FILES = 100_000

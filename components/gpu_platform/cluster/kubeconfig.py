@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.findings import CannotRunError, closest
-from gpu_platform.phrases import some
+from gpu_platform.core.findings import CannotRunError, closest
+from gpu_platform.core.phrases import some
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from gpu_platform.cluster.kubeconfig import Entry, Target
 from gpu_platform.cluster.redact_text import redact_text
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 _PLUGIN_SECONDS = 120
 _TOKEN_FILE_SECONDS = 60

@@ -7,7 +7,7 @@ from typing import Any
 from gpu_platform.cluster.components import is_platform
 from gpu_platform.cluster.redact_text import REDACTED, redact_text
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.config.secrets import is_credential
+from gpu_platform.core.secrets import is_credential
 
 _ALSO_SECRET = re.compile(
     r"(?i:(^|[_./-])(secrets?|pass|passw(or)?d|pwd|token|auth|authorization|cookie|credentials?|salt|licen[cs]e)"

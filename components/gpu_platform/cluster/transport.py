@@ -18,7 +18,7 @@ from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
 from gpu_platform.cluster.kubeconfig import Target
 from gpu_platform.cluster.login import Login, log_in
 from gpu_platform.cluster.redact_text import redact_text
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 
 
 @dataclass(frozen=True)

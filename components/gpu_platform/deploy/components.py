@@ -5,16 +5,21 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import pulumi
 
+from gpu_platform.charts.cert_manager import part as cert_manager
+from gpu_platform.charts.dra import part as dra
+from gpu_platform.charts.gpu_operator import part as operator
+from gpu_platform.charts.gpu_operator.common import GPUS_READY
+from gpu_platform.charts.greenthread import part as greenthread
+from gpu_platform.charts.ingress import part as ingress
+from gpu_platform.charts.issuer import part as issuer
+from gpu_platform.charts.lilac import part as lilac
+from gpu_platform.charts.mokka import part as mokka
+from gpu_platform.charts.monitoring import part as prometheus
+from gpu_platform.core.findings import FindingsError
+from gpu_platform.core.parts import Part
 from gpu_platform.deploy.deployment import Deployment
-from gpu_platform.edge import cert_manager, ingress, issuer
-from gpu_platform.findings import FindingsError
-from gpu_platform.monitoring import prometheus
-from gpu_platform.nvidia import dra, mokka, operator
-from gpu_platform.nvidia.common import GPUS_READY
-from gpu_platform.parts import Part
-from gpu_platform.plan import Plan, make_plan
-from gpu_platform.settings import PlatformSettings
-from gpu_platform.workloads import greenthread, lilac
+from gpu_platform.plan.planner import Plan, make_plan
+from gpu_platform.plan.settings import PlatformSettings
 
 Args = PlatformSettings | Mapping[str, Any]
 """The settings model, or a plain dict with a stack file's keys."""

@@ -7,12 +7,12 @@ from typing import Any
 import pulumi
 from pulumi.runtime.settings import get_monitor
 
-from gpu_platform import steps
+from gpu_platform.core import steps
+from gpu_platform.core.leaves import Derived, Generated, Secret, map_leaves
 from gpu_platform.deploy import resources
 from gpu_platform.deploy.gatekeeper import Gatekeeper
 from gpu_platform.deploy.importing import Importer
-from gpu_platform.leaves import Derived, Generated, Secret, map_leaves
-from gpu_platform.plan import Plan
+from gpu_platform.plan.planner import Plan
 
 Finished = asyncio.Future[list[pulumi.Resource]]
 """Resolves when a step is over, to the resources that a dependent should record."""

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pulumi
 
-from gpu_platform import steps
-from gpu_platform.findings import CannotRunError, Finding, errors
-from gpu_platform.plan import Plan
+from gpu_platform.core import steps
+from gpu_platform.core.findings import CannotRunError, Finding, errors
+from gpu_platform.plan.planner import Plan
 
 if TYPE_CHECKING:
     from gpu_platform.cluster.client import Client

@@ -6,10 +6,10 @@ from typing import Any
 
 import pulumi
 
-from gpu_platform import steps
+from gpu_platform.core import steps
+from gpu_platform.core.findings import CannotRunError
 from gpu_platform.deploy.gatekeeper import provider_config
 from gpu_platform.deploy.resources import Resolver
-from gpu_platform.findings import CannotRunError
 
 
 class Importer:
@@ -23,9 +23,9 @@ class Importer:
         """To be awaited last before the step's resource is registered."""
         if step.id not in self._adopted:
             return
-        from gpu_platform.adopt import handover
         from gpu_platform.cluster.client import Client
         from gpu_platform.cluster.errors import UnreachableError
+        from gpu_platform.gates import handover
 
         config, preview = await provider_config(self._root), pulumi.runtime.is_dry_run()
         try:

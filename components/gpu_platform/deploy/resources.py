@@ -9,8 +9,8 @@ from typing import Any
 import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
-from gpu_platform import steps
-from gpu_platform.leaves import without_unset
+from gpu_platform.core import steps
+from gpu_platform.core.leaves import without_unset
 
 Resolver = Callable[[Any], Any]
 

@@ -6,13 +6,13 @@ from typing import Any
 import pulumi
 from pulumi.runtime import config as runtime_config
 
-from gpu_platform.config import stack_file
-from gpu_platform.config.stack_file import PROJECT, StackFile
-from gpu_platform.config.validation import Location, key_path, validate
-from gpu_platform.findings import CannotRunError, FindingsError
-from gpu_platform.leaves import Secret
-from gpu_platform.plan import plan_stack
-from gpu_platform.settings import PlatformSettings
+from gpu_platform.core.findings import CannotRunError, FindingsError
+from gpu_platform.core.leaves import Secret
+from gpu_platform.core.validation import Location, key_path, validate
+from gpu_platform.plan import stack_file
+from gpu_platform.plan.planner import plan_stack
+from gpu_platform.plan.settings import PlatformSettings
+from gpu_platform.plan.stack_file import PROJECT, StackFile
 
 
 def settings_from_config() -> PlatformSettings:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from gpu_platform.core.findings import SEVERITIES, Finding
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case
@@ -25,8 +27,6 @@ from gpu_platform.doctor.rules import (
     stuck,
     workloads,
 )
-from gpu_platform.findings import SEVERITIES, Finding
-from gpu_platform.phrases import some
 
 Rule = Callable[[Case], Iterable[Hit]]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from gpu_platform.core.findings import Severity
 from gpu_platform.doctor.model.roles import Stage
-from gpu_platform.findings import Severity
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The node-by-stage table. Nodes that fare alike share a row."""
 
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import NODE_STAGES
 from gpu_platform.doctor.model.stages import Report
-from gpu_platform.phrases import some
 
 MOST_ROWS = 20
 _WIDEST_NAME = 44

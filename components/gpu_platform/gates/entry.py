@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu_platform.adopt.handover import unadopted
 from gpu_platform.cluster.client import Client
-from gpu_platform.findings import CannotRunError, Finding
+from gpu_platform.core.findings import CannotRunError, Finding
+from gpu_platform.core.steps import NodeLabels
 from gpu_platform.gates import releases
+from gpu_platform.gates.handover import unadopted
 from gpu_platform.gates.preflight import preflight
-from gpu_platform.plan import Plan
-from gpu_platform.steps import NodeLabels
+from gpu_platform.plan.planner import Plan
 
 
 def check(client: Client, plan: Plan) -> tuple[list[Finding], dict[str, int]]:

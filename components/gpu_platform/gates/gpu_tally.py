@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 
+from gpu_platform.charts.gpu_operator.pools.offer import pool_of
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import layout, roles
 from gpu_platform.doctor.model.case import Case
@@ -13,7 +14,6 @@ from gpu_platform.doctor.model.objects import at, name_of
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import PATIENCE, Report
 from gpu_platform.doctor.rules import controllers, pools, rollout
-from gpu_platform.nvidia.pools.offer import pool_of
 
 _GIVE_UP_AFTER = 120
 """Seconds that a node may stay broken for an unknown reason before the gate stops waiting for that node."""

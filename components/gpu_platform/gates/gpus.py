@@ -4,20 +4,20 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from gpu_platform.charts.gpu_operator.common import operator_namespace
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, namespace_of
 from gpu_platform.doctor.rules import rollout
-from gpu_platform.findings import CannotRunError
 from gpu_platform.gates.gpu_tally import Memory, Tally
 from gpu_platform.gates.poll import Poll
-from gpu_platform.nvidia.common import operator_namespace
-from gpu_platform.plan import Plan
+from gpu_platform.plan.planner import Plan
 
 _ESSENTIAL = ("Node", "ClusterPolicy", "DaemonSet", "Pod")
 _PASS_AFTER = 2

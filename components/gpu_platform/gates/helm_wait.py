@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.core.findings import Finding, errors
+from gpu_platform.core.phrases import some
+from gpu_platform.core.steps import Release
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, condition, explanation, is_true, name_of, namespace_of
 from gpu_platform.doctor.rules import admission, controllers
-from gpu_platform.findings import Finding, errors
 from gpu_platform.gates.poll import Poll
-from gpu_platform.phrases import some
-from gpu_platform.steps import Release
 
 _KINDS = ("Node", "Pod", "Event", "DaemonSet", "Deployment", "Service")
 _RULES = (admission.refusals, controllers.pods, controllers.deployments)

@@ -4,9 +4,9 @@ import re
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.redact_text import redact_text
-from gpu_platform.findings import Finding
+from gpu_platform.core.findings import Finding
+from gpu_platform.core.steps import IssuerReady
 from gpu_platform.gates.poll import Poll
-from gpu_platform.steps import IssuerReady
 
 _FINAL = {
     r"invalidContact|invalidEmail|unsupportedContact": "Set `certificates.email` to a real mailbox, or leave it out.",

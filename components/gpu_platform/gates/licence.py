@@ -5,10 +5,10 @@ import re
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.config.secrets import set_command
-from gpu_platform.findings import Finding
+from gpu_platform.core.findings import Finding
+from gpu_platform.core.secrets import set_command
+from gpu_platform.core.steps import Licensed, manifest
 from gpu_platform.gates.poll import Poll
-from gpu_platform.steps import Licensed, manifest
 
 _PROBE = {
     "modelName": "Qwen/Qwen2.5-0.5B-Instruct",

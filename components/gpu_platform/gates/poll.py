@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpu_platform.findings import Finding
+from gpu_platform.core.findings import Finding
 
 
 @dataclass(frozen=True)

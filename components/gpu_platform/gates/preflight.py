@@ -2,11 +2,11 @@
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
+from gpu_platform.core.findings import Finding
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.findings import Finding
-from gpu_platform.plan import Plan
+from gpu_platform.plan.planner import Plan
 
 _GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "Namespace", "ResourceQuota", "ResourceSlice")
 _KINDS_BY_PART = {

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.snapshot import HELM_RECORDS, HelmRelease, helm_histories
+from gpu_platform.core.findings import Finding
+from gpu_platform.core.steps import Release
 from gpu_platform.doctor.rules.releases import INTERRUPTED, interrupted
-from gpu_platform.findings import Finding
-from gpu_platform.plan import Plan
-from gpu_platform.steps import Release
+from gpu_platform.plan.planner import Plan
 
 Histories = dict[str, list[HelmRelease]]
 """The records of each planned release that has any, oldest first, by step id."""

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gpu_platform import steps
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.errors import UnreachableError
-from gpu_platform.findings import Finding, errors
+from gpu_platform.core import steps
+from gpu_platform.core.findings import Finding, errors
 from gpu_platform.gates import issuer, licence
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.poll import Poll
-from gpu_platform.plan import Plan
+from gpu_platform.plan.planner import Plan
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _gpus(client: Client, plan: Plan, watch: GpuWatch, then_verify: bool) -> Pol
     poll = watch.poll(client)
     if not (poll.done and then_verify):
         return poll
-    from gpu_platform.verify.run import verify
+    from gpu_platform.gates.verify.run import verify
 
     found = verify(client, plan)
     if failed := errors(finding for finding in found if finding.code not in plan.settings.waive):

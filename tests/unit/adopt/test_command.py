@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from gpu_platform.cli import main, options
+from gpu_platform.cli import main
+from gpu_platform.commands import options
 from support.guides import API_KEY, GUIDES, LILAC, OPERATOR
 from support.live_install import Cluster
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from gpu_platform.adopt import records
-from gpu_platform.adopt.handover import Handover, prepare, unadopted
-from gpu_platform.findings import CannotRunError
-from gpu_platform.leaves import Secret
-from gpu_platform.plan import make_plan
+from gpu_platform.cluster import records
+from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.leaves import Secret
+from gpu_platform.gates.handover import Handover, prepare, unadopted
+from gpu_platform.plan.planner import make_plan
 from support.guides import API_KEY, LILAC, OPERATOR, POOL
 from support.live_install import Cluster, record
 

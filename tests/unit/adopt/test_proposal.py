@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_platform.adopt import writing
-from gpu_platform.config import stack_file
-from gpu_platform.findings import FindingsError
-from gpu_platform.helm.values import dig, flatten, merge, nest
-from gpu_platform.leaves import Secret, map_leaves
-from gpu_platform.plan import make_plan
+from gpu_platform.commands.adopt import writing
+from gpu_platform.core.findings import FindingsError
+from gpu_platform.core.leaves import Secret, map_leaves
+from gpu_platform.core.values import dig, flatten, merge, nest
+from gpu_platform.plan import stack_file
+from gpu_platform.plan.planner import make_plan
 from support.guides import API_KEY, GUIDES, ISSUER, LILAC, OFF, OPERATOR, POOL, ByHand, env
 from support.live_install import CHART_DEFAULTS, READY, Cluster, record, workload
 

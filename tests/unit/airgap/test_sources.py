@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from gpu_platform.airgap.registry import moved
-from gpu_platform.helm.values import dig, env_of
-from gpu_platform.leaves import Generated, printable
-from gpu_platform.plan import make_plan
+from gpu_platform.core.leaves import Generated, printable
+from gpu_platform.core.registry import moved
+from gpu_platform.core.values import dig, env_of
+from gpu_platform.plan.planner import make_plan
 from support.charts import concrete
 from support.full_stacks import FULL_STACKS, IMAGES, REGISTRY
 from support.samples import GREENTHREAD, findings_of, values_of

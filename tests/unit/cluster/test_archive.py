@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from gpu_platform.cluster import documents, files
 from gpu_platform.cluster.archive import load
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 from support.fake_api import item
 
 NODES = [

@@ -11,7 +11,7 @@ from gpu_platform.cluster import archive, files, log_sample
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.snapshot import HelmRelease, Snapshot, helm_histories
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 from support.fake_api import Refusal, item
 from support.samples import ROOT
 

@@ -1,7 +1,7 @@
 """Odd paths and text end in a message, and never in a traceback."""
 
 from gpu_platform.cli import main
-from gpu_platform.cli.output import inert
+from gpu_platform.commands.output import inert
 
 
 def test_a_path_that_cannot_be_looked_at_is_refused_before_the_cluster_is_read(tmp_path, capsys):

@@ -16,7 +16,7 @@ from gpu_platform.cluster import kubeconfig
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import proxy_from_environment
 from gpu_platform.cluster.errors import UnreachableError
-from gpu_platform.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError
 from support.fake_api import TOKEN, FakeApi, authority, encoded
 
 VERSION = "v1.34.3"

@@ -2,9 +2,9 @@
 
 import pytest
 
+from gpu_platform.core.steps import IssuerReady, Licensed
 from gpu_platform.gates import issuer, licence, releases
-from gpu_platform.plan import make_plan
-from gpu_platform.steps import IssuerReady, Licensed
+from gpu_platform.plan.planner import make_plan
 from support.fake_api import Refusal, item
 
 ACME = "Failed to register ACME account: "

@@ -7,10 +7,10 @@ import signal
 import pytest
 
 from gpu_platform.cli import main
-from gpu_platform.findings import CannotRunError
-from gpu_platform.plan import make_plan
-from gpu_platform.verify import images, trials
-from gpu_platform.verify.run import verify
+from gpu_platform.core.findings import CannotRunError
+from gpu_platform.gates.verify import images, trials
+from gpu_platform.gates.verify.run import verify
+from gpu_platform.plan.planner import make_plan
 from support.fake_api import Refusal, item
 
 GPU = "nvidia.com/gpu"

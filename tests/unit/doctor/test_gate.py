@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from gpu_platform.gates.gpus import GpuWatch
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 from support.clusters import Cluster, state
 
 NO_HEADERS = "Could not resolve Linux kernel version"

@@ -2,11 +2,11 @@
 
 import pytest
 
+from gpu_platform.charts.dra import part as dra
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.nvidia import dra
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 from support.clusters import KINDS, Cluster, owned_by
 
 COS, DEBIAN = "Container-Optimized OS from Google", "Debian GNU/Linux 12 (bookworm)"

@@ -4,7 +4,7 @@ from gpu_platform.cluster.errors import UnreachableError
 from gpu_platform.gates import helm_wait
 from gpu_platform.gates.poll import Poll
 from gpu_platform.gates.waiting import Wait
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.planner import make_plan
 from support.clusters import Cluster
 
 RELEASES = make_plan({"ingress": {}}).releases

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from gpu_platform.impact.markdown import COMMENT_BYTES, LEAST_BYTES, render
+from gpu_platform.commands.impact.markdown import COMMENT_BYTES, LEAST_BYTES, render
 from support.previews import node, pod, report_of, upgrade
 
 NEW_DRIVER = {"driver": {"version": "580.105.08"}}

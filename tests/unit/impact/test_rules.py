@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpu_platform.helm.charts import CHARTS
-from gpu_platform.helm.values import merge, nest
-from gpu_platform.impact.changes import worst
-from gpu_platform.impact.rules import RULES, assess_values
+from gpu_platform.commands.impact.changes import worst
+from gpu_platform.commands.impact.rules import RULES, assess_values
+from gpu_platform.core.charts import CHARTS
+from gpu_platform.core.values import merge, nest
 
 HOST_DRIVER = {"driver": {"enabled": False}}
 TOLERATIONS = [{"key": "dedicated", "operator": "Exists"}]

@@ -4,8 +4,8 @@ import tarfile
 
 import pytest
 
-from gpu_platform.overrides.templates import reads
-from gpu_platform.plan import make_plan
+from gpu_platform.plan.indexing.templates import reads
+from gpu_platform.plan.planner import make_plan
 from support.samples import findings_of
 
 CHART = {

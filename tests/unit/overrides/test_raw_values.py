@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_platform.config.validation import key_path
-from gpu_platform.helm import charts
-from gpu_platform.helm.values import merge, nest
-from gpu_platform.leaves import Secret
-from gpu_platform.overrides import index
-from gpu_platform.plan import make_plan
+from gpu_platform.core import charts
+from gpu_platform.core.leaves import Secret
+from gpu_platform.core.validation import key_path
+from gpu_platform.core.values import merge, nest
+from gpu_platform.plan.indexing import index
+from gpu_platform.plan.planner import make_plan
 from support.guides import MOCK_OVERLAY, RKE2_VALUES, env
 from support.samples import LILAC, findings_of
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.snapshot import Object, Snapshot
@@ -14,10 +15,9 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, created, explanation, name_of, namespace_of
 from gpu_platform.doctor.model.pods import Container, Pod, Workload
 from gpu_platform.doctor.model.roles import Role
-from gpu_platform.nvidia.pools import Offer, offers
 
 if TYPE_CHECKING:
-    from gpu_platform.plan import Plan
+    from gpu_platform.plan.planner import Plan
 
 _GPU_WORD = re.compile(r"gpu|nvidia|\b([ahb][12]00|l40s?)\b", re.IGNORECASE)
 

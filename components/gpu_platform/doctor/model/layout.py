@@ -3,6 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from gpu_platform.charts.gpu_operator.pools.offer import (
+    ENTRY_PREFIX,
+    GPU_CLASS,
+    GPU_RESOURCE,
+    WHOLE_GPUS,
+    Offer,
+    pool_of,
+)
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
@@ -10,8 +18,6 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at
 from gpu_platform.doctor.model.stages import Passed, Report, Wait
-from gpu_platform.nvidia.pools import Offer
-from gpu_platform.nvidia.pools.offer import ENTRY_PREFIX, GPU_CLASS, GPU_RESOURCE, WHOLE_GPUS, pool_of
 
 POOL_LABELS = Cause(
     "pool-labels",

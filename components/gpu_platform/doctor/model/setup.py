@@ -6,15 +6,15 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.leaves import printable
+from gpu_platform.core.values import dig
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.objects import at, containers, env
 from gpu_platform.doctor.model.roles import Role
-from gpu_platform.helm.values import dig
-from gpu_platform.leaves import printable
 
 if TYPE_CHECKING:
-    from gpu_platform.plan import Plan
+    from gpu_platform.plan.planner import Plan
 
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 _GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.phrases import some
+from gpu_platform.core.steps import Namespace
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -20,8 +22,6 @@ from gpu_platform.doctor.model.objects import (
     title,
 )
 from gpu_platform.doctor.model.pods import Workload
-from gpu_platform.phrases import some
-from gpu_platform.steps import Namespace
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
+from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRA_ROOT
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -13,9 +16,6 @@ from gpu_platform.doctor.model.objects import at, attracts, created, name_of, ti
 from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.stages import PATIENCE
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
-from gpu_platform.helm.charts import version_numbers
-from gpu_platform.nvidia.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
-from gpu_platform.phrases import some
 
 BOTH = Cause(
     "allocator-conflict",

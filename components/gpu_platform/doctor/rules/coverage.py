@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.phrases import some
 
 _ALWAYS = ("Node", "Pod", "DaemonSet", "Deployment", "Event", "ClusterPolicy")
 _WITH = {

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, condition, created, explanation, is_true, moment, name_of, title
 from gpu_platform.doctor.model.stages import PATIENCE
-from gpu_platform.phrases import some
 
 _BAD_CONTACT = re.compile(
     "invalidContact|invalidEmail|unsupportedContact|forbidden domain|contact email|invalid contact", re.I

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
+from gpu_platform.charts.issuer import part as issuer
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.distributions import DISTRIBUTIONS
+from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.distributions import DISTRIBUTIONS
+from gpu_platform.core.phrases import some
+from gpu_platform.core.steps import Release
+from gpu_platform.core.values import dig
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
-from gpu_platform.edge import issuer
-from gpu_platform.helm.charts import version_numbers
-from gpu_platform.helm.values import dig
-from gpu_platform.phrases import some
-from gpu_platform.plan import Plan
-from gpu_platform.steps import Release
+from gpu_platform.plan.planner import Plan
 
 _OPERATOR_LINES = ((23, 3), (23, 6), (23, 9), (24, 3), (24, 6), (24, 9), (25, 3), (25, 10), (26, 3), (26, 7))
 """NVIDIA calls each of these a major release, and supports an upgrade only within one, or to the next."""

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -13,9 +16,6 @@ from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.stages import PATIENCE
 from gpu_platform.doctor.rules.driver import driver_label
 from gpu_platform.doctor.rules.pools import mig_configs
-from gpu_platform.helm.charts import version_numbers
-from gpu_platform.helm.values import dig
-from gpu_platform.nvidia.pools import MIG_LABEL
 
 _RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --field-selector spec.nodeName=NODE`"
 

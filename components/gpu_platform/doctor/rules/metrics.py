@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from gpu_platform.charts.gpu_operator.common import operator_is_at_least
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -18,7 +19,6 @@ from gpu_platform.doctor.model.objects import (
     selects,
     title,
 )
-from gpu_platform.nvidia.common import operator_is_at_least
 
 _NO_KIND = re.compile(r"find ServiceMonitor CRD|no matches for kind .{1,2}ServiceMonitor")
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import yaml
 
+from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.reading import RETRIES, last_words, portrait
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -17,9 +19,6 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, moment, name_of
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_PATIENCE
-from gpu_platform.helm.values import dig
-from gpu_platform.nvidia.pools import MIG_LABEL, PLUGIN_LABEL
-from gpu_platform.nvidia.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
 
 LAYOUT_GONE = Cause(
     "layout-gone",

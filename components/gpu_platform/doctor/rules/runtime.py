@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.distributions import RANCHER_SOCKET
+from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.distributions import RANCHER_SOCKET
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -14,8 +16,6 @@ from gpu_platform.doctor.model.objects import condition, explanation
 from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import Report
 from gpu_platform.doctor.rules.stuck import SETTLED
-from gpu_platform.helm.charts import version_numbers
-from gpu_platform.phrases import some
 
 _SOCKETS = {
     "rke2": RANCHER_SOCKET,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gpu_platform.cluster.gpus import PRODUCT, gpu_counts
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.reading import recognise
 from gpu_platform.doctor.hits import Cause, Hit
@@ -13,7 +14,6 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import at, containers, created, env, explanation, title
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import PATIENCE
-from gpu_platform.phrases import some
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(

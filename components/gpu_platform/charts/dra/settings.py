@@ -1,0 +1,21 @@
+"""Settings of the DRA driver."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal
+
+from gpu_platform.core.fields import (
+    ANY_CASE,
+)
+from gpu_platform.core.settings import ReleaseSettings
+
+
+class DraSettings(ReleaseSettings):
+    """NVIDIA's DRA driver, installed when `allocation` is `dra`."""
+
+    redirects: ClassVar[Mapping[str, str]] = {"enabled": "The DRA driver is installed by `allocation: dra`."}
+
+    compute_domains: bool | None = None
+    """Multi-node NVLink. On by default, except with the mock driver."""
+    node_label: Annotated[Literal["operator", "dra-kubelet-plugin"], ANY_CASE] = "operator"
+    """What places the kubelet plugin: a label that the operator sets on every GPU node, or
+    `nvidia.com/dra-kubelet-plugin=true`, which your node groups must then carry."""

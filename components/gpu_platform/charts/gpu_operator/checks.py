@@ -1,0 +1,163 @@
+"""Combinations that the GPU Operator cannot work with. They are judged on the merged values, so raw ones count."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_platform.charts.gpu_operator.common import operator_is_at_least, operator_version
+from gpu_platform.charts.gpu_operator.pools.checks import check_pools
+from gpu_platform.charts.gpu_operator.pools.raw_sharing import check_raw_sharing
+from gpu_platform.charts.gpu_operator.values import toolkit_enabled
+from gpu_platform.core import charts
+from gpu_platform.core.findings import Finding, error, warning
+from gpu_platform.core.values import dig, env_of
+from gpu_platform.plan.settings import PlatformSettings
+
+_CONTAINER_ONLY = (
+    "version",
+    "repository",
+    "image",
+    "precompiled",
+    "kernel_module_type",
+    "upgrade",
+    "proxy",
+    "package_mirror",
+)
+
+
+def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+    yield from _version(settings)
+    yield from _driver_mode(settings)
+    yield from _driver_version(settings, values)
+    yield from _toolkit(settings, values)
+    yield from _unused_toolkit(settings)
+    yield from _unused_sections(settings)
+    yield from check_pools(settings, values)
+    yield from check_raw_sharing(settings)
+    if settings.allocation == "dra":
+        yield from _dra(settings, values)
+    for path, needed in {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}.items():
+        if dig(values, path, needed) != needed:
+            cause = "the operator's experimental GPUCluster mode has no ClusterPolicy, toolkit or GPU labels."
+            yield error("setting-conflict", f"operator.values.{path}", cause, "Remove it, and use `allocation: dra`.")
+
+
+def _version(settings: PlatformSettings) -> Iterator[Finding]:
+    version, key = operator_version(settings), "operator.version"
+    checked = ", ".join(known for known in charts.OPERATOR_DRIVERS if not known.startswith("v24"))
+    if not operator_is_at_least(settings, 24):
+        yield error("operator-version", key, f"{version} is older than any we can configure.", f"Use {checked}.")
+    elif not operator_is_at_least(settings, 25, 10):
+        cause = f"{version} is long out of support. It is accepted so that an old install can be adopted."
+        yield warning("operator-version", key, cause, f"Upgrade a major version at a time, to {checked}.")
+    elif version not in charts.OPERATOR_DRIVERS:
+        yield warning("operator-version", key, f"our values were not checked against {version}.", f"Prefer {checked}.")
+    elif settings.distribution == "k3s" and not operator_is_at_least(settings, 26, 3):
+        yield warning("operator-version", key, "NVIDIA supports k3s from v26.3.0.", "Use v26.3.3 or later.")
+
+
+def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
+    driver = settings.driver
+    if driver.mode == "container" and settings.distribution == "kind":
+        cause = "a kind node is a container, and cannot load a driver."
+        fix = "Use `mock`, or `preinstalled` if the machine has a GPU and its driver."
+        yield error("setting-conflict", "driver.mode", cause, fix, "distribution")
+    if driver.root and driver.mode != "preinstalled":
+        cause = f"the {driver.mode} driver has a fixed place."
+        yield error("setting-conflict", "driver.root", cause, "Remove it, or use `mode: preinstalled`.", "driver.mode")
+    for name in _CONTAINER_ONLY if driver.mode != "container" else ():
+        if name in driver.model_fields_set:
+            key = f"driver.{driver.key_of(name)}"
+            cause = f"this has no effect, as the operator installs no driver in `{driver.mode}` mode."
+            yield warning("setting-unused", key, cause, "Remove it.", "driver.mode")
+    if driver.kernel_module_type and driver.mode == "container" and not operator_is_at_least(settings, 25, 3):
+        cause = f"operator {operator_version(settings)} ignores it."
+        fix = "Upgrade the operator, or set `operator.values.driver.useOpenKernelModules`."
+        yield error("setting-conflict", "driver.kernelModuleType", cause, fix, "operator.version")
+    if driver.mode == "mock" and settings.toolkit.enabled:
+        cause = "Mokka stages its own libraries, and the toolkit then finds no driver."
+        yield error("setting-conflict", "toolkit.enabled", cause, "Remove it.", "driver.mode")
+    if driver.mode == "mock" and settings.operands.mig_manager:
+        yield error("setting-conflict", "operands.migManager", "Mokka has no MIG devices.", "Remove it.", "driver.mode")
+
+
+def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+    if settings.driver.mode == "preinstalled":
+        fix = "Upgrade the nodes' driver, or use the device plugin."
+        yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
+    if settings.driver.mode != "container":
+        return
+    version, precompiled = dig(values, "driver.version"), dig(values, "driver.usePrecompiled")
+    key = "operator.values.driver.version" if version is not None and not settings.driver.version else "driver.version"
+    if isinstance(version, float):
+        yield error("setting-invalid", key, f"YAML read this version as the number {version}.", "Put it in quotes.")
+        return
+    text = str(version) if isinstance(version, str | int) else ""
+    numbers = charts.version_numbers(text) if text[:1].isdigit() else ()
+    if precompiled is True and (version is None or len(numbers) > 1):
+        cause = "precompiled images are tagged by driver branch, not by full version."
+        yield error("setting-conflict", key, cause, 'Set it to a branch, like "580".', "driver.precompiled")
+    if not precompiled and len(numbers) == 1:
+        cause = f"{version} is only a branch, and just the precompiled images are tagged by branch."
+        fix = 'Write the whole version in quotes, like "580.105.08", or set `driver.precompiled: true`.'
+        yield error("setting-conflict", key, cause, fix, "driver.precompiled")
+    yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
+
+
+def _too_old_for_dra(settings: PlatformSettings, key: str, version: str, fix: str) -> Iterator[Finding]:
+    if settings.allocation == "dra" and version[:1].isdigit() and charts.version_numbers(version) < (580,):
+        cause = f"DRA needs driver 580 or later, and this is {version}."
+        yield error("setting-conflict", key, cause, fix, "allocation")
+
+
+def _toolkit(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+    if dig(values, "cdi.nriPluginEnabled") is True:
+        key = "toolkit.nri" if settings.toolkit.nri else "operator.values.cdi.nriPluginEnabled"
+        if not operator_is_at_least(settings, 26, 3):
+            cause = f"the NRI plugin came in operator v26.3, and this is {operator_version(settings)}."
+            yield error("setting-conflict", key, cause, "Remove it, or upgrade the operator.", "operator.version")
+        if dig(values, "toolkit.enabled") is False:
+            cause = "the NRI plugin is part of the toolkit, which is off."
+            fix = "Remove it, or set `toolkit.enabled: true`."
+            yield error("setting-conflict", key, cause, fix, "toolkit.enabled", "driver.mode")
+        if dig(values, "cdi.enabled") is False:
+            fix = "Remove `operator.values.cdi.enabled`."
+            yield error("setting-conflict", key, "the NRI plugin needs CDI, which is off.", fix)
+    config = env_of(values, "toolkit").get("CONTAINERD_CONFIG")
+    if isinstance(config, str) and config.endswith(".tmpl"):
+        cause = "CONTAINERD_CONFIG names a template. RKE2 and k3s then build on the toolkit's output, and can lose CNI."
+        fix = "Remove it: with `distribution: rke2` or `k3s`, the socket is all the toolkit needs."
+        yield warning("containerd-template", "operator.values.toolkit.env", cause, fix)
+
+
+def _unused_toolkit(settings: PlatformSettings) -> Iterator[Finding]:
+    off, nri = not toolkit_enabled(settings), settings.toolkit.nri
+    for keys, is_unused, why, other in (
+        (("version", "containerdSocket", "configSource"), off, "while the toolkit is off", "toolkit.enabled"),
+        (("containerdSocket", "configSource"), nri and not off, "with `toolkit.nri`", "toolkit.nri"),
+        (("configSource",), not operator_is_at_least(settings, 25, 10), "before operator v25.10", "operator.version"),
+    ):
+        for key in keys if is_unused else ():
+            if key in settings.toolkit.as_fields():
+                yield warning("setting-unused", f"toolkit.{key}", f"this has no effect {why}.", "Remove it.", other)
+
+
+def _dra(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+    if not operator_is_at_least(settings, 25, 10):
+        cause = f"DRA needs operator v25.10.0 or later, and this is {operator_version(settings)}."
+        yield error("setting-conflict", "operator.version", cause, "Raise it, or use the device plugin.", "allocation")
+    if dig(values, "cdi.enabled") is False:
+        yield error("setting-conflict", "operator.values.cdi.enabled", "DRA needs CDI.", "Remove it.", "allocation")
+    if any(dig(values, f"devicePlugin.config.{key}") for key in ("name", "data", "default")):
+        cause = "this configures the device plugin, which is off under DRA."
+        fix = "Remove it, or use `allocation: device-plugin`. Under DRA, each claim says how it shares its GPU."
+        yield error("setting-conflict", "operator.values.devicePlugin.config", cause, fix, "allocation")
+
+
+def _unused_sections(settings: PlatformSettings) -> Iterator[Finding]:
+    for key, needed, is_on in (
+        ("dra", "allocation: dra", settings.allocation == "dra"),
+        ("mokka", "driver.mode: mock", settings.driver.mode == "mock"),
+    ):
+        if not is_on and settings.section(key).model_fields_set - {"version"}:
+            cause = f"this has no effect without `{needed}`."
+            yield warning("setting-unused", key, cause, "Set that, or remove the section.", needed.partition(":")[0])

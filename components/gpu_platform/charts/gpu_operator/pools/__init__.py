@@ -1,0 +1,1 @@
+"""Pools: how each group of nodes shares its GPUs."""

@@ -1,0 +1,154 @@
+"""What each pool offers, and the node labels that put a node in it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_platform.charts.gpu_operator.pool_settings import Pool
+from gpu_platform.charts.gpu_operator.pools.geometry import Counts, dotted, variants
+from gpu_platform.core.values import dig
+from gpu_platform.plan.settings import PlatformSettings
+
+MIG_LABEL = "nvidia.com/mig.config"
+PLUGIN_LABEL = "nvidia.com/device-plugin.config"
+WHOLE_GPUS = {MIG_LABEL: "all-disabled", PLUGIN_LABEL: "default"}
+"""What the labels mean on a node that lacks them. These values hold whichever pools exist."""
+ENTRY_PREFIX = "pool-"
+GPU_RESOURCE = "nvidia.com/gpu"
+GPU_CLASS = "gpu.nvidia.com"
+MIG_CLASS = "mig.nvidia.com"
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    sharing: str
+    """In words."""
+    labels: Mapping[str, str]
+    nodes: tuple[str, ...]
+    possible: tuple[Counts, ...]
+    """Devices on each physical GPU, by resource name; under DRA by MIG profile, or `GPU_CLASS` for a whole GPU.
+
+    There are several if that depends on a model that the pool does not name.
+    """
+    requests: tuple[str, ...]
+    """What a pod may ask for: any one of these."""
+    profiles: tuple[str, ...]
+    """Its MIG profiles, as labels spell them."""
+    replicas: int
+    """How many pods may use each GPU or instance."""
+
+    @property
+    def per_gpu(self) -> Counts | None:
+        """None if it cannot be predicted."""
+        return self.possible[0] if len(self.possible) == 1 else None
+
+    @property
+    def node_selector(self) -> dict[str, str]:
+        """A label that only this pool's nodes carry, if there is one."""
+        return dict([label for label in self.labels.items() if label[1].startswith(ENTRY_PREFIX)][:1])
+
+    def as_output(self) -> dict[str, Any]:
+        return {
+            "sharing": self.sharing,
+            "labels": dict(self.labels),
+            "nodes": list(self.nodes),
+            "perGpu": None if self.per_gpu is None else dict(self.per_gpu),
+            "requests": list(self.requests),
+            "nodeSelector": self.node_selector,
+        }
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count} x {name}" for name, count in (self.per_gpu or {}).items()) or "nothing"
+        labels = " ".join(f"{key}={value}" for key, value in self.labels.items())
+        rows = {
+            "Each GPU offers": "what its model allows; set `gpu` to see" if self.per_gpu is None else counts,
+            "Pods request": " or ".join(self.requests),
+            "Pods select": ", ".join(f"{key}: {value}" for key, value in self.node_selector.items()),
+            "Nodes": ", ".join(self.nodes) or (labels and f"those labelled {labels}"),
+        }
+        lines = (f"  {title:<17}{text}" for title, text in rows.items() if text)
+        return "\n".join([f"Pool {self.name}: {self.sharing}", *lines])
+
+
+def offers(settings: PlatformSettings) -> dict[str, Offer]:
+    return {name: _offer(name, pool, settings) for name, pool in settings.pools.items()}
+
+
+def pool_of(pools: Collection[Offer], node: str, labels: Mapping[str, str]) -> Offer | None:
+    """The pool that names a node, or else one that its labels name."""
+    named = (pool for pool in pools if node in pool.nodes)
+    labelled = (pool for pool in pools if ENTRY_PREFIX + pool.name in map(labels.get, pool.labels))
+    return next(named, None) or next(labelled, None)
+
+
+def managed_labels(settings: PlatformSettings) -> list[str]:
+    """The labels whose configs the pools write. A raw config stays in charge until a pool needs its place."""
+    pools, raw = settings.pools.values(), settings.operator.values
+    has_manager = settings.driver.mode != "mock" and settings.operands.mig_manager is not False
+    needs = {
+        PLUGIN_LABEL: settings.allocation == "device-plugin"
+        and (any(pool.replicas for pool in pools) or not dig(raw, "devicePlugin.config.name")),
+        MIG_LABEL: has_manager and (any(pool.mig for pool in pools) or not dig(raw, "migManager.config.name")),
+    }
+    return [label for label, needed in needs.items() if needed and pools]
+
+
+def derived_strategy(settings: PlatformSettings) -> str | None:
+    """`mixed` names a slice by its profile, so no pod gets one in place of a GPU. But MPS refuses to run under it."""
+    pools = settings.pools.values()
+    if not any(pool.mig for pool in pools):
+        return None
+    return "single" if any(pool.mps for pool in pools) else "mixed"
+
+
+def strategy(settings: PlatformSettings) -> Any:
+    """The cluster's MIG strategy, which raw values may choose. The chart's default is `single`."""
+    return dig(settings.operator.values, "mig.strategy") or derived_strategy(settings) or "single"
+
+
+def devices(pool: Pool, settings: PlatformSettings) -> list[Counts]:
+    """What one GPU is cut into before any time-slicing or MPS, for each of the pool's variants."""
+    layouts = [counts for counts, _ in variants(pool)]
+    if settings.allocation == "dra":
+        return layouts or [{GPU_CLASS: 1}]
+    if strategy(settings) == "single":
+        return [{GPU_RESOURCE: sum(counts.values())} for counts in layouts] or [{GPU_RESOURCE: 1}]
+    named: list[Counts] = [{f"nvidia.com/mig-{dotted(name)}": n for name, n in counts.items()} for counts in layouts]
+    return named or [{GPU_RESOURCE: 1}]
+
+
+def _offer(name: str, pool: Pool, settings: PlatformSettings) -> Offer:
+    suffix = ".shared" if pool.rename and pool.replicas else ""
+    replicas = pool.replicas or 1
+    possible = tuple(
+        {f"{device}{suffix}": count * replicas for device, count in counts.items()}
+        for counts in devices(pool, settings)
+    )
+    names = dict.fromkeys(device for counts in possible for device in counts)
+    # Labels name the pool and not its layout, so that node group definitions outlive a change of layout.
+    # Named nodes with whole GPUs get the neutral values instead, after which their pool can be deleted.
+    released = pool.nodes and not (pool.mig or pool.replicas)
+    labels = {label: WHOLE_GPUS[label] if released else ENTRY_PREFIX + name for label in managed_labels(settings)}
+    requests = tuple(_request(device, settings) for device in names)
+    profiles = tuple(dotted(profile) for counts, _ in variants(pool) for profile in counts)
+    nodes = tuple(dict.fromkeys(pool.nodes))
+    return Offer(name, _in_words(pool), labels, nodes, possible, requests, profiles, replicas)
+
+
+def _request(device: str, settings: PlatformSettings) -> str:
+    if settings.allocation != "dra":
+        return f"{device}: 1"
+    if device == GPU_CLASS:
+        return f"a claim on class {GPU_CLASS}"
+    return f"a claim on class {MIG_CLASS} where device.attributes['{GPU_CLASS}'].profile == '{device}'"
+
+
+def _in_words(pool: Pool) -> str:
+    mig = ", ".join(f"{n} x {name}" for name, n in pool.mig.items()) if isinstance(pool.mig, Mapping) else pool.mig
+    ways = {
+        f"MIG {mig}": mig,
+        f"time-sliced {pool.time_slicing} ways": pool.time_slicing,
+        f"MPS for {pool.mps} clients": pool.mps,
+    }
+    return ", ".join(words for words, used in ways.items() if used) or "whole GPUs"

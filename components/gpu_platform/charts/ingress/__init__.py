@@ -1,0 +1,1 @@
+"""The ingress controller: Traefik or ingress-nginx."""

@@ -1,0 +1,1 @@
+"""The ClusterIssuer and its certificates. This part has no chart."""

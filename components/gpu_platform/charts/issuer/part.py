@@ -1,0 +1,111 @@
+"""The ClusterIssuer, and the certificates asked of it."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_platform.charts.cert_manager.part import namespace_of
+from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns01
+from gpu_platform.charts.issuer import solver
+from gpu_platform.charts.issuer.checks import check_issuer
+from gpu_platform.core.fields import seconds
+from gpu_platform.core.leaves import Generated, derive, without_unset
+from gpu_platform.core.parts import Part
+from gpu_platform.core.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
+from gpu_platform.core.values import merge
+from gpu_platform.plan.settings import PlatformSettings
+
+_API = "cert-manager.io/v1"
+SERVERS = {
+    "letsencrypt": "https://acme-v02.api.letsencrypt.org/directory",
+    "letsencrypt-staging": "https://acme-staging-v02.api.letsencrypt.org/directory",
+}
+# cert-manager's webhook refuses issuers until its release is complete, and they must go before it does.
+_AFTER = ("cert-manager",)
+
+
+def _steps(settings: PlatformSettings) -> Iterator[Step]:
+    certificates: CertificatesSettings = settings.section("certificates")
+    name, namespace = certificates.issuer_name, namespace_of(certificates)
+    spec: dict[str, Any] = {"selfSigned": {}}
+    if certificates.is_acme:
+        spec = {"acme": _acme(settings, certificates)}
+        yield from solver.secret_copies(settings)
+        if credentials := certificates.credentials:
+            yield Manifest("issuer-credentials", secret(namespace, credentials), after=("cert-manager-namespace",))
+    elif certificates.issuer == "ca":
+        spec = {"ca": {"secretName": certificates.ca_secret or f"{name}-root"}}
+        if not certificates.ca_secret:
+            yield from _private_root(f"{name}-root", namespace)
+    spec = merge(spec if set(certificates.spec) <= set(spec) else {}, certificates.spec)
+    body = manifest(_API, "ClusterIssuer", name, None, spec=spec)
+    yield Manifest("issuer", body, after=(*_AFTER, "issuer-credentials", "issuer-root"))
+    yield IssuerReady("issuer-ready", name, timeout=seconds(certificates.ready_timeout), after=("issuer",))
+    for home in sorted({request.namespace for request in certificates.issue.values()}):
+        yield Namespace(f"certificates-namespace-{home}", home)
+    for title, request in certificates.issue.items():
+        body = _certificate(title, request.namespace, name, dnsNames=list(request.dns_names))
+        yield Manifest(
+            f"certificate-{title}", body, after=("issuer-ready", f"certificates-namespace-{request.namespace}")
+        )
+
+
+def _certificate(name: str, namespace: str, issuer: str, **fields: Any) -> dict[str, Any]:
+    spec = {"secretName": name, "issuerRef": {"kind": "ClusterIssuer", "name": issuer}, **fields}
+    return manifest(_API, "Certificate", name, namespace, spec=spec)
+
+
+def _private_root(name: str, namespace: str) -> Iterator[Step]:
+    yield Manifest(
+        "issuer-bootstrap", manifest(_API, "ClusterIssuer", name, None, spec={"selfSigned": {}}), after=_AFTER
+    )
+    # Ten years and a kept key: clients that trust this root should not have to learn a new one every 60 days.
+    key = {"algorithm": "ECDSA", "size": 256, "rotationPolicy": "Never"}
+    root = _certificate(name, namespace, name, isCA=True, commonName=name[:64], duration="87600h0m0s", privateKey=key)
+    yield Manifest("issuer-root", root, after=("issuer-bootstrap",))
+
+
+def _credential(key: str) -> dict[str, Any]:
+    return {"name": Generated("issuer-credentials"), "key": key}
+
+
+def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> dict[str, Any]:
+    account, bundle, dns01 = certificates.external_account, certificates.ca_bundle, certificates.dns01
+    solvers = [_dns01_solver(dns01)] if dns01 else []
+    if settings.ingress and (not dns01 or dns01.zones):
+        ingress_class = settings.ingress.ingress_class
+        # GKE's controller reads only the old annotation.
+        key = "class" if ingress_class in ("gce", "gce-internal") else "ingressClassName"
+        solvers.append({"http01": {"ingress": {key: ingress_class, **solver.pod_fields(settings)}}})
+    return without_unset(
+        server=SERVERS.get(certificates.issuer, certificates.server),
+        email=certificates.email,
+        privateKeySecretRef={"name": certificates.issuer_name},
+        caBundle=None if bundle is None else derive(lambda pem: base64.b64encode(pem.encode()).decode(), bundle),
+        externalAccountBinding=account and {"keyID": account.key_id, "keySecretRef": _credential("account")},
+        solvers=solvers,
+    )
+
+
+def _dns01_solver(dns01: Dns01) -> dict[str, Any]:
+    provider: dict[str, Any] = {"cloudflare": {"apiTokenSecretRef": _credential("cloudflare")}}
+    if route53 := dns01.route53:
+        fields = without_unset(
+            region=route53.region,
+            hostedZoneID=route53.hosted_zone_id,
+            role=route53.role,
+            accessKeyID=route53.access_key_id,
+            secretAccessKeySecretRef=_credential("route53") if route53.secret_access_key else None,
+        )
+        provider = {"route53": fields}
+    return without_unset(dns01=provider, selector={"dnsZones": list(dns01.zones)} if dns01.zones else None)
+
+
+PART = Part(
+    "issuer",
+    lambda settings: bool(settings.certificates),
+    {"certificates": {}},
+    _steps,
+    check_issuer,
+    lambda settings: {"issuerName": settings.section("certificates").issuer_name},
+)

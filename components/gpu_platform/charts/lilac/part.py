@@ -1,0 +1,78 @@
+"""Lilac's operator and its GPU pools."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gpu_platform.charts.gpu_operator.common import GPUS_READY
+from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings
+from gpu_platform.core import charts
+from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.leaves import Generated
+from gpu_platform.core.parts import Part
+from gpu_platform.core.release import release
+from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
+from gpu_platform.core.validation import key_path, required
+from gpu_platform.core.values import Values, merge
+from gpu_platform.core.workloads import PRODUCT_LABEL, short_product_name, spec_clashes
+from gpu_platform.plan.settings import PlatformSettings
+
+POOL_API = "gpu.getlilac.com/v1alpha1"
+
+
+def _values(lilac: LilacSettings) -> Values:
+    values, given = Values(), lilac.as_fields()
+    for key in ("apiKey", "clusterName", "controlPlaneUrl", "disconnectTimeout", "resources"):
+        values.set(key, given.get(key), by=f"lilac.{key}")
+    values.set("image.tag", lilac.image_tag, by="lilac.imageTag")
+    return values
+
+
+def _pool_fields(pool: LilacPool) -> dict[str, Any]:
+    fields = pool.as_fields("hugging_face_token", "spec")
+    if pool.schedule:
+        fields["schedule"].setdefault("mode", "scheduled" if pool.schedule.windows else "always")
+    return fields
+
+
+def _steps(settings: PlatformSettings) -> Iterator[Step]:
+    lilac: LilacSettings = settings.section("lilac")
+    chart = charts.LILAC if lilac.registry == "ecr" else replace(charts.LILAC, repository=charts.LILAC_MIRROR)
+    operator = release("lilac", chart, _values(lilac), settings, "lilac", after=("lilac-namespace", *GPUS_READY))
+    yield Namespace("lilac-namespace", operator.namespace)
+    yield operator
+    for name, pool in lilac.pools.items():
+        spec, token = _pool_fields(pool), f"lilac-token-{name}"
+        if pool.hugging_face_token:
+            body = secret(operator.namespace, {"token": pool.hugging_face_token})
+            yield Manifest(token, body, after=("lilac-namespace",))
+            spec["hfTokenSecretRef"] = {"name": Generated(token), "key": "token"}
+        body = manifest(POOL_API, "GPUPool", name, operator.namespace, spec=merge(spec, pool.spec))
+        yield Manifest(f"lilac-pool-{name}", body, after=("lilac", token))
+
+
+def _check(settings: PlatformSettings) -> Iterator[Finding]:
+    lilac: LilacSettings = settings.section("lilac")
+    if not lilac.api_key:
+        yield required("lilac.apiKey", "It is the supplier key from Lilac's dashboard.", secret=True)
+    if lilac.cluster_name is None:
+        yield required("lilac.clusterName", "It names the cluster in Lilac's dashboard.")
+    if settings.greenthread:
+        cause = (
+            "it cannot run beside GreenThread. Lilac needs the device plugin and GreenThread needs DRA, neither sees "
+            "what the other hands out, and the GPU of a sleeping model would look idle to Lilac."
+        )
+        yield error("setting-conflict", "lilac", cause, "Give each a cluster of its own.", "greenthread")
+    elif settings.allocation == "dra":
+        cause = "Lilac names no DRA support, and would find no GPUs without the device plugin."
+        yield error("setting-conflict", "lilac", cause, "Set `allocation: device-plugin`.", "allocation")
+    for name, pool in lilac.pools.items():
+        location = ["lilac", "pools", name]
+        yield from short_product_name(key_path([*location, "nodeSelector"]), pool.node_selector.get(PRODUCT_LABEL))
+        yield from spec_clashes(location, _pool_fields(pool), pool.spec)
+        if pool.hugging_face_token and "hfTokenSecretRef" in pool.spec:
+            key = key_path([*location, "spec", "hfTokenSecretRef"])
+            yield error("values-clash", key, "`huggingFaceToken` makes a Secret for this already.", "Keep one.")
+
+
+PART = Part("lilac", lambda settings: bool(settings.lilac), {"lilac": {}}, _steps, _check)

@@ -1,0 +1,1 @@
+"""Mokka: mock GPUs for clusters that have none."""

@@ -1,0 +1,211 @@
+"""The GPU alerts.
+
+Series are reduced to one per GPU first, as the exporter repeats a GPU for each MIG instance, pod and XID code.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_platform.charts.gpu_operator import counters
+from gpu_platform.charts.gpu_operator.part import operator_release
+from gpu_platform.core import scraping
+from gpu_platform.core.findings import Finding, warning
+from gpu_platform.core.steps import Manifest, manifest
+from gpu_platform.core.values import dig
+from gpu_platform.plan.settings import PlatformSettings
+
+_UP = 'up{job="nvidia-dcgm-exporter"}'
+_GPU = "GPU {{ $labels.gpu }} on {{ $labels.node }}"
+_DRAIN = "Run `kubectl drain {{ $labels.node }} --ignore-daemonsets`"
+_FATAL_XIDS = "48|62|64|74|79|95|119|120|140|143"
+# The device plugin, too, takes these for faults of the program and not of the GPU.
+_APPLICATION_XIDS = "13|31|43|45|68|109"
+_NODE_GPUS = "node:gpus:count"
+
+
+@dataclass(frozen=True)
+class Alert:
+    name: str
+    severity: str
+    expr: str
+    lasting: str
+    summary: str
+    action: str
+    records: tuple[tuple[str, str], ...] = ()
+    """The recording rules that `expr` reads."""
+
+    @property
+    def fields(self) -> set[str]:
+        return set(re.findall(r"DCGM_\w+", " ".join([self.expr, *dict(self.records).values()])))
+
+    def rules(self) -> Iterator[dict[str, Any]]:
+        yield from ({"record": name, "expr": expr} for name, expr in self.records)
+        yield {
+            "alert": self.name,
+            "expr": self.expr,
+            "for": self.lasting,
+            "labels": {"severity": self.severity},
+            "annotations": {"summary": self.summary, "description": self.action},
+        }
+
+
+def _per_gpu(series: str, *more: str) -> str:
+    return f"max by ({', '.join(['node', 'gpu', 'UUID', *more])}) ({series})"
+
+
+def _xids(matcher: str) -> str:
+    """The gauge holds only the latest code, and a harmless one often follows a fatal one, so look back."""
+    return _per_gpu(f"last_over_time(DCGM_FI_DEV_XID_ERRORS{{{matcher}}}[15m])", "err_code")
+
+
+_OTHER_XIDS = f'err_code!~"0|{_FATAL_XIDS}|{_APPLICATION_XIDS}"'
+_EARLIER_XIDS = _per_gpu("last_over_time(DCGM_FI_DEV_XID_ERRORS[1h] offset 1h)", "err_code")
+_REMAPPED = "DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS"
+
+_HARDWARE = (
+    Alert(
+        "GpuXidFatal",
+        "critical",
+        _xids(f'err_code=~"{_FATAL_XIDS}"') + f" and on (node) {_UP}",
+        "0m",
+        _GPU + " reported XID {{ $labels.err_code }}, and cannot be trusted until it is reset.",
+        f"{_DRAIN}, save the output of `nvidia-bug-report.sh`, and reboot. If it comes back, replace the GPU.",
+    ),
+    Alert(
+        "GpuXidError",
+        "warning",
+        f"({_xids(_OTHER_XIDS)} > 0 unless {_EARLIER_XIDS}) and on (node) {_UP}",
+        "0m",
+        _GPU + " reported XID {{ $labels.err_code }}.",
+        "Read `dmesg | grep Xid` on the node, and look the code up at https://docs.nvidia.com/deploy/xid-errors/.",
+    ),
+    Alert(
+        "GpuEccUncorrectable",
+        "critical",
+        _per_gpu("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL") + " > 0",
+        "0m",
+        f"{_GPU} had a memory error that ECC could not correct.",
+        f"{_DRAIN} and reboot, so that the bad memory is taken out of use. Rerun the work that was on this GPU.",
+    ),
+    Alert(
+        "GpuRowsRemapped",
+        "warning",
+        f"{_per_gpu(_REMAPPED)} > {_per_gpu(f'{_REMAPPED} offset 1h')}",
+        "0m",
+        f"{_GPU} marked a bad memory row to be swapped for a spare.",
+        "The swap needs a reset. If `nvidia-smi -q -d ROW_REMAPPER` shows it pending, drain and reboot the node.",
+    ),
+    Alert(
+        "GpuRowRemapFailed",
+        "critical",
+        _per_gpu("DCGM_FI_DEV_ROW_REMAP_FAILURE") + " > 0",
+        "0m",
+        f"{_GPU} has bad memory that it cannot swap for a spare.",
+        f"{_DRAIN} and have the GPU replaced. A reset will not help.",
+    ),
+    Alert(
+        "GpuHot",
+        "warning",
+        _per_gpu("DCGM_FI_DEV_GPU_TEMP") + " > 87",
+        "10m",
+        _GPU + " is at {{ $value }} °C.",
+        "Check the node's fans, airflow and inlet temperature. Move work off it if it does not cool.",
+    ),
+    Alert(
+        "GpuThermalThrottling",
+        "warning",
+        _per_gpu("rate(DCGM_FI_DEV_THERMAL_VIOLATION[5m])") + " / 1e9 > 0.1",
+        "10m",
+        _GPU + " is slowed by heat {{ $value | humanizePercentage }} of the time.",
+        "Check the node's cooling. If only this GPU is slowed, have its heat sink checked.",
+    ),
+    Alert(
+        "GpuNodeLostGpus",
+        "critical",
+        # A node that left has no count at all, and one that only took over an old node's name was created anew.
+        f"max_over_time({_NODE_GPUS}[1d]) - {_NODE_GPUS} > 0 unless on (node) changes(kube_node_created[1d]) > 0",
+        "10m",
+        "{{ $labels.node }} has lost {{ $value }} of its GPUs.",
+        f"{_DRAIN}, look for XID 79 in `dmesg`, and power-cycle it. If `nvidia-smi -L` is still short, replace it.",
+        ((_NODE_GPUS, f"count by (node) ({_per_gpu('DCGM_FI_DEV_GPU_TEMP')}) or 0 * max by (node) ({_UP} == 1)"),),
+    ),
+)
+
+_EXPORTER = (
+    Alert(
+        "GpuExporterDown",
+        "warning",
+        f"max by (node) ({_UP}) == 0",
+        "20m",
+        "The DCGM exporter on {{ $labels.node }} does not answer, so its GPUs go unwatched.",
+        "Run `gpu-platform doctor`, and read the log of that node's nvidia-dcgm-exporter pod.",
+    ),
+    Alert(
+        "GpuExporterMissing",
+        "warning",
+        f"max(gpu_operator_gpu_nodes_total) > 0 unless on () {_UP}",
+        "30m",
+        "There are GPU nodes, but Prometheus knows of no DCGM exporter.",
+        "Run `gpu-platform doctor`. If the exporter's pods run, check that `monitoring.labels` suit your Prometheus.",
+    ),
+)
+
+_UPGRADE = Alert(
+    "GpuDriverUpgradeFailed",
+    "critical",
+    "max(gpu_operator_nodes_upgrades_failed) > 0",
+    "10m",
+    "The driver upgrade failed on {{ $value }} of the GPU nodes, which stay cordoned.",
+    "Run `gpu-platform doctor` for the nodes and the cause. Mend it, or set `driver.version` back and run `pulumi up`.",
+)
+
+
+def _idle(prefix: str) -> Alert:
+    """`prefix` is what Prometheus puts before the exporter's `pod` and `namespace`, which clash with its own."""
+    holder = ("GPU_I_ID", f"{prefix}namespace", f"{prefix}pod")
+    # MIG instances have no GPU_UTIL. Under DRA and time-slicing no pod is named, so memory in use counts as held.
+    busy = 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""} * 100'
+    held = f'DCGM_FI_DEV_FB_USED{{{prefix}pod!~"|nvidia-dcgm-exporter-.*"}} or DCGM_FI_DEV_FB_USED > 1024'
+    pod = f"{{{{ with $labels.{prefix}pod }}}} by {{{{ $labels.{prefix}namespace }}}}/{{{{ . }}}}{{{{ end }}}}"
+    return Alert(
+        "GpuAllocatedButIdle",
+        "info",
+        f"{_per_gpu(f'DCGM_FI_DEV_GPU_UTIL or {busy}', *holder)} < 1 and on (UUID, GPU_I_ID) ({held})",
+        "2h",
+        f"{_GPU} is held{pod}, and has done no work for two hours.",
+        "Ask its owner to scale it down, or move such work to a time-sliced or MIG pool.",
+    )
+
+
+def _wanted(values: Mapping[str, Any]) -> tuple[Alert, ...]:
+    if not counters.scraped(values):
+        return (_UPGRADE,)
+    prefix = "" if dig(values, "dcgmExporter.serviceMonitor.honorLabels") is True else "exported_"
+    return (*_HARDWARE, _idle(prefix), *_EXPORTER, _UPGRADE)
+
+
+def step(settings: PlatformSettings, namespace: str, labels: Mapping[str, str]) -> Manifest:
+    """The alerts that have the metrics they need, as a PrometheusRule."""
+    values = operator_release(settings).values
+    emitted = counters.emitted(values)
+    rules = [rule for alert in _wanted(values) if alert.fields <= emitted for rule in alert.rules()]
+    spec = {"groups": [{"name": "gpu-platform", "rules": rules}]}
+    body = manifest(scraping.API, "PrometheusRule", "gpu-alerts", namespace, labels=dict(labels), spec=spec)
+    # The stack's webhook checks rules, and refuses them while its own release is rolling.
+    after = dict.fromkeys(["monitoring-namespace", *scraping.crds(settings), "prometheus"])
+    return Manifest("gpu-alerts", body, after=tuple(after))
+
+
+def check(settings: PlatformSettings) -> Iterator[Finding]:
+    values = operator_release(settings).values
+    emitted = counters.emitted(values)
+    if left_out := [alert for alert in _wanted(values) if not alert.fields <= emitted]:
+        missing = ", ".join(sorted({field for alert in left_out for field in alert.fields} - emitted))
+        names = ", ".join(alert.name for alert in left_out)
+        cause = f"these are left out, as the exporter is not known to emit what they read: {names}."
+        fix = f"Drop your own counter list, or give it as `dcgmExporter.config.data` with {missing}."
+        if not dig(settings.operator.values, "dcgmExporter"):
+            fix = "Upgrade the operator to v24.9 or later, whose chart takes a counter list."
+        yield warning("gpu-alerts-left-out", "monitoring.alerts", cause, fix, "operator.values.dcgmExporter")

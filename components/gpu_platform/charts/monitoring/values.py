@@ -1,0 +1,98 @@
+"""kube-prometheus-stack's values."""
+
+from typing import Any
+
+from gpu_platform.charts.gpu_operator.common import tolerations
+from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver
+from gpu_platform.core.leaves import Generated, Secret, derive, without_unset
+from gpu_platform.core.values import Values, merge
+from gpu_platform.plan.settings import PlatformSettings
+
+_CONTROL_PLANE = ("kubeControllerManager", "kubeScheduler", "kubeEtcd", "kubeProxy")
+_NVIDIA_DASHBOARD = {"gnetId": 12239, "revision": 2, "datasource": "Prometheus"}
+
+
+def stack_values(settings: PlatformSettings, monitoring: MonitoringSettings) -> Values:
+    values = Values()
+    values.set("crds.enabled", not monitoring.crds.enabled, by="monitoring.crds.enabled")
+    for component in _CONTROL_PLANE:
+        values.set(f"{component}.enabled", monitoring.scrape_control_plane)
+    if settings.tolerations:
+        wanted = tolerations(settings, {"effect": "NoSchedule", "operator": "Exists"})
+        values.set("prometheus-node-exporter.tolerations", wanted, by="tolerations")
+    _prometheus(values, monitoring)
+    _alertmanager(values, monitoring)
+    _grafana(values, monitoring)
+    _grafana_ingress(values, settings, monitoring)
+    return values
+
+
+def grafana_url(settings: PlatformSettings, host: Any) -> Any:
+    return derive(lambda name: f"{'https' if settings.certificates else 'http'}://{name}", host)
+
+
+def _prometheus(values: Values, monitoring: MonitoringSettings) -> None:
+    spec = "prometheus.prometheusSpec"
+    # Otherwise Prometheus ignores whatever lacks its own release label, which is all that other charts make.
+    for kind in ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"):
+        values.set(f"{spec}.{kind}SelectorNilUsesHelmValues", False)
+    is_given = "retention" in monitoring.model_fields_set
+    values.set(f"{spec}.retention", monitoring.retention, by="monitoring.retention" if is_given else None)
+    if storage := monitoring.storage:
+        claim = without_unset(
+            accessModes=["ReadWriteOnce"],
+            storageClassName=storage.storage_class,
+            resources={"requests": {"storage": storage.size}},
+        )
+        values.set(f"{spec}.storageSpec.volumeClaimTemplate.spec", claim, by="monitoring.storage")
+
+
+def _alertmanager(values: Values, monitoring: MonitoringSettings) -> None:
+    if not monitoring.receivers:
+        return
+    # These lists replace the chart's, whose `null` receiver and Watchdog route must stay.
+    routes: list[dict[str, Any]] = [{"receiver": "null", "matchers": ['alertname = "Watchdog"']}]
+    receivers: list[dict[str, Any]] = [{"name": "null"}]
+    for name, receiver in monitoring.receivers.items():
+        matcher = f'severity =~ "{"|".join(receiver.severities)}"'
+        routes.append({"receiver": name, "matchers": [matcher], "continue": True})
+        receivers.append({"name": name, **merge(destinations(receiver), receiver.config)})
+    values.set("alertmanager.config.route.routes", routes, by="monitoring.receivers")
+    values.set("alertmanager.config.receivers", Secret(receivers), by="monitoring.receivers")
+
+
+def destinations(receiver: Receiver) -> dict[str, Any]:
+    """A receiver's typed destinations, as Alertmanager spells them."""
+    slack = without_unset(api_url=receiver.slack_url, channel=receiver.slack_channel, send_resolved=True)
+    return without_unset(
+        slack_configs=[slack] if receiver.slack_url else None,
+        pagerduty_configs=[{"routing_key": receiver.pagerduty_key}] if receiver.pagerduty_key else None,
+        webhook_configs=[{"url": receiver.webhook_url}] if receiver.webhook_url else None,
+    )
+
+
+def _grafana(values: Values, monitoring: MonitoringSettings) -> None:
+    values.set("grafana.admin.existingSecret", Generated("grafana-admin"), by="monitoring.grafana.adminPassword")
+    if storage := monitoring.grafana.storage:
+        volume = without_unset(enabled=True, size=storage.size, storageClassName=storage.storage_class)
+        values.set("grafana.persistence", volume, by="monitoring.grafana.storage")
+        values.set("grafana.persistence.annotations", {"helm.sh/resource-policy": "keep"})
+        values.set("grafana.deploymentStrategy.type", "Recreate")  # Two pods cannot share the volume.
+    if monitoring.grafana.nvidia_dashboard:
+        provider = {"name": "nvidia", "type": "file", "options": {"path": "/var/lib/grafana/dashboards/nvidia"}}
+        values.set(
+            "grafana.dashboardProviders", {"dashboardproviders.yaml": {"apiVersion": 1, "providers": [provider]}}
+        )
+        values.set("grafana.dashboards.nvidia.dcgm-exporter", _NVIDIA_DASHBOARD)
+
+
+def _grafana_ingress(values: Values, settings: PlatformSettings, monitoring: MonitoringSettings) -> None:
+    host, by = monitoring.grafana.host, "monitoring.grafana.host"
+    if host is None or not settings.ingress:
+        return
+    values.set("grafana.ingress", {"enabled": True, "hosts": [host]}, by=by)
+    values.set("grafana.ingress.ingressClassName", settings.ingress.ingress_class, by="ingress.className")
+    values.set("grafana", {"grafana.ini": {"server": {"root_url": grafana_url(settings, host)}}})
+    if settings.certificates:
+        values.set("grafana.ingress.annotations", {"cert-manager.io/cluster-issuer": settings.certificates.issuer_name})
+        values.set("grafana.ingress.tls", [{"secretName": "grafana-tls", "hosts": [host]}])

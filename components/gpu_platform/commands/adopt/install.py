@@ -1,0 +1,200 @@
+"""What is installed, and which of it can be adopted."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gpu_platform.cluster import records
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.records import Record
+from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.core import charts
+from gpu_platform.core.distributions import DISTRIBUTIONS
+from gpu_platform.core.findings import Finding, FindingsError, error
+from gpu_platform.core.values import dig
+from gpu_platform.doctor.model.nodes import Node
+
+STEP_OF_CHART = {
+    charts.MOKKA.name: "mokka",
+    charts.GPU_OPERATOR.name: "operator",
+    charts.DRA_DRIVER.name: "dra",
+    charts.RENAMED_DRA_DRIVER.rpartition("/")[2]: "dra",
+    charts.TRAEFIK.name: "ingress",
+    charts.INGRESS_NGINX.name: "ingress",
+    charts.CERT_MANAGER.name: "cert-manager",
+    charts.PROMETHEUS_CRDS.name: "prometheus-crds",
+    charts.PROMETHEUS_STACK.name: "prometheus",
+    charts.GREENTHREAD.name: "greenthread",
+    charts.LILAC.name: "lilac",
+}
+OBJECT_KINDS = ("ClusterIssuer", "GPUPool", "Model")
+_WORKLOAD_KINDS = ("Deployment", "DaemonSet")
+_MANAGERS = {"toolkit.fluxcd.io/": "Flux", "argocd.argoproj.io/": "Argo CD", "argocd-controller": "Argo CD"}
+_NOT_OWNERSHIP = ("argocd.argoproj.io/hook", "argocd.argoproj.io/sync", "argocd.argoproj.io/compare")
+"""Charts ship these, whoever installs them."""
+
+
+@dataclass(frozen=True)
+class Install:
+    records: Sequence[Record]
+    cluster: Snapshot
+
+    @cached_property
+    def distribution(self) -> str:
+        found = (Node(node).distribution for node in self.cluster.objects("Node"))
+        return next((name for name in found if name and name in DISTRIBUTIONS), "generic")
+
+    def workloads(self, record: Record | None = None) -> list[Object]:
+        """Those of one release, or all."""
+        found = [item for kind in _WORKLOAD_KINDS for item in self.cluster.objects(kind)]
+        return [item for item in found if record is None or helm_owner(item) == record.title]
+
+
+@dataclass
+class Choice:
+    releases: dict[str, Record] = field(default_factory=dict)
+    """By step id."""
+    notes: list[Finding] = field(default_factory=list)
+
+    def leave(self, title: str, why: str, fix: str = "Keep managing it as you do now.") -> None:
+        self.notes.append(Finding("adopt-left-alone", "info", f"{title} is left alone: {why}.", fix, (title,)))
+
+
+def read(client: Client) -> Install:
+    kinds = ("Node", "Namespace", "IngressClass", "ClusterPolicy", "HelmChart", *_WORKLOAD_KINDS, *OBJECT_KINDS)
+    cluster = Snapshot.of(item for kind in kinds for item in client.list(kind))
+    return Install(list(records.newest(client)), cluster)
+
+
+def title_of(item: Object) -> str:
+    return "/".join(filter(None, (item["kind"], dig(item, "metadata.namespace"), dig(item, "metadata.name"))))
+
+
+def helm_owner(item: Object) -> str | None:
+    annotations = dig(item, "metadata.annotations") or {}
+    name = annotations.get("meta.helm.sh/release-name")
+    return f"{annotations.get('meta.helm.sh/release-namespace')}/{name}" if name else None
+
+
+def gitops_manager(item: Object) -> str | None:
+    metadata = item["metadata"]
+    managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
+    marks = [*(metadata.get("labels") or ()), *(metadata.get("annotations") or ()), *managers]
+    marks = [mark for mark in marks if not mark.startswith(_NOT_OWNERSHIP)]
+    return next((manager for sign, manager in _MANAGERS.items() if any(sign in mark for mark in marks)), None)
+
+
+def choose(install: Install, skip: Collection[str]) -> Choice:
+    """The releases to adopt. Raises FindingsError with every reason not to go on."""
+    choice, refusals = Choice(), [*_without_record(install, skip), *_unknown_skips(install, skip)]
+    candidates: dict[str, list[Record]] = defaultdict(list)
+    for record in (record for record in install.records if record.chart in STEP_OF_CHART):
+        if record.title in skip:
+            choice.leave(record.title, "you skipped it")
+        elif _is_bundled(record, install):
+            choice.leave(record.title, f"{install.distribution} ships it")
+        else:
+            refusals += _unfit(record, install)
+            candidates[STEP_OF_CHART[record.chart]].append(record)
+    refusals += _duplicates(candidates)
+    if "operator" not in candidates and not refusals and _has_operator(install):
+        cause = "every stack manages the GPU Operator, and this cluster's is skipped or is no Helm release."
+        refusals.append(error("adopt-not-helm", "gpu-operator", cause, "Hand it to Helm first, and do not skip it."))
+    if refusals:
+        raise FindingsError(refusals)
+    choice.releases = {id: candidates[id][0] for id in STEP_OF_CHART.values() if id in candidates}
+    _leave_unusable(choice)
+    if not choice.releases:
+        cause = "the cluster has no Helm release that a stack could manage."
+        fix = "Check --context. For a bare cluster, start from a sample stack."
+        raise FindingsError([error("adopt-nothing", "adopt", cause, fix), *choice.notes])
+    return choice
+
+
+def _is_bundled(record: Record, install: Install) -> bool:
+    is_ingress = STEP_OF_CHART[record.chart] == "ingress"
+    return is_ingress and record.namespace == "kube-system" and install.distribution in ("k3s", "rke2")
+
+
+def _has_operator(install: Install) -> bool:
+    return bool(install.cluster.objects("ClusterPolicy")) or any(
+        record.chart == charts.GPU_OPERATOR.name for record in install.records
+    )
+
+
+def _manager_of(record: Record, install: Install) -> str | None:
+    if "helm.toolkit.fluxcd.io/name" in record.manifest:
+        return "Flux"
+    for chart in install.cluster.objects("HelmChart"):
+        namespace = dig(chart, "spec.targetNamespace") or dig(chart, "metadata.namespace")
+        if f"{namespace}/{dig(chart, 'metadata.name')}" == record.title:
+            return "a HelmChart object"
+    return next(filter(None, map(gitops_manager, install.workloads(record))), None)
+
+
+def _managed(title: str, manager: str) -> Finding:
+    fix = f"Release it from {manager} without uninstalling it, or leave it out with `--skip {title}`."
+    return error("adopt-managed-elsewhere", title, f"{manager} manages it, and would undo every `up`.", fix)
+
+
+def _unfit(record: Record, install: Install) -> Iterator[Finding]:
+    if manager := _manager_of(record, install):
+        yield _managed(record.title, manager)
+    elif record.status != "deployed":
+        cause = f"its last revision is {record.status}, so its recorded values may not be what runs."
+        fix = f"Finish it, or roll it back: see `helm history {record.name} --namespace {record.namespace}`."
+        yield error("adopt-not-deployed", record.title, cause, fix)
+
+
+def _unrecorded(install: Install) -> dict[str, list[Object]]:
+    """Workloads from one of our charts that Helm has no record of, by the release that they were rendered as."""
+    recorded = {record.title for record in install.records}
+    found: dict[str, list[Object]] = defaultdict(list)
+    for item in install.workloads():
+        labels = dig(item, "metadata.labels") or {}
+        chart = re.sub(r"-v?\d+\..*", "", labels.get("helm.sh/chart") or labels.get("chart") or "")
+        # The GPU Operator copies its chart's labels to the operands that it makes.
+        if chart in STEP_OF_CHART and helm_owner(item) not in recorded and not dig(item, "metadata.ownerReferences"):
+            name = labels.get("app.kubernetes.io/instance") or item["metadata"]["name"]
+            found[f"{item['metadata']['namespace']}/{name}"].append(item)
+    return found
+
+
+def _without_record(install: Install, skip: Collection[str]) -> Iterator[Finding]:
+    for title, workloads in _unrecorded(install).items():
+        if title in skip:
+            continue
+        if manager := next(filter(None, map(gitops_manager, workloads)), None):
+            yield _managed(title, manager)
+        else:
+            cause = "it runs, but Helm has no record of it, as when Argo CD or `helm template` installed it."
+            yield error(
+                "adopt-not-helm", title, cause, f"Hand it to Helm first, or leave it out with `--skip {title}`."
+            )
+
+
+def _unknown_skips(install: Install, skip: Collection[str]) -> Iterator[Finding]:
+    objects = [title_of(item) for kind in OBJECT_KINDS for item in install.cluster.objects(kind)]
+    known = [*(r.title for r in install.records if r.chart in STEP_OF_CHART), *_unrecorded(install), *objects]
+    for title in skip:
+        if title not in known:
+            fix = f"Use one of: {', '.join(known) or 'none'}."
+            yield error("setting-invalid", "--skip", f"there is no `{title}` to adopt.", fix)
+
+
+def _duplicates(candidates: Mapping[str, list[Record]]) -> Iterator[Finding]:
+    for id, rivals in candidates.items():
+        if len(rivals) > 1:
+            first, *others = (record.title for record in rivals)
+            cause = f"a stack has one {id} release, and there is also {', '.join(others)}."
+            yield error("adopt-ambiguous", first, cause, "Leave out all but one with `--skip NAMESPACE/NAME`.", *others)
+
+
+def _leave_unusable(choice: Choice) -> None:
+    releases = choice.releases
+    if "prometheus-crds" in releases and "prometheus" not in releases:
+        choice.leave(releases.pop("prometheus-crds").title, "it is only managed along with kube-prometheus-stack")
+    if "dra" in releases and dig(releases["dra"].effective, "resources.gpus.enabled") is False:
+        choice.leave(releases.pop("dra").title, "it only serves compute domains, and allocates no GPUs")

@@ -1,0 +1,130 @@
+"""Settings for the live ClusterIssuer, GPUPools and Models."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from gpu_platform.charts.issuer.part import SERVERS
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.commands.adopt.draft import Draft
+from gpu_platform.commands.adopt.install import Choice, Install, gitops_manager, helm_owner, title_of
+from gpu_platform.core import credentials
+from gpu_platform.core.findings import warning
+from gpu_platform.core.leaves import without_unset
+from gpu_platform.core.steps import Manifest
+from gpu_platform.core.values import Path, dig, flatten, unflatten
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def describe(draft: Draft, install: Install, choice: Choice, skip: Collection[str]) -> tuple[Draft, dict[str, Object]]:
+    """The draft with each object that it can reproduce exactly, and those objects by step id."""
+    adopted: dict[str, Object] = {}
+    base = draft  # Each is tried alone, so that many objects do not take quadratic time.
+    for id, key, item in _candidates(install, choice, skip):
+        section = _issuer(base, item) if id == "issuer" else _mirrored(base, id, key, item)
+        if id in adopted:
+            choice.leave(title_of(item), f"{title_of(adopted[id])} has its place", "Choose between them with `--skip`.")
+        elif not _reproduces(base.set(key, section), base, id, item):
+            choice.leave(title_of(item), "no settings would give exactly this object")
+        else:
+            draft, adopted[id] = draft.set(key, section), item
+            _note_risks(item, choice)
+    return draft, adopted
+
+
+def _candidates(install: Install, choice: Choice, skip: Collection[str]) -> Iterator[tuple[str, Path, Object]]:
+    def usable(kind: str, release: str) -> Iterator[tuple[str, Object]]:
+        for item in install.cluster.objects(kind) if release in choice.releases else ():
+            if why := "you skipped it" if title_of(item) in skip else _why_not(item):
+                choice.leave(title_of(item), why)
+            else:
+                yield item["metadata"]["name"], item
+
+    for _, item in sorted(usable("ClusterIssuer", "cert-manager"), key=lambda found: _issuer_rank(found[1])):
+        yield "issuer", ("certificates",), item
+    for name, item in usable("GPUPool", "lilac"):
+        yield f"lilac-pool-{name}", ("lilac", "pools", name), item
+    for name, item in usable("Model", "greenthread"):
+        yield f"model-{name}", ("greenthread", "models", name), item
+
+
+def _why_not(item: Object) -> str | None:
+    if manager := gitops_manager(item):
+        return f"{manager} manages it"
+    if release := helm_owner(item):
+        return f"it belongs to the release {release}"
+    if dig(item, "metadata.ownerReferences") or dig(item, ("metadata", "labels", "liquidcompute.io/project")):
+        return "a controller made it"
+    if any(credentials.secrets_in(credentials.mark(item.get("spec") or {}))):
+        return "its spec holds a credential, which an import would write to state in clear"
+    return None
+
+
+def _is_ready(issuer: Object) -> bool:
+    conditions = dig(issuer, "status.conditions") or ()
+    return any(condition.get("type") == "Ready" and condition.get("status") == "True" for condition in conditions)
+
+
+def _issuer_rank(issuer: Object) -> tuple[bool, ...]:
+    """A stack has one issuer. The one that signs real certificates comes first."""
+    spec = issuer.get("spec") or {}
+    return not _is_ready(issuer), "selfSigned" in spec, dig(spec, "acme.server") == SERVERS["letsencrypt-staging"]
+
+
+def _note_risks(item: Object, choice: Choice) -> None:
+    title = title_of(item)
+    if item["kind"] == "ClusterIssuer" and not _is_ready(item):
+        fix = "Mend it first; `gpu-platform doctor` says how."
+        choice.notes.append(warning("adopt-issuer-not-ready", title, "it is not Ready, and `up` waits for that.", fix))
+    marks = {*(dig(item, "metadata.labels") or ()), *(dig(item, "metadata.annotations") or ())} - {_LAST_APPLIED}
+    if marks:
+        cause = f"settings cannot hold its labels and annotations, so `up` may remove {', '.join(sorted(marks))}."
+        choice.notes.append(warning("adopt-metadata", title, cause, f"If they matter, use `--skip {title}`."))
+
+
+def _body(draft: Draft, id: str) -> Mapping[str, Any]:
+    step = draft.steps.get(id)
+    return step.body if isinstance(step, Manifest) else {}
+
+
+def _reproduces(draft: Draft, base: Draft, id: str, item: Object) -> bool:
+    same = all(
+        dig(_body(draft, id), path) == dig(item, path) for path in ("spec", "metadata.name", "metadata.namespace")
+    )
+    return same and draft.is_no_worse_than(base)
+
+
+def _with_rest(draft: Draft, id: str, key: Path, section: dict[str, Any], item: Object) -> dict[str, Any]:
+    """A section, with whatever it does not yet produce as its raw `spec`."""
+    ours = _body(draft.set(key, section), id).get("spec")
+    rest = unflatten((path, leaf) for path, leaf in flatten(item.get("spec") or {}) if dig(ours, path) != leaf)
+    return section | without_unset(spec=rest or None)
+
+
+def _issuer(draft: Draft, item: Object) -> dict[str, Any]:
+    key, spec = ("certificates",), item.get("spec") or {}
+    section: dict[str, Any] = {"name": item["metadata"]["name"]}
+    if server := dig(spec, "acme.server"):
+        kind = next((kind for kind, url in SERVERS.items() if url == server), "acme")
+        section |= without_unset(issuer=kind, server=server if kind == "acme" else None)
+        with_email = section | without_unset(email=dig(spec, "acme.email"))
+        section = with_email if draft.set(key, with_email).is_no_worse_than(draft.set(key, section)) else section
+    elif "ca" in spec:
+        section |= {"issuer": "ca", "caSecret": dig(spec, "ca.secretName")}
+    return _with_rest(draft, "issuer", key, section, item)
+
+
+def _mirrored(draft: Draft, id: str, key: Path, item: Object) -> dict[str, Any]:
+    """A pool's or a Model's settings have the names of its spec's fields."""
+    spec, namespace = item.get("spec") or {}, item["metadata"]["namespace"]
+    required = {
+        name: spec[name] for name in ("modelName" if item["kind"] == "Model" else "nodeSelector",) if name in spec
+    }
+    section = dict(required)
+    if item["kind"] == "Model" and namespace != draft.release("greenthread").namespace:
+        section["namespace"] = namespace
+    for name, value in spec.items():
+        tried = draft.set(key, required | {name: value})
+        if dig(_body(tried, id), ("spec", name)) == value and tried.is_no_worse_than(draft):
+            section[name] = value
+    return _with_rest(draft, id, key, section, item)

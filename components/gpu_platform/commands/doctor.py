@@ -1,0 +1,57 @@
+"""`gpu-platform doctor`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from gpu_platform.cluster import archive
+from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.commands import options as common
+from gpu_platform.commands import output
+from gpu_platform.commands.progress import status_line
+from gpu_platform.core.findings import Finding, FindingsError
+from gpu_platform.doctor import table
+from gpu_platform.doctor.diagnosis import diagnose
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.plan.planner import Plan, plan_stack
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--snapshot", metavar="PATH", type=Path, help="read a snapshot, or a folder of kubectl output, not a cluster"
+    )
+    common.add_settings(parser)
+    common.add_cluster(parser)
+    common.add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    plan, of_settings = _plan(options)
+    snapshot = _snapshot(options)
+    with archive.blamed(options.snapshot):
+        case = Case.of(Fleet(snapshot, plan))
+        found = diagnose(case, of_settings)
+    broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
+    if not options.json and (stages := table.render(case, broken)):
+        print(output.inert(stages), end="\n\n")
+    all_clear = "No fault found in what was checked." if found else "No fault found."
+    return output.findings(found, as_json=options.json, all_clear=all_clear)
+
+
+def _plan(options: Namespace) -> tuple[Plan | None, tuple[Finding, ...]]:
+    """Invalid settings are reported, but do not keep the cluster from being examined."""
+    stack = common.optional_stack(options)
+    try:
+        plan = plan_stack(stack) if stack else None
+    except FindingsError as invalid:
+        return None, invalid.findings
+    return plan, plan.warnings if plan else ()
+
+
+def _snapshot(options: Namespace) -> Snapshot:
+    with status_line() as show:
+        if options.snapshot:
+            show(f"Reading {options.snapshot}")
+            return archive.load(options.snapshot)
+        return collect(common.client(options), progress=show)

@@ -1,0 +1,124 @@
+"""The nodes that changes reach, and the GPU pods on them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from gpu_platform.cluster.gpus import (
+    DRA_DRIVER,
+    PCI_LABELS,
+    PRESENT,
+    SKIP_UPGRADE,
+    gpu_counts,
+    gpus_of,
+    is_finished,
+    slices_by_node,
+)
+from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.commands.impact.changes import Change
+from gpu_platform.core.values import dig
+
+KINDS = ("Node", "Pod", "ResourceClaim", "ResourceSlice")
+"""What to read from a cluster."""
+
+
+@dataclass(frozen=True, order=True)
+class GpuPod:
+    node: str
+    namespace: str
+    name: str
+    requests: tuple[str, ...]
+    """Such as `nvidia.com/gpu=2`."""
+    claims: tuple[str, ...]
+    has_controller: bool
+    has_empty_dir: bool
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def holds(self) -> str:
+        return ", ".join([*self.requests, *(f"claim {claim}" for claim in self.claims)])
+
+
+class Fleet:
+    """A cluster's GPU nodes and running GPU pods."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._claims = {_key(claim): claim for claim in snapshot.objects("ResourceClaim")}
+        self._pods = sorted(filter(None, map(self._gpu_pod, snapshot.objects("Pod"))))
+        in_use = {pod.node for pod in self._pods} | slices_by_node(snapshot.objects("ResourceSlice")).keys()
+        self._labels = {
+            _key(node)[1]: _labels(node)
+            for node in snapshot.objects("Node")
+            if _has_gpus(node) or _key(node)[1] in in_use
+        }
+
+    def nodes(self, changes: Iterable[Change]) -> list[str]:
+        reaches = {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}
+        reached = {
+            name
+            for scope, is_automatic in reaches
+            for name, labels in self._labels.items()
+            if scope.holds(name, labels) and not (is_automatic and labels.get(SKIP_UPGRADE) == "true")
+        }
+        return sorted(reached)
+
+    def pods(self, nodes: Sequence[str]) -> list[GpuPod]:
+        wanted = set(nodes)
+        return [pod for pod in self._pods if pod.node in wanted] if wanted else []
+
+    def knows(self, kind: str) -> bool:
+        """Pods are found through their nodes."""
+        return self._snapshot.knows("Node") and self._snapshot.knows(kind)
+
+    def blind_spots(self) -> Iterator[str]:
+        """What the lists may be missing, or hold too much of."""
+        for kind in ("Node", "Pod"):
+            if not self._snapshot.knows(kind):
+                yield f"{kind}s could not be read, so the {kind.lower()}s that this reaches are not known."
+        if any((pod.namespace, claim) not in self._claims for pod in self._pods for claim in pod.claims):
+            yield "Some ResourceClaims could not be read, and their pods are taken for GPU pods."
+
+    def _gpu_pod(self, pod: Object) -> GpuPod | None:
+        node, (namespace, name) = dig(pod, "spec.nodeName"), _key(pod)
+        if not node or is_finished(pod):
+            return None
+        requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus_of(pod).items()))
+        claims = tuple(claim for claim in _claim_names(pod) if self._is_for_gpus(namespace, claim))
+        if not requests and not claims:
+            return None
+        has_controller = any(owner.get("controller") for owner in dig(pod, "metadata.ownerReferences") or ())
+        has_empty_dir = any("emptyDir" in volume for volume in dig(pod, "spec.volumes") or ())
+        return GpuPod(str(node), namespace, name, requests, claims, has_controller, has_empty_dir)
+
+    def _is_for_gpus(self, namespace: str, name: str) -> bool:
+        """A claim that we cannot see may be."""
+        claim = self._claims.get((namespace, name))
+        results = dig(claim, "status.allocation.devices.results") or ()
+        return claim is None or any(result.get("driver") == DRA_DRIVER for result in results)
+
+
+def _key(item: Object) -> tuple[str, str]:
+    return str(dig(item, "metadata.namespace") or ""), str(dig(item, "metadata.name") or "")
+
+
+def _labels(node: Object) -> dict[str, str]:
+    labels = dig(node, "metadata.labels") or {}
+    return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in labels.items()}
+
+
+def _has_gpus(node: Object) -> bool:
+    offered = {**(dig(node, "status.capacity") or {}), **(dig(node, "status.allocatable") or {})}
+    return bool(gpu_counts(offered)) or any(_labels(node).get(label) == "true" for label in (PRESENT, *PCI_LABELS))
+
+
+def _claim_names(pod: Object) -> list[str]:
+    """A claim made from a template is named in the pod's status."""
+    made = {
+        entry.get("name"): entry.get("resourceClaimName") for entry in dig(pod, "status.resourceClaimStatuses") or ()
+    }
+    return [
+        claim.get("resourceClaimName") or made.get(claim.get("name")) or claim.get("name", "")
+        for claim in dig(pod, "spec.resourceClaims") or ()
+    ]

@@ -1,0 +1,81 @@
+"""`gpu-platform impact`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from gpu_platform.cluster import archive
+from gpu_platform.cluster.collect import collect
+from gpu_platform.commands import options as common
+from gpu_platform.commands import output
+from gpu_platform.commands.impact import affected, markdown, preview, terminal
+from gpu_platform.commands.impact.changes import VERDICTS, severity
+from gpu_platform.commands.impact.report import Report
+from gpu_platform.commands.progress import status_line
+from gpu_platform.core.findings import CannotRunError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "preview",
+        nargs="?",
+        metavar="PREVIEW.json",
+        help="what `pulumi preview --json` printed, or - for standard input; without it, --stack runs the preview",
+    )
+    common.add_settings(parser)
+    common.add_cluster(parser)
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--cluster", action="store_true", help="name the nodes and pods, from the stack's cluster")
+    source.add_argument("--snapshot", metavar="PATH", type=Path, help="name the nodes and pods, from a snapshot")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--markdown", action="store_true", help="print a comment for a pull request")
+    parser.add_argument(
+        "--max-bytes", metavar="N", type=int, default=markdown.COMMENT_BYTES, help="the size of the Markdown, at most"
+    )
+    parser.add_argument(
+        "--fail-on",
+        metavar="VERDICT",
+        choices=VERDICTS[1:],
+        help=f"exit 1 at this verdict or a graver one: {', '.join(VERDICTS[1:])}",
+    )
+
+
+def run(options: Namespace) -> int:
+    if options.max_bytes < markdown.LEAST_BYTES:
+        raise CannotRunError(f"--max-bytes leaves no room for a report. Give {markdown.LEAST_BYTES} or more.")
+    if options.snapshot and (options.kubeconfig or options.context):
+        raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
+    report = Report.of(_preview(options), _fleet(options))
+    if options.json:
+        output.print_json(report.as_json())
+    elif options.markdown:
+        sys.stdout.buffer.write(markdown.render(report, options.max_bytes).encode())
+    else:
+        print(output.inert("\n".join(terminal.lines(report))))
+    is_too_grave = options.fail_on and severity(report.verdict) >= severity(options.fail_on)
+    return 1 if is_too_grave or not report.is_complete else 0
+
+
+def _preview(options: Namespace) -> preview.Preview:
+    if options.preview not in (None, "-"):
+        try:
+            return preview.parse(Path(options.preview).read_bytes(), options.preview)
+        except OSError as problem:
+            fix = "Save a preview with `pulumi preview --json > preview.json`."
+            raise CannotRunError(f"Cannot read {options.preview}: {problem.strerror}. {fix}") from None
+    if options.preview is None and (options.stack or options.config):
+        return preview.run(options.stack, options.config)
+    if sys.stdin is None or (options.preview is None and sys.stdin.isatty()):
+        raise CannotRunError("Give a saved preview, pipe in `pulumi preview --json`, or name a stack with --stack.")
+    return preview.parse(sys.stdin.buffer.read(), "Standard input")
+
+
+def _fleet(options: Namespace) -> affected.Fleet | None:
+    if options.snapshot:
+        with archive.blamed(options.snapshot):
+            return affected.Fleet(archive.load(options.snapshot))
+    if options.cluster or options.kubeconfig or options.context:
+        with status_line() as show:
+            return affected.Fleet(collect(common.client(options), affected.KINDS, logs=False, progress=show))
+    return None

@@ -1,0 +1,160 @@
+"""Reading what `pulumi preview --json` prints, or running it."""
+
+import codecs
+import json
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic.alias_generators import to_camel
+
+from gpu_platform.commands.impact.diff import UNKNOWN, parse_path
+from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.leaves import SECRET, map_leaves
+from gpu_platform.core.values import Path
+
+_UNKNOWN_IN_PULUMI = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_SIGNATURE = "4dabf18193072939515e22adb298388d"
+_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+_ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|<\{%.*?%\}>")
+
+
+class _Printed(BaseModel, alias_generator=to_camel, frozen=True):
+    """Pulumi prints more fields than we read."""
+
+
+class State(_Printed, frozen=True):
+    inputs: dict[str, Any] = Field(default_factory=dict)
+    retain_on_delete: bool | None = None
+    provider: str | None = None
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _with_placeholders(cls, inputs: Any) -> Any:
+        return map_leaves(_sealed(inputs or {}), lambda leaf: UNKNOWN if leaf == _UNKNOWN_IN_PULUMI else leaf)
+
+
+class Step(_Printed, frozen=True):
+    op: str
+    urn: str = Field(pattern=r"(?s)^urn:pulumi:.*::.*::.*::")
+    old_state: State | None = None
+    new_state: State | None = None
+    diff_reasons: list[str] | None = None
+    replace_reasons: list[str] | None = None
+    detailed_diff: dict[str, Any] | None = None
+
+    @property
+    def types(self) -> list[str]:
+        """Its ancestors' types, and then its own."""
+        return self.urn.split("::", 3)[2].split("$")
+
+    @property
+    def name(self) -> str:
+        return self.urn.split("::", 3)[3]
+
+    @property
+    def old(self) -> dict[str, Any]:
+        return self.old_state.inputs if self.old_state else {}
+
+    @property
+    def new(self) -> dict[str, Any]:
+        return self.new_state.inputs if self.new_state else {}
+
+    @property
+    def reported(self) -> list[Path]:
+        """Where the provider says that the inputs differ."""
+        return [parse_path(path) for path in self.detailed_diff or self.diff_reasons or ()]
+
+
+class _Diagnostic(_Printed, frozen=True):
+    message: str = ""
+    severity: str = ""
+
+
+class _Document(_Printed, frozen=True):
+    steps: list[Step] | None = None
+    diagnostics: list[_Diagnostic] | None = None
+    change_summary: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    steps: tuple[Step, ...]
+    errors: tuple[str, ...] = ()
+    """Why it stopped early. If there are any, steps are missing."""
+
+    @property
+    def stack(self) -> str | None:
+        return self.steps[0].urn.split("::")[0].removeprefix("urn:pulumi:") if self.steps else None
+
+
+def parse(data: bytes, source: str) -> Preview:
+    """`source` names where the data came from, for messages."""
+    text = _decoded(data)
+    try:
+        document = _Document.model_validate(_find_document(text))
+    except (ValidationError, RecursionError):
+        cause = "is not a whole Pulumi preview" if text.strip() else "is empty"
+        raise CannotRunError(f"{source} {cause}. Make one with `pulumi preview --json`.") from None
+    errors = [_plain(entry.message) for entry in document.diagnostics or () if entry.severity == "error"]
+    steps = tuple(document.steps or ())
+    listed = {step.op for step in steps}
+    for op in ("update", "delete"):
+        if (document.change_summary or {}).get(op) and not listed & {op, "refresh", "import"}:
+            errors.append(f"Its summary counts resources to {op}, but it lists none.")
+    return Preview(steps, tuple(dict.fromkeys(errors)))
+
+
+def run(stack: str | None, config: FilePath | None) -> Preview:
+    """Preview the project in this folder."""
+    command = ["pulumi", "preview", "--json", "--non-interactive"]
+    command += [f"--{flag}={value}" for flag, value in {"stack": stack, "config-file": config}.items() if value]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError as problem:
+        raise CannotRunError(f"Cannot run `pulumi`: {problem.strerror}. Install it, or give a saved preview.") from None
+    complaints = [_plain(line) for line in _decoded(done.stderr).splitlines() if "error" in line.lower()]
+    complaint = " ".join(complaints) or f"it exited with code {done.returncode}."
+    try:
+        preview = parse(done.stdout, "What `pulumi preview` printed")
+    except CannotRunError:
+        if done.returncode:
+            raise CannotRunError(f"`pulumi preview` could not run: {complaint}") from None
+        raise
+    return Preview(preview.steps, (complaint,)) if done.returncode and not preview.errors else preview
+
+
+def _decoded(data: bytes) -> str:
+    """Windows PowerShell saves a command's output as UTF-16."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]
+    return data.decode(json.detect_encoding(data) if is_wide else "utf-8-sig", errors="replace")
+
+
+def _find_document(text: str) -> Any:
+    """Warnings may come before and after the JSON, when both streams went to one file."""
+    for start in re.finditer(r'\{\s*"(config|steps|diagnostics|duration|changeSummary)"|^\{', text, re.MULTILINE):
+        try:
+            found = json.JSONDecoder().raw_decode(text, start.start())[0]
+        except ValueError:
+            if start[1]:  # Looking further could take something inside a preview that was cut short for a whole one.
+                return None
+            continue
+        if found.keys() & {"steps", "changeSummary"} or found.keys() >= {"diagnostics"}:
+            return found
+    return None
+
+
+def _plain(message: str) -> str:
+    return _ESCAPES.sub("", message).strip().removeprefix("error: ")
+
+
+def _sealed(tree: Any) -> Any:
+    """With `--show-secrets`, a secret is a signed map that holds its text."""
+    if isinstance(tree, Mapping):
+        is_secret = tree.get(_SIGNATURE) == _SECRET_SIGNATURE
+        return SECRET if is_secret else {key: _sealed(value) for key, value in tree.items()}
+    return [_sealed(item) for item in tree] if isinstance(tree, list) else tree

@@ -1,0 +1,104 @@
+"""Helm releases in a preview: which chart each one is, and what an upgrade of it disturbs."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.diff import UNKNOWN, Edit, Side, edits
+from gpu_platform.commands.impact.preview import Step
+from gpu_platform.commands.impact.rules import assess_values, side_of
+from gpu_platform.commands.impact.rules.table import Rule, judge
+from gpu_platform.core import charts
+from gpu_platform.core.leaves import SECRET
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+
+_RENAMED = {"dra-driver-nvidia-gpu": charts.DRA_DRIVER.name}
+_BY_COMPONENT = {
+    "gpu-platform:index:GpuOperator": charts.GPU_OPERATOR.name,
+    "gpu-platform:index:DraDriver": charts.DRA_DRIVER.name,
+    "gpu-platform:index:Mokka": charts.MOKKA.name,
+    "gpu-platform:index:CertManager": charts.CERT_MANAGER.name,
+    "gpu-platform:index:Lilac": charts.LILAC.name,
+}
+"""For a copy of a chart under another name."""
+_REFERENCE = re.compile(r"(?P<name>.*?)(?:[-:](?P<version>v?\d+\.\d+[^@]*?))?(?:\.tgz|\.tar\.gz)?(?:@.*)?", re.DOTALL)
+_NOT_OPTIONS = ("values", "version", "resourceNames", "manifest", "__defaults")
+
+
+class Chart(NamedTuple):
+    name: str
+    version: str | None
+
+
+def _named(reference: Any) -> Chart:
+    """From a name, `repo/name`, a URL, an OCI reference, or the path of an archive or a folder."""
+    last = re.split(r"[/\\]", str(reference or "").partition("?")[0].rstrip("/\\"))[-1]
+    parts = _REFERENCE.fullmatch(last)
+    return Chart(_RENAMED.get(parts["name"], parts["name"]), parts["version"]) if parts else Chart(last, None)
+
+
+def _swaps(edit: Edit) -> bool:
+    names = {_named(edit.old).name, _named(edit.new).name}
+    return len(names & charts.CHARTS.keys()) == 2
+
+
+_OPTIONS = (
+    Rule("chart", "destroys", "Another chart takes this one's place, and Helm deletes what it installed.", _swaps),
+    Rule("chart", "unknown", "This may be another chart.", lambda edit: _named(edit.old).name != _named(edit.new).name),
+    Rule("chart", "unknown", "The chart's digest changes, so its content may.", lambda edit: "@" in str(edit.new)),
+    Rule("chart repositoryOpts verify keyring devel", "harmless", "Only where or how Helm gets the chart changes."),
+    Rule("description", "harmless", "Only the release's description changes."),
+    Rule("valueYamlFiles", "harmless", "The provider merges these files into the values, which are judged one by one."),
+    Rule(
+        "timeout maxHistory skipAwait waitForJobs atomic cleanupOnFail createNamespace dependencyUpdate lint "
+        "resetValues allowNullValues disableOpenapiValidation renderSubchartNotes takeOwnership",
+        "harmless",
+        "This changes how Helm runs, and not what it installs.",
+    ),
+)
+
+
+def _version(inputs: Mapping[str, Any]) -> str | None:
+    """For a local chart the provider ignores `version`, so the one in the file's name counts first."""
+    return _named(inputs.get("chart")).version or str(inputs.get("version") or "") or None
+
+
+def chart_of(step: Step) -> str | None:
+    """The name of a release's chart, if it is one of those that we install."""
+    if step.types[-1] != RELEASE:
+        return None
+    names = [_named(inputs.get("chart")).name for inputs in (step.old, step.new)]
+    names += [_BY_COMPONENT.get(parent, "") for parent in step.types[-2:-1]]
+    return next((name for name in names if name in charts.CHARTS), None)
+
+
+def hides_chart(step: Step) -> bool:
+    """Whether this is a release that exists, and could be of any chart for all that the preview shows."""
+    references = (inputs.get("chart") for inputs in (step.old, step.new))
+    is_hidden = all(reference in (None, SECRET, UNKNOWN) for reference in references)
+    return step.types[-1] == RELEASE and step.op != "create" and is_hidden
+
+
+def operator_values(steps: Iterable[Step]) -> tuple[Side, Side]:
+    """The GPU Operator's values before and after. They are empty where the preview leaves its release out."""
+    name = charts.GPU_OPERATOR.name
+    step = next((step for step in steps if chart_of(step) == name and step.op != "refresh"), None)
+    old, new = (step.old, step.new or step.old) if step else ({}, {})
+    return side_of(name, _version(old), old.get("values")), side_of(name, _version(new), new.get("values"))
+
+
+def upgrade(step: Step) -> Iterator[Change]:
+    old, new, chart = step.old, step.new, chart_of(step) or ""
+    in_values = [path[1:] for path in step.reported if path[:1] == ("values",)]
+    version = UNKNOWN if new.get("chart") == UNKNOWN and not _version(new) else _version(new)
+    changes = assess_values(chart, _version(old), version, old.get("values"), new.get("values"), in_values)
+    yield from changes
+    # The provider fills in every option, with a value that is false where the program sets none.
+    before, after = (Side({k: v for k, v in side.items() if v and k not in _NOT_OPTIONS}) for side in (old, new))
+    is_new_version = any(change.path == "version" for change in changes)
+    for edit in edits(before, after, step.reported):
+        change = judge(_OPTIONS, edit, step.name)
+        if not (edit.path == ("chart",) and is_new_version and change.verdict == "harmless"):
+            yield change

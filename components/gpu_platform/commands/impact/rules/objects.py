@@ -1,0 +1,76 @@
+"""What an edit of one of our other resources disturbs, by the last part of its type."""
+
+from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
+from gpu_platform.commands.impact.changes import Scope
+from gpu_platform.commands.impact.diff import Edit, Side
+from gpu_platform.commands.impact.rules.layouts import NO_MIG, mps_configs, partitions
+from gpu_platform.commands.impact.rules.table import Rule, turned_off
+
+_METADATA = Rule("metadata", "harmless", "No pod changes.")
+
+
+def rules_for(kind: str, before: Side, after: Side) -> tuple[Rule, ...]:
+    """`before` and `after` are the GPU Operator's values, which say what a node's labels mean."""
+    return _node_rules(before, after) if kind == "NodePatch" else _RULES.get(kind, ())
+
+
+def _relabelled_node(edit: Edit) -> Scope:
+    """The node, unless it has this label already."""
+    settled = ("", NO_MIG) if edit.new in (None, NO_MIG) else (edit.new,)
+    return Scope(edit.after.get("metadata.name"), edit.path[-1], unless=settled)
+
+
+def _node_rules(before: Side, after: Side) -> tuple[Rule, ...]:
+    return (
+        Rule(
+            "metadata.labels",
+            "evicts",
+            "The node's GPUs are partitioned again, which needs every GPU pod on it to stop.",
+            lambda edit: edit.path[-1] == MIG_LABEL and partitions(before, edit.old) != partitions(after, edit.new),
+            _relabelled_node,
+        ),
+        Rule(
+            "metadata.labels",
+            "evicts",
+            "The node's MPS control daemon stops, which breaks the pods that share a GPU through it.",
+            lambda edit: edit.path[-1] == PLUGIN_LABEL and edit.old in mps_configs(before),
+            _relabelled_node,
+        ),
+        Rule(
+            "metadata.labels",
+            "restarts",
+            "The node's device plugin reloads how GPUs are shared; running pods keep theirs.",
+            lambda edit: edit.path[-1] == PLUGIN_LABEL,
+        ),
+        _METADATA,
+    )
+
+
+_RULES: dict[str, tuple[Rule, ...]] = {
+    "NamespacePatch": (
+        Rule(
+            "metadata.labels",
+            "unknown",
+            "Running pods stay, but the cluster's default Pod Security level may refuse the next ones.",
+            lambda edit: edit.old == "privileged",
+        ),
+        _METADATA,
+    ),
+    "ConfigMap": (Rule("*", "harmless", "Grafana reloads the dashboard."),),
+    "Secret": (Rule("*", "harmless", "The Secret gets new content; what uses it is judged by itself."),),
+    "ResourceQuota": (Rule("*", "harmless", "A quota only applies to new pods."),),
+    "ClusterIssuer": (Rule("*", "harmless", "Issued certificates stay valid, and renewals use the new settings."),),
+    "Certificate": (Rule("*", "harmless", "The certificate is issued again, and the old one serves until then."),),
+    "ServiceMonitor": (Rule("*", "harmless", "This changes what Prometheus scrapes."),),
+    "PrometheusRule": (Rule("*", "harmless", "Prometheus reloads its rules."),),
+    "Model": (_METADATA, Rule("spec", "unknown", "GreenThread does not document what this does to a running model.")),
+    "GPUPool": (
+        _METADATA,
+        Rule("spec.workloads.inference", "evicts", "Lilac stops its own inference pods in this pool.", turned_off),
+        Rule("spec.preemption spec.hfTokenSecretRef", "harmless", "This applies to later pods and evictions."),
+        Rule("spec", "unknown", "Lilac may stop its own inference pods to fit the pool; your pods carry on."),
+    ),
+}
+
+RECREATED = ("ConfigMap", "Secret")
+"""The provider replaces these to edit them, and nothing is lost by that."""

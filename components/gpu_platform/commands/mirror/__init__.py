@@ -1,0 +1,1 @@
+"""The charts and images to copy for an air gap."""

@@ -1,0 +1,62 @@
+"""`gpu-platform mirror`."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import chdir, redirect_stdout
+from dataclasses import asdict
+
+from gpu_platform.commands import options as common
+from gpu_platform.commands import output
+from gpu_platform.commands.mirror.inventory import Nodes, inventory
+from gpu_platform.commands.mirror.vendor import vendor
+from gpu_platform.core.findings import as_json
+from gpu_platform.plan.planner import plan_stack
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--os", type=_system, help="a GPU node's OS, like ubuntu22.04; may be repeated", action="append"
+    )
+    parser.add_argument(
+        "--kernel", type=_kernel, help="its kernel, for a precompiled driver; may be repeated", action="append"
+    )
+    parser.add_argument("--only", choices=("charts", "images"), help="list just these")
+    parser.add_argument("--vendor", action="store_true", help="first download the charts into charts.directory")
+    common.add_settings(parser)
+    common.add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    stack = common.stack(options)
+    # This is the command that fetches charts, and it reads no secret.
+    settings = plan_stack(stack, overlook={"chart-missing", "secret-required"}).settings
+    with chdir(stack.project_directory):
+        found = list(vendor(settings)) if options.vendor else []
+        listed = inventory(settings, Nodes(options.os or (), options.kernel or ()))
+    lists = {"charts": listed.charts, "images": listed.images}
+    lists = {options.only: lists[options.only]} if options.only else lists
+    found += listed.missing if "images" in lists else []
+    if options.json:
+        output.print_json({kind: list(map(asdict, copies)) for kind, copies in lists.items()} | as_json(found))
+        return 1 if found else 0
+    for copies in lists.values():
+        for copy in copies:
+            print(output.inert(f"{copy.source} {copy.target or ''}".strip()))
+    sys.stdout.flush()
+    with redirect_stdout(sys.stderr):  # The list stays fit for a pipe.
+        if "images" in lists and not settings.images.registry:
+            print("Images have no target, as `images.registry` is not set.")
+        return output.findings(found, as_json=False) if found else 0
+
+
+def _system(text: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z-]*\d+(\.\d+)*", text):
+        raise ArgumentTypeError(f"`{text}` is not an OS as driver tags write it, like ubuntu22.04 or rhel9")
+    return text
+
+
+def _kernel(text: str) -> str:
+    if not re.fullmatch(r"\d[\w.-]*", text):
+        raise ArgumentTypeError(f"`{text}` is not a kernel release, like 6.8.0-60-generic")
+    return text

@@ -1,0 +1,133 @@
+"""Every chart and image that a stack uses: where it is published, and where the stack looks for it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.registry import moved
+from gpu_platform.core.settings import ChartSources, ImageSettings
+from gpu_platform.core.steps import Release
+from gpu_platform.core.values import dig
+from gpu_platform.gates.verify import images as verify_images
+from gpu_platform.plan import chart_images
+from gpu_platform.plan.chart_images import Image
+from gpu_platform.plan.indexing.index import index_for
+from gpu_platform.plan.planner import unchecked_plan
+from gpu_platform.plan.settings import PlatformSettings
+
+_BUILT_PER_OS = ("driver", "gds", "gdrcopy", "vgpuManager")
+"""The operator adds the node's OS to these images' tags."""
+
+
+@dataclass(frozen=True, order=True)
+class Copy:
+    source: str
+    target: str | None
+    """None if the stack uses the source itself."""
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """What the driver's tag depends on."""
+
+    systems: Sequence[str] = ()
+    kernels: Sequence[str] = ()
+
+
+@dataclass
+class Inventory:
+    charts: list[Copy] = field(default_factory=list)
+    images: list[Copy] = field(default_factory=list)
+    missing: list[Finding] = field(default_factory=list)
+    """Why the list may be incomplete."""
+
+
+def release_pairs(settings: PlatformSettings) -> list[tuple[Release, Release]]:
+    """Each release as it would be with the internet at hand, and as it is."""
+    online = settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
+    published, actual = (unchecked_plan(each).releases.values() for each in (online, settings))
+    return list(zip(published, actual, strict=True))
+
+
+def inventory(settings: PlatformSettings, nodes: Nodes) -> Inventory:
+    registry = settings.images.registry
+    found: list[Copy | Finding] = []
+    result = Inventory()
+    for published, actual in release_pairs(settings):
+        source, target = _chart(published), _chart(actual)
+        result.charts.append(Copy(source, None if target == source else target))
+        found += _images(published, actual, registry, nodes)
+    test_image = verify_images.DEVICE_LIST if settings.driver.mode == "mock" else verify_images.VECTOR_ADD
+    found.append(Copy(test_image, registry and moved(test_image, registry)))
+    result.images = sorted({entry for entry in found if isinstance(entry, Copy)})
+    result.missing = list(dict.fromkeys(entry for entry in found if isinstance(entry, Finding)))
+    return result
+
+
+def _chart(release: Release) -> str:
+    is_remote = "://" in release.source.reference
+    return release.source.reference + (f":{release.version}" if is_remote and release.version else "")
+
+
+def _missing(key: str, cause: str, fix: str) -> Finding:
+    return error("mirror-incomplete", key, cause, fix)
+
+
+def _images(published: Release, actual: Release, registry: str | None, nodes: Nodes) -> Iterator[Copy | Finding]:
+    chart, section = actual.chart, actual.section
+    if not chart_images.conventions(chart).has_images:
+        return
+    index = index_for(chart, actual.version, actual.source.chart)
+    if not chart_images.is_public(chart):
+        yield _missing(section, f"{chart}'s images are not documented in full.", "Ask the vendor for its list.")
+    elif index is None:
+        cause = f"there is no index of {chart} {actual.version}, so its images are not listed."
+        yield _missing(f"{section}.version", cause, "Set `charts.directory`, and run this with --vendor.")
+    yield from _unplaced(actual, registry)
+    if index is None:
+        return
+    targets = chart_images.images_in_use(chart, index, actual.values)
+    for path, image in chart_images.images_in_use(chart, index, published.values).items():
+        key, target = f"{section}.values.{path}", targets[path].name
+        if registry and image.name.startswith(f"{registry}/"):
+            continue  # The user's own, and in place already.
+        if "[" in f"{image.name}{image.tag}" or target != moved(image.name, registry):
+            cause = "this image is a secret, or is named outright and not under `images.registry`."
+            yield _missing(key, cause, "Copy it yourself and point the value at the copy, or remove the value.")
+        elif actual.id == "operator" and path in _BUILT_PER_OS and not image.digest:
+            precompiled = path == "driver" and dig(actual.values, "driver.usePrecompiled") is True
+            yield from _per_os(image, path, registry, nodes, precompiled=precompiled)
+        else:
+            yield _copy(image, registry)
+
+
+def _unplaced(release: Release, registry: str | None) -> Iterator[Finding]:
+    key, fix = f"{release.section}.values", "Copy it yourself, and point the value at the copy."
+    index = index_for(release.chart, release.version, release.source.chart)
+    for path, name in chart_images.stray_images(index, release.raw):
+        if not (registry and name.startswith(f"{registry}/")):
+            yield _missing(f"{key}.{path}", "this image is not one of the chart's own, and is not listed.", fix)
+    for path in chart_images.conventions(release.chart).surprises:
+        if dig(release.values, path):
+            cause = "this changes an image in a way that we cannot follow."
+            yield _missing(f"{key}.{path}", cause, "Find the image with `helm template`, and copy it yourself.")
+
+
+def _per_os(
+    image: Image, path: str, registry: str | None, nodes: Nodes, *, precompiled: bool
+) -> Iterator[Copy | Finding]:
+    if not nodes.systems:
+        cause = f"{image.name} has a tag for each OS, and the nodes' OS is not known offline."
+        yield _missing(path, cause, "Name each with --os, like `--os ubuntu22.04`.")
+    if precompiled and not nodes.kernels:
+        cause = "a precompiled driver has a tag for each kernel."
+        yield _missing("driver.precompiled", cause, "Name each with --kernel, as `uname -r` prints it.")
+    for build in [f"{image.tag}-{kernel}" for kernel in nodes.kernels] if precompiled else [image.tag]:
+        yield from (_copy(replace(image, tag=f"{build}-{system}"), registry) for system in nodes.systems)
+
+
+def _copy(image: Image, registry: str | None) -> Copy:
+    """skopeo refuses a tag beside a digest, so a pinned image is read by its digest and written under its tag."""
+    by_digest = f"{image.name}@{image.digest}" if image.digest else None
+    by_tag = f"{image.name}:{image.tag}" if image.tag else None
+    return Copy(by_digest or by_tag or image.name, registry and moved(by_tag or by_digest or image.name, registry))

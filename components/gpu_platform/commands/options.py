@@ -1,0 +1,54 @@
+"""Options that several commands take."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.leaves import Secret
+from gpu_platform.plan import stack_file
+from gpu_platform.plan.stack_file import StackFile
+
+if TYPE_CHECKING:
+    from gpu_platform.cluster.client import Client
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("-s", "--stack", metavar="NAME", help="take settings from Pulumi.NAME.yaml in this folder")
+    source.add_argument("--config", metavar="FILE", type=Path, help="take settings from any stack file")
+
+
+def add_cluster(parser: ArgumentParser) -> None:
+    parser.add_argument("--kubeconfig", metavar="FILE", type=Path, help="the kubeconfig to use, as for kubectl")
+    parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to use")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def optional_stack(options: Namespace) -> StackFile | None:
+    path = options.config or (options.stack and stack_file.path_of(options.stack))
+    return stack_file.read(path) if path else None
+
+
+def stack(options: Namespace) -> StackFile:
+    if found := optional_stack(options):
+        return found
+    raise CannotRunError("Say which settings to use, with --stack NAME or --config FILE.")
+
+
+def client(options: Namespace) -> "Client":
+    """For the cluster that the options name, or else the one that `pulumi up` would use with the stack."""
+    from gpu_platform.cluster.client import Client  # Commands that work offline should not pay for it.
+
+    found = optional_stack(options) if "config" in options and not options.kubeconfig else None
+    given = {"kubeconfig": options.kubeconfig, "context": options.context, "cluster": None}
+    for key in ("kubeconfig",) if options.context else given:
+        if found and (value := found.config.get(f"kubernetes:{key}")):
+            if isinstance(value, Secret):
+                raise CannotRunError(f"`kubernetes:{key}` is encrypted in {found.path}. Give --kubeconfig FILE.")
+            given[key] = json.dumps(value) if isinstance(value, dict) else str(value)
+    return Client.from_kubeconfig(**given)

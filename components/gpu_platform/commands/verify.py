@@ -1,0 +1,67 @@
+"""`gpu-platform verify`."""
+
+import signal
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from gpu_platform.commands import options as common
+from gpu_platform.commands import output
+from gpu_platform.commands.progress import status_line
+from gpu_platform.gates.verify.run import PARALLEL, TIMEOUT, verify
+from gpu_platform.plan.planner import plan_stack
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--node", metavar="NAME", action="append", default=[], help="test this node; may be repeated")
+    which.add_argument("--all", action="store_true", help="test every GPU node, which is the default")
+    parser.add_argument("-n", "--namespace", help="where the test pods run (default: the GPU Operator's namespace)")
+    parser.add_argument("--image", help="a copy of the test image, or a build of it for other hardware")
+    parser.add_argument(
+        "--parallel", metavar="N", type=_positive, default=PARALLEL, help="nodes at a time (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", type=_positive, default=TIMEOUT, help="for each node (default: %(default)s)"
+    )
+    common.add_settings(parser)
+    common.add_cluster(parser)
+    common.add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    stack = common.optional_stack(options)
+    plan = plan_stack(stack) if stack else None
+    client = common.client(options)
+    chosen = {key: getattr(options, key) for key in ("namespace", "image", "parallel", "timeout")}
+    with _stopping_once(), status_line() as show:
+        found = verify(client, plan, nodes=options.node, progress=show, **chosen)
+    return output.findings(found, as_json=options.json, all_clear="No test failed.")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"`{text}` is not a whole number above 0")
+    return int(text)
+
+
+@contextmanager
+def _stopping_once() -> Iterator[None]:
+    """The first signal to stop unwinds the run, and later ones cannot cut its clean-up short."""
+    signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        for each in signals:
+            signal.signal(each, signal.SIG_IGN)
+        if number == signal.SIGINT:
+            print("Stopping, and removing the test pods.", file=sys.stderr)
+        raise SystemExit(128 + number)
+
+    before = {number: signal.signal(number, stop) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

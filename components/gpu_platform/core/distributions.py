@@ -1,0 +1,49 @@
+"""What differs from one Kubernetes distribution to the next."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from gpu_platform.core.fields import ANY_CASE
+
+DistributionName = Annotated[Literal["generic", "eks", "gke", "aks", "rke2", "k3s", "kind"], ANY_CASE]
+
+RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
+
+
+@dataclass(frozen=True)
+class Distribution:
+    host_driver_root: str = "/"
+    """Where a preinstalled driver lies. Anywhere but `/` also means that the toolkit must be installed there."""
+    image_has_toolkit: bool = False
+    """The node images that bring a driver bring the container toolkit too."""
+    host_runtime_class: str | None = None
+    """What those images call their NVIDIA runtime, if not `nvidia`."""
+    containerd_socket: str | None = None
+    runtime_config_source: Literal["file"] | None = None
+    critical_pod_quota: bool = False
+    """Pods of the critical priority classes are refused in a namespace that has no quota for them."""
+    mig_needs_reboot: bool = False
+    load_balancer: bool = True
+    """Whether a LoadBalancer Service can be expected to get an address. Helm waits for one."""
+    bundled_ingress: str | None = None
+    """The setting that turns off the ingress controller it ships with."""
+
+
+DISTRIBUTIONS: dict[str, Distribution] = {
+    "generic": Distribution(),
+    "eks": Distribution(image_has_toolkit=True),
+    "gke": Distribution(
+        host_driver_root="/home/kubernetes/bin/nvidia",
+        runtime_config_source="file",
+        critical_pod_quota=True,
+        mig_needs_reboot=True,
+    ),
+    "aks": Distribution(
+        image_has_toolkit=True, host_runtime_class="nvidia-container-runtime", runtime_config_source="file"
+    ),
+    "rke2": Distribution(
+        containerd_socket=RANCHER_SOCKET, load_balancer=False, bundled_ingress="`ingress-controller: none`"
+    ),
+    "k3s": Distribution(containerd_socket=RANCHER_SOCKET, bundled_ingress="`--disable=traefik`"),
+    "kind": Distribution(image_has_toolkit=True, load_balancer=False),
+}

@@ -1,0 +1,104 @@
+"""Settings that every chart has, and where charts and images come from."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from gpu_platform.core.fields import (
+    DottedName,
+    InvalidError,
+    Model,
+    Name,
+    RawMap,
+    SecretText,
+    Text,
+    Timeout,
+    Version,
+    matching,
+)
+
+ChartVersion = Annotated[
+    Version, matching(r"[vV]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "a chart version", '"25.10.1": three numbers, no range')
+]
+ChartReference = Annotated[
+    str,
+    matching(r"(oci|https?)://[^\s/@]+(/[^\s/:@]+)+", "a chart reference", "`oci://host/path/name`, with no version"),
+]
+LocalPath = Annotated[str, matching(r"[^\x00-\x1f~][^\x00-\x1f]*", "a path", "`charts` or `/srv/charts`, with no `~`")]
+
+
+def without_login(section: str) -> AfterValidator:
+    """Annotates an address. It goes before any check that would echo the value."""
+
+    def check(address: str) -> str:
+        if "@" in address:
+            fix = f"Use `{section}.username` and `{section}.password`."
+            raise InvalidError("a login in the address would reach state in clear.", fix)
+        return address.rstrip("/")
+
+    return AfterValidator(check)
+
+
+Mirror = Annotated[
+    str,
+    without_login("charts"),
+    matching(r"(oci|https?)://[^\s/]+(/[^\s/]+)*", "a chart repository", "`oci://host/path` or `https://host/path`"),
+]
+Registry = Annotated[
+    str,
+    without_login("images"),
+    matching(
+        r"[\w-]+(\.[\w-]+)*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*",
+        "a registry",
+        "`registry.your.domain/gpu`: a host and a lower-case path, with no scheme, login or tag",
+    ),
+]
+
+
+class ReleaseSettings(Model):
+    """What every section with a chart takes."""
+
+    version: ChartVersion | None = None
+    """The chart's version."""
+    values: RawMap = Field(default_factory=dict)
+    """Raw Helm values, merged last: maps merge, `env` lists merge by name, and null is kept."""
+    unchecked: tuple[str, ...] = ()
+    """Paths in `values` that are not checked against the chart, nor is anything under them."""
+    hold_back: tuple[str, ...] = ()
+    """Paths of values that we would set, and are to leave to `values` and the chart. `adopt` writes these."""
+    chart: ChartReference | None = None
+    """Another source for this chart: its repository, then its name."""
+    release_name: Annotated[Name, Field(max_length=53)] | None = None
+    """The Helm release's name. Changing it reinstalls."""
+    namespace: Name | None = None
+    """The release's namespace. Changing it reinstalls."""
+    timeout: Timeout = "10m"
+    """How long Helm waits for the release's own pods and hooks."""
+
+
+class ChartSources(Model):
+    """Where charts come from, instead of their vendors' repositories."""
+
+    directory: LocalPath | None = None
+    """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""
+    mirror: Mirror | None = None
+    """An OCI registry (`oci://host/path`) or a Helm repository (`https://host/path`) that has every chart by name."""
+    username: Text | None = None
+    """The mirror's login, with `password`."""
+    password: SecretText | None = None
+    """That user's password or token."""
+    ca_file: LocalPath | None = None
+    """A PEM file to trust the mirror by, relative to Pulumi.yaml."""
+
+
+class ImageSettings(Model):
+    """Where images come from, instead of their vendors' registries."""
+
+    registry: Registry | None = None
+    """Takes the place of each image's host: `nvcr.io/nvidia/driver` becomes `<registry>/nvidia/driver`."""
+    pull_secrets: tuple[DottedName, ...] = ()
+    """Pull Secrets that already exist in each release's namespace."""
+    username: Text | None = None
+    """With `password`, makes a pull Secret for `registry` in each release's namespace."""
+    password: SecretText | None = None
+    """That user's password or token."""

@@ -1,0 +1,128 @@
+"""Steps: plain data that says what to create or wait for, and after what."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gpu_platform.core.values import Values, merge
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    """Unique in a plan. It ends the Pulumi resource's name, so it never changes without an alias."""
+    after: tuple[str, ...] = field(default=(), kw_only=True)
+    """Ids of the steps to finish first. Those that are not in the plan, as their section is off, are passed over."""
+    protect: bool = field(default=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Namespace(Step):
+    """Created or labelled, and never deleted: it may hold other people's things."""
+
+    name: str
+    privileged: bool = False
+
+
+@dataclass(frozen=True)
+class NodeLabels(Step):
+    """Labels on a node that exists. They stay when the step goes, as removing them could recreate a deleted node."""
+
+    node: str
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Manifest(Step):
+    """A Kubernetes object of ours. With no `metadata.name` it is auto-named, and `Generated(id)` is that name."""
+
+    body: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Password(Step):
+    """A random password, which `Generated(id)` stands for."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where Helm gets a chart: an OCI reference, a local path, or a name in a classic repository."""
+
+    chart: str
+    repository: str | None = None
+    username: Any = None
+    password: Any = None
+    ca_file: str | None = None
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository}/{self.chart}" if self.repository else self.chart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release(Step):
+    """A Helm release."""
+
+    section: str
+    """The key of its settings, for messages."""
+    chart: str
+    """The chart's own name, wherever it comes from."""
+    version: str | None
+    source: Source
+    name: str
+    namespace: str
+    ours: Values
+    held_back: Values = field(default_factory=Values)
+    """What `ours` would also hold, but for `holdBack`."""
+    raw: Mapping[str, Any]
+    timeout: int
+    description: str | None = None
+    upgrades_own_crds: bool = False
+    """A hook upgrades its CRDs, which is after Helm would have checked the new objects against the old ones."""
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        merged: dict[str, Any] = merge(self.ours.tree, self.raw)
+        return merged
+
+
+@dataclass(frozen=True)
+class Gate(Step):
+    """A wait for evidence from the cluster. It runs on every `up`, and never in preview."""
+
+    timeout: int = field(kw_only=True)
+    """Seconds without progress before it fails."""
+
+
+@dataclass(frozen=True)
+class GpusReady(Gate):
+    """Enough nodes have working GPUs, as `readiness` says."""
+
+
+@dataclass(frozen=True)
+class IssuerReady(Gate):
+    """A ClusterIssuer is Ready."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Licensed(Gate):
+    """GreenThread's webhook accepts Models."""
+
+    namespace: str
+
+
+def manifest(api_version: str, kind: str, name: Any, namespace: str | None, **fields: Any) -> dict[str, Any]:
+    """An object's body. `labels` and `annotations` go in its metadata, and other fields beside it."""
+    metadata = {"name": name, "namespace": namespace} | {
+        key: fields.pop(key, None) for key in ("labels", "annotations")
+    }
+    metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def secret(namespace: str, data: Mapping[str, Any], *, name: Any = None, type: str = "Opaque") -> dict[str, Any]:
+    """A Secret's body. Left unnamed, a changed Secret exists under a new name before the old one goes."""
+    return manifest("v1", "Secret", name, namespace, type=type, stringData=dict(data))

@@ -1,0 +1,109 @@
+"""Building a chart's values from settings, and merging the user's raw values over them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_platform.core.leaves import copy_tree, is_opaque
+
+Path = tuple[str, ...]
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A value that a typed setting decides, so that raw values may not contradict it."""
+
+    path: Path
+    value: Any
+    setting: str
+
+
+class Values:
+    """The values we give a chart. Paths are dotted; None leaves a value to the chart."""
+
+    def __init__(self) -> None:
+        self.tree: dict[str, Any] = {}
+        self.pins: list[Pin] = []
+
+    def set(self, path: str, value: Any, *, by: str | None = None) -> None:
+        """Set a value. `by` names the setting that decides it; without one, raw values may change it."""
+        if value is None or (isinstance(value, Mapping) and not value):
+            return
+        keys = tuple(path.split("."))
+        self.tree = merge(self.tree, nest(keys, value))
+        if by:
+            self.pins += [Pin(leaf_path, leaf, by) for leaf_path, leaf in flatten(value, keys)]
+
+    def env(self, path: str, *, by: str | None = None, **variables: Any) -> None:
+        """Add variables to the `env` list under `path`."""
+        entries = [{"name": name, "value": value} for name, value in variables.items() if value is not None]
+        self.set(f"{path}.env", entries or None, by=by)
+
+    def contradicted_by(self, raw: Mapping[str, Any]) -> list[Pin]:
+        return self.missing_from(merge(self.tree, raw))
+
+    def missing_from(self, tree: Mapping[str, Any]) -> list[Pin]:
+        return [pin for pin in self.pins if not _holds(pin.value, dig(tree, pin.path, _ABSENT))]
+
+
+def merge(base: Any, over: Any, key: str = "") -> Any:
+    """A copy of `base` with `over` on top: maps merge, `env` lists merge by name, and all else, null too, replaces."""
+    if isinstance(base, Mapping) and isinstance(over, Mapping):
+        kept = {name: copy_tree(value) for name, value in base.items()}
+        return kept | {name: merge(base.get(name), value, name) for name, value in over.items()}
+    if key == "env" and over and _named_entries(base) and _named_entries(over):
+        return list({entry["name"]: copy_tree(entry) for entry in [*base, *over]}.values())
+    return copy_tree(over)
+
+
+def dig(tree: Any, path: str | Path, default: Any = None) -> Any:
+    """The value at a dotted path, or `default` if the path ends early."""
+    for key in path.split(".") if isinstance(path, str) else path:
+        if not isinstance(tree, Mapping) or key not in tree:
+            return default
+        tree = tree[key]
+    return tree
+
+
+def env_of(tree: Any, path: str) -> dict[str, Any]:
+    """The `env` list under `path`, by name."""
+    entries = dig(tree, f"{path}.env")
+    return {entry["name"]: entry.get("value") for entry in entries} if _named_entries(entries) else {}
+
+
+def hashed_name(prefix: str, content: Any) -> str:
+    """A name that changes with its content. Pods read a ConfigMap once, so only a new name restarts them."""
+    return f"{prefix}-{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}"
+
+
+def nest(path: Path, value: Any) -> Any:
+    return {path[0]: nest(path[1:], value)} if path else value
+
+
+def flatten(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each leaf with its path. Lists and empty maps are leaves."""
+    if isinstance(tree, Mapping) and (tree or not path):
+        for key, value in tree.items():
+            yield from flatten(value, (*path, key))
+    else:
+        yield path, tree
+
+
+def unflatten(leaves: Iterable[tuple[Path, Any]]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for path, leaf in leaves:
+        tree = merge(tree, nest(path, leaf))
+    return tree
+
+
+def _named_entries(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(dig(entry, "name"), str) for entry in value)
+
+
+def _holds(ours: Any, merged: Any) -> bool:
+    """Whether our value survived the merge. A raw list may add to ours."""
+    if isinstance(ours, list):
+        return isinstance(merged, list) and all(item in merged for item in ours)
+    return ours is merged or (not is_opaque(ours) and not is_opaque(merged) and ours == merged)

@@ -1,1 +1,0 @@
-"""The edge: ingress and certificates."""

@@ -1,1 +1,0 @@
-"""The NVIDIA stack: GPU Operator, DRA driver and Mokka."""

@@ -1,1 +1,0 @@
-"""Checking raw values against what a chart really reads."""

@@ -1,0 +1,1 @@
+"""From a stack's settings to checked steps. It needs neither Pulumi nor a cluster."""

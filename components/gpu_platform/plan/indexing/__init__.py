@@ -1,0 +1,1 @@
+"""What each chart reads: its keys, their types and its images."""

@@ -1,0 +1,142 @@
+"""From config to a plan. `pulumi up` and every command get their answers here, so they cannot disagree."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from gpu_platform.charts.cert_manager import part as cert_manager
+from gpu_platform.charts.dra import part as dra
+from gpu_platform.charts.gpu_operator import part as operator
+from gpu_platform.charts.greenthread import part as greenthread
+from gpu_platform.charts.ingress import part as ingress
+from gpu_platform.charts.issuer import part as issuer
+from gpu_platform.charts.lilac import part as lilac
+from gpu_platform.charts.mokka import part as mokka
+from gpu_platform.charts.monitoring import part as prometheus
+from gpu_platform.core import release as helm
+from gpu_platform.core.fields import Model
+from gpu_platform.core.findings import Finding, FindingsError, error, errors
+from gpu_platform.core.parts import Part
+from gpu_platform.core.registry import with_pull_secrets
+from gpu_platform.core.secrets import for_stack
+from gpu_platform.core.steps import Release, Step
+from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
+from gpu_platform.core.values import merge
+from gpu_platform.plan.codes import check_waived
+from gpu_platform.plan.settings import PlatformSettings
+from gpu_platform.plan.source_checks import check_sources
+from gpu_platform.plan.stack_file import StackFile, misspelt_namespaces
+
+PARTS = (
+    mokka.PART,
+    prometheus.PART,
+    operator.PART,
+    dra.PART,
+    ingress.PART,
+    cert_manager.PART,
+    issuer.PART,
+    greenthread.PART,
+    lilac.PART,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Valid settings, and the steps of each part that they turn on."""
+
+    settings: PlatformSettings
+    parts: tuple[Part, ...]
+    steps_by_part: Mapping[str, tuple[Step, ...]]
+    warnings: tuple[Finding, ...] = ()
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        return {step.id: step for steps in self.steps_by_part.values() for step in steps}
+
+    @cached_property
+    def releases(self) -> dict[str, Release]:
+        """By step id: `operator`, `dra`, `mokka`, `ingress`, `cert-manager`, `prometheus`, and so on."""
+        return {id: step for id, step in self.steps.items() if isinstance(step, Release)}
+
+    def needs(self, step: Step) -> list[Step]:
+        return [self.steps[id] for id in step.after if id in self.steps]
+
+    def releases_before(self, step: Step) -> list[Release]:
+        """The releases that a step waits for, directly or through gates and objects."""
+        found = [[need] if isinstance(need, Release) else self.releases_before(need) for need in self.needs(step)]
+        return list({release.id: release for releases in found for release in releases}.values())
+
+    def outputs(self, parts: Sequence[Part] | None = None) -> dict[str, Any]:
+        """What others need to know. `namespaces` and `versions` are keyed by step id."""
+        parts = self.parts if parts is None else parts
+        releases = [step for part in parts for step in self.steps_by_part[part.name] if isinstance(step, Release)]
+        return {
+            "namespaces": {release.id: release.namespace for release in releases},
+            "versions": {release.id: release.version for release in releases if release.version},
+            **{key: value for part in parts for key, value in part.outputs(self.settings).items()},
+        }
+
+
+def make_plan(
+    args: PlatformSettings | Mapping[str, Any] | None, only: Part | None = None, *, by_name: bool = True
+) -> Plan:
+    """Validate settings and plan every part that is on, or `only` one. Raises FindingsError with all that is wrong.
+
+    `by_name` also accepts snake_case keys, as Python callers may write them.
+    """
+    data = _given(args) if isinstance(args, PlatformSettings) else args or {}
+    if not isinstance(data, Mapping):
+        cause, fix = f"a {type(data).__name__} is not a platform's settings.", "Pass a dict, or a PlatformSettings."
+        raise FindingsError([error("setting-invalid", "args", cause, fix)])
+    return _accepted(*_review(merge(only.implies, data) if only else data, only, by_name=by_name))
+
+
+def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
+    """`make_plan` for a stack file, which can also have faults of its own. `overlook` holds codes, even of errors."""
+    with chdir(stack.project_directory):
+        plan, found = _review(stack.settings, None, by_name=False)
+    found = [*misspelt_namespaces(stack.config), *found, *secrets_in_clear(plan.settings)]
+    return _accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
+
+
+def unchecked_plan(settings: PlatformSettings, only: Part | None = None) -> Plan:
+    parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
+    steps = {part.name: tuple(with_pull_secrets(part.steps(settings), settings.images)) for part in parts}
+    return Plan(settings, parts, steps)
+
+
+def _review(data: Mapping[str, Any], only: Part | None, *, by_name: bool) -> tuple[Plan, list[Finding]]:
+    """The plan of whatever is valid, and all that is wrong."""
+    settings, invalid = validate(PlatformSettings, data, by_name=by_name)
+    plan = unchecked_plan(settings, only)
+    return plan, [*invalid, *independent_of(invalid, _check(plan, only))]
+
+
+def _accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
+    """Only what merely warns can be waived here: settings that cannot work stay errors."""
+    kept = tuple(f for f in dict.fromkeys(found) if f.severity == "error" or f.code not in plan.settings.waive)
+    if errors(kept):
+        raise FindingsError([*errors(kept), *(finding for finding in kept if finding.severity != "error")])
+    return replace(plan, warnings=kept)
+
+
+def _given(model: Any) -> Any:
+    """A model as the data it was made from, so that it can be merged over what a part implies."""
+    if isinstance(model, Model):
+        return {model.key_of(name): _given(getattr(model, name)) for name in model.model_fields_set}
+    return model
+
+
+def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
+    if only and not plan.parts:
+        key = next(iter(only.implies))
+        yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
+    yield from check_waived(plan.settings.waive)
+    yield from check_sources(plan.settings)
+    for part in plan.parts:
+        yield from part.check(plan.settings)
+    for release in plan.releases.values():
+        yield from helm.check(release, plan.settings)
+    yield from helm.name_clashes(plan.releases.values())
