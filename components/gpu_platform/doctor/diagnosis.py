@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from gpu_platform.core.findings import SEVERITIES, Finding
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes.node import DRIVER_MISSING, MIG_STRATEGY, PLUGIN_CONFIG, SOCKET
-from gpu_platform.doctor.hits import Hit
+from gpu_platform.doctor.causes.node import SOCKET
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.objects import Title
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
     admission,
@@ -108,7 +110,7 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     found, plan = hits(case, RUNNING), case.fleet.plan
     if plan:
         found += _distribution_first(hits(case.as_planned(), PLANNED))
-    everything = [*of_settings, *findings(fold(found)), *releases.unfinished(case)]
+    everything = [*of_settings, *findings(merge_symptoms(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
     return sorted(unwaived, key=lambda finding: SEVERITIES.index(finding.severity))
 
@@ -121,37 +123,35 @@ def _distribution_first(planned: list[Hit]) -> list[Hit]:
     ]
 
 
-def fold(found: list[Hit]) -> list[Hit]:
+def merge_symptoms(found: list[Hit]) -> list[Hit]:
     """Give each symptom to the cause that explains it: an error on the same subject, at its stage or before."""
     errors = sorted((hit for hit in found if hit.severity == "error"), key=_rank)
-    causes: dict[str, Hit] = {}
+    roots: dict[str, Hit] = {}
     for hit in errors:
         for subject in () if hit.cause.symptom else hit.subjects:
-            causes.setdefault(subject, hit)
-    # With the operator or NFD down, or kept off the nodes, no node gets its labels.
-    upstream = next((hit for hit in errors if hit.stage in ("cluster", "labels") and _is_shared(hit)), None)
-    others = (hit for hit in found if hit.cause is not controllers.POLICY_NOT_READY)
-    passing = (stuck.STARTING, rollout.UNDER_WAY, rollout.MANUAL)
-    unsettled = any(hit.severity == "error" or hit.cause in passing for hit in others)
-    folded = []
+            roots.setdefault(subject, hit)
+    outage = next(filter(_is_outage, errors), None)
+    unsettled = any(hit.severity == "error" or hit.cause.under_way for hit in found if not hit.cause.last_resort)
+    merged = []
     for hit in found:
-        root = causes.get(hit.subjects[0]) if hit.subjects else None
-        # The device plugin's complaints about a layout are causes, unless that layout is gone.
-        stranded = root and root.cause is pools.LAYOUT_GONE and hit.cause in (MIG_STRATEGY, PLUGIN_CONFIG)
-        # The validator also finds no driver where something keeps the driver's pod away.
-        kept_away = root and root.cause is not DRIVER_MISSING and hit.cause is DRIVER_MISSING
-        root = root if hit.cause.symptom or stranded or kept_away else None
-        if hit.cause in (stuck.NOT_LABELLED, controllers.NO_GPU_NODES):
-            root = root or upstream
+        root = roots.get(hit.subjects[0]) if hit.subjects else None
+        if not (root and _gives_way(hit.cause, root.cause)):
+            root = outage if hit.cause.follows_outage else None
         if root and STAGES.index(root.stage) <= STAGES.index(hit.stage):
-            folded.append(replace(root, subjects=hit.subjects, evidence=hit.evidence))
-        elif not (hit.cause is controllers.POLICY_NOT_READY and unsettled):
-            folded.append(hit)
-    return folded
+            merged.append(replace(root, subjects=hit.subjects, evidence=hit.evidence))
+        elif not (hit.cause.last_resort and unsettled):
+            merged.append(hit)
+    return merged
 
 
-def _is_shared(hit: Hit) -> bool:
-    return hit.cause is scheduling.TAINT or any(" " in subject for subject in hit.subjects[:1])
+def _gives_way(cause: Cause, root: Cause) -> bool:
+    return cause.symptom or (root is not cause and fnmatchcase(root.code, cause.gives_way_to))
+
+
+def _is_outage(hit: Hit) -> bool:
+    """With the operator or NFD down, or kept off the nodes, no node gets its labels."""
+    about_object = bool(hit.subjects) and isinstance(hit.subjects[0], Title)
+    return hit.stage in ("cluster", "labels") and (about_object or hit.cause.is_outage)
 
 
 def _rank(hit: Hit) -> tuple[int, int, bool]:

@@ -23,6 +23,16 @@ class Cause:
     """Waiting does not cure it."""
     symptom: bool = False
     """It says where a node is stuck but not why, and so gives way to a cause that does."""
+    gives_way_to: str = ""
+    """The codes, as a glob, of the causes that explain it when they are found on the same subject."""
+    follows_outage: bool = False
+    """It is also explained by an outage: an error that keeps every node from being labelled."""
+    is_outage: bool = False
+    """It counts as an outage even though its subjects are nodes."""
+    under_way: bool = False
+    """It is a change that has not finished."""
+    last_resort: bool = False
+    """It is left out if there is any other error, or a change under way."""
 
     def hit(self, subjects: Iterable[str], *evidence: str, **fields: object) -> "Hit":
         fix = f"{self.fix} With Helm: {self.helm}" if self.helm else self.fix

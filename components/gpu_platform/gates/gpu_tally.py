@@ -12,7 +12,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, name_of
 from gpu_platform.doctor.model.pods import Pod, Workload
-from gpu_platform.doctor.model.stages import PATIENCE, Report
+from gpu_platform.doctor.model.stages import STUCK_AFTER, Report
 from gpu_platform.doctor.rules import controllers, pools, rollout
 
 _GIVE_UP_AFTER = 120
@@ -204,7 +204,7 @@ class Tally:
         for workload in (workload for found in fleet.workloads.values() for workload in found):
             if not workload.observed:
                 yield f"waiting for Kubernetes to roll out {name_of(workload.raw)}"
-        patience = PATIENCE if self._all else _SCAN
+        patience = STUCK_AFTER if self._all else _SCAN
         for node in fleet.nodes.values():
             if node.name in self._case.reports or not node.ready:
                 continue

@@ -82,7 +82,7 @@ class GpuWatch:
         case = Case.of(Fleet(snapshot, self._plan, settings.allocation))
         if namespace := at(case.fleet.policy, "status", "namespace"):
             self._namespaces.add(namespace)
-        hits = diagnosis.fold(diagnosis.hits(case, diagnosis.GPUS))
+        hits = diagnosis.merge_symptoms(diagnosis.hits(case, diagnosis.GPUS))
         # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
         hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
         tally = Tally(case, hits, self._changed, self._memory)

@@ -44,6 +44,7 @@ def poll(client: Client, step: IssuerReady) -> Poll:
 
 
 def _not_ready(step: IssuerReady, why: str, fix: str, *, fatal: bool = False) -> Poll:
-    summary = f"ClusterIssuer {step.name} is not Ready{', and cert-manager has stopped trying' * fatal}."
+    given_up = ", and cert-manager has stopped trying" if fatal else ""
+    summary = f"ClusterIssuer {step.name} is not Ready{given_up}."
     finding = Finding("issuer-gate-failed", "error", summary, fix, (f"ClusterIssuer/{step.name}",), (why,))
     return Poll(False, why, (finding,), fatal)

@@ -33,9 +33,19 @@ PARTS = {  # The workload's name, which is also its `app` label, and its first c
 }
 
 
-@pytest.mark.parametrize("role", [role for role in roles.ROLES if role is not roles.USER], ids=lambda role: role.title)
+@pytest.mark.parametrize("role", PARTS, ids=lambda role: role.title)
 def test_a_pod_with_a_role_is_not_redacted_as_a_users(role):
     name, container = PARTS[role]
     labels, spec = {"app": name}, {"containers": [{"name": container, "image": "mirror.test/renamed:v1"}]}
     assert roles.role_of(name, labels, spec) is role
     assert is_platform({"metadata": {"name": name, "labels": labels}, "spec": spec})
+
+
+def test_every_role_that_is_declared_is_looked_for():
+    declared = {role for role in vars(roles).values() if isinstance(role, roles.Role)}
+    assert declared == set(roles.ROLES) == {*PARTS, roles.USER}
+
+
+@pytest.mark.parametrize("name", ["web-controller", "csi-kubelet-plugin", "my-gpu-operator-notes", "a n=nvidia-dcgm"])
+def test_a_name_that_only_resembles_a_part_has_no_role(name):
+    assert roles.role_of(name, {}, {"containers": [{"name": "gpus", "image": "team.test/train:v1"}]}) is None

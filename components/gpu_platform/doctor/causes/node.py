@@ -71,6 +71,7 @@ DRIVER_MISSING = Cause(
     "no working NVIDIA driver is found on the host, and the operator does not install one here.",
     "Set `driver.mode: container`, or use a node image with a driver; if that lies outside `/`, set `driver.root`.",
     "`driver.enabled=true`, or `hostPaths.driverInstallDir`.",
+    gives_way_to="*",  # The validator also finds no driver where something keeps the driver's pod away.
 )
 DRIVER_IMAGE = Cause(
     "driver-image",
@@ -181,6 +182,7 @@ MIG_STRATEGY = Cause(
     "and `none` offers no slices.",
     "Describe the layout in `pools`, which derives the strategy, or give the node a uniform `nvidia.com/mig.config`.",
     "`mig.strategy=mixed`.",
+    gives_way_to="layout-gone",
 )
 PLUGIN_CONFIG = Cause(
     "plugin-config",

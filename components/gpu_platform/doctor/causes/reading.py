@@ -25,7 +25,7 @@ UNKNOWN_PATHS = {
 }
 
 
-def witnesses(report: Report) -> list[Container]:
+def containers_to_read(report: Report) -> list[Container]:
     """The containers that may know why a node is stuck, the likeliest first. Superseded pods know nothing."""
     wait, pods = report.wait, report.node.pods
     if wait is None:
@@ -39,7 +39,7 @@ def witnesses(report: Report) -> list[Container]:
         # On OpenShift the driver's container only waits, while the one beside it builds.
         found += [other for first in found for other in first.pod.containers if "driver-toolkit" in other.name]
     if report.overdue and not any(container.failing for container in found):
-        others = (pod.first_unready() for same in pods.values() for pod in same if not pod.ready)
+        others = (pod.first_unready() for pod in report.node.all_pods if not pod.ready)
         found += [container for container in others if container.failing]
     return [container for container in found if not container.pod.outdated]
 
@@ -47,7 +47,7 @@ def witnesses(report: Report) -> list[Container]:
 def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bool) -> Hit | None:
     """The cause that these containers show. `settled`: enough time has passed to believe a passing complaint."""
     for container in seen:
-        said = fleet.said_of(container)
+        said = fleet.messages_about(container)
         if container.reason in PULL_FAILURES:
             return _pull_failure(fleet, subject, container, said, settled)
         text = "\n".join([*said, fleet.log(container) or ""])
@@ -71,11 +71,11 @@ def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[s
         return None  # A first attempt may time out.
     node = fleet.nodes.get(container.pod.node)
     system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
-    hit = _hit(found, subject, container, *(said[:2] or [container.image]), *system * (found is not IMAGE_PULL))
-    return replace(
-        hit,
-        permanent=verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName",
-    )
+    lines = said[:2] or [container.image]
+    if found is not IMAGE_PULL:
+        lines += system
+    permanent = verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName"
+    return replace(_hit(found, subject, container, *lines), permanent=permanent)
 
 
 def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
@@ -85,18 +85,18 @@ def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
     return hit.at(pod.role.stage) if found.stage == "cluster" else hit
 
 
-def last_words(fleet: Fleet, container: Container) -> list[str]:
+def last_lines(fleet: Fleet, container: Container) -> list[str]:
     """All that can honestly be shown of a failure that no rule knows."""
     log = fleet.log(container)
     lines = [line[:300] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()][-_LAST_LINES:]
     unread = ["(its log was not seen)"] if log is None and (container.running or container.crash) else []
-    return [*fleet.said_of(container)[:2], *lines, *unread]
+    return [*fleet.messages_about(container)[:2], *lines, *unread]
 
 
-def portrait(fleet: Fleet, container: Container) -> str:
-    return "\n".join([str(container), *last_words(fleet, container)])
+def describe_failure(fleet: Fleet, container: Container) -> str:
+    return "\n".join([str(container), *last_lines(fleet, container)])
 
 
 def unrecognised(fleet: Fleet, subject: str, container: Container) -> Hit:
-    hit = _hit(POD_FAILING, subject, container, *last_words(fleet, container))
+    hit = _hit(POD_FAILING, subject, container, *last_lines(fleet, container))
     return replace(hit, permanent=container.restarts > RETRIES + 1)

@@ -51,7 +51,7 @@ class Case:
             return self.candidates
         return [report.node for report in self.reports.values() if not _is_past(report, stage)]
 
-    def spoils(self, nodes: Collection[Node]) -> bool:
+    def cannot_spare(self, nodes: Collection[Node]) -> bool:
         """Whether losing these nodes is an error. A plan is only refused if too few GPU nodes would be left."""
         if not self.setup.planned or not self.fleet.plan:
             return True

@@ -35,6 +35,7 @@ class Fleet:
         self._index_pods()
         self._index_workloads()
         self._index_devices()
+        self.all_workloads = [workload for found in self.workloads.values() for workload in found]
         specs = {role: [pods[0].spec] for role, pods in self.pods.items()}
         specs |= {role: [workload.pod_spec for workload in found] for role, found in self.workloads.items()}
         self.setup = setup.running(self.policy, specs)
@@ -178,7 +179,7 @@ class Fleet:
         runs = [self.snapshot.log(*key, previous=previous) for previous in (True, False)]
         return None if runs == [None, None] else "\n".join(dict.fromkeys(filter(None, runs)))
 
-    def said_of(self, container: Container) -> list[str]:
+    def messages_about(self, container: Container) -> list[str]:
         """What Kubernetes says of a container. Events about creating its pod are history once it has started."""
         history = {"BackOff", "Unhealthy"}
         if container.running or container.failing:

@@ -50,6 +50,10 @@ class Node:
         self.devices: list[Object] = []
         """What NVIDIA's DRA driver offers on it."""
 
+    @property
+    def all_pods(self) -> list[Pod]:
+        return [pod for pods in self.pods.values() for pod in pods]
+
     def info(self, field: str) -> str:
         return str(at(self.raw, "status", "nodeInfo", field) or "")
 

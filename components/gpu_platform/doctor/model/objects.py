@@ -30,9 +30,12 @@ def labels_of(item: Object) -> dict[str, str]:
     return at(item, "metadata", "labels") or {}
 
 
-def title(item: Object) -> str:
-    """Such as `DaemonSet gpu-operator/nvidia-dcgm`."""
-    return f"{item['kind']} {namespace_of(item)}/{name_of(item)}".replace(" /", " ")
+class Title(str):
+    """A subject that is an object, such as `DaemonSet gpu-operator/nvidia-dcgm`, and not a node or a setting."""
+
+
+def title(item: Object) -> Title:
+    return Title(f"{item['kind']} {namespace_of(item)}/{name_of(item)}".replace(" /", " "))
 
 
 def helm_owner(item: Object) -> tuple[str, str] | None:
@@ -94,9 +97,8 @@ def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
 
 def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
     value, operator = labels.get(expression["key"]), expression.get("operator")
-    if operator in ("In", "NotIn"):
-        return (value in (expression.get("values") or ())) is bool(operator == "In")
-    return (value is None) is bool(operator == "DoesNotExist")
+    met = value in (expression.get("values") or ()) if operator in ("In", "NotIn") else value is not None
+    return not met if operator in ("NotIn", "DoesNotExist") else met
 
 
 def attracts(pod_spec: Object, labels: Mapping[str, str]) -> bool:

@@ -78,10 +78,10 @@ class Container:
         return [str(text) for text in said if text and not str(text).startswith("back-off ")]
 
     def __str__(self) -> str:
-        details = [f", {self.restarts} restarts"] * (self.restarts > 1)
-        details += [f", exit code {self.crash.get('exitCode')}"] * bool(self.crash)
+        restarts = f", {self.restarts} restarts" if self.restarts > 1 else ""
+        ending = f", exit code {self.crash.get('exitCode')}" if self.crash else ""
         which = f", container {self.name}" if self.name else ""
-        return f"{self.pod.namespace}/{self.pod.name}{which}: {self.reason}{''.join(details)}"
+        return f"{self.pod.namespace}/{self.pod.name}{which}: {self.reason}{restarts}{ending}"
 
 
 class Pod:

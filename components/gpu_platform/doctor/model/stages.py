@@ -14,9 +14,9 @@ from gpu_platform.doctor.model.objects import LONG_AGO, attracts, created
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.roles import STAGES, Role, Stage
 
-PATIENCE = 300
+STUCK_AFTER = 300
 """Seconds that a stage may take before it counts as stuck."""
-DRIVER_PATIENCE = 900
+DRIVER_STUCK_AFTER = 900
 """The driver is downloaded and compiled on the node."""
 
 
@@ -51,7 +51,7 @@ class Report:
     @property
     def overdue(self) -> bool:
         building = self.stage == "driver" and self.wait is not None and self.wait.container is not None
-        return self.waited > (DRIVER_PATIENCE if building else PATIENCE)
+        return self.waited > (DRIVER_STUCK_AFTER if building else STUCK_AFTER)
 
     @property
     def works(self) -> bool:
@@ -63,7 +63,7 @@ def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
     for stage, check in checks.items():
         result = check(fleet, node)
         if isinstance(result, Wait):
-            pods = [pod for pods in node.pods.values() for pod in pods if pod.role is not roles.CUDA_TEST]
+            pods = [pod for pod in node.all_pods if pod.role is not roles.CUDA_TEST]
             earlier = (pod for pod in pods if STAGES.index(pod.role.stage) < STAGES.index(stage))
             unblocked = max((pod.ready_since for pod in earlier), default=LONG_AGO)
             own = result.container.pod if result.container else None
@@ -88,7 +88,7 @@ def _is_first_install(fleet: Fleet, node: Node, wait: Wait) -> bool:
         return False
     if container.name == "k8s-driver-manager" and (node.upgrade_state or "pre-installed" in str(fleet.log(container))):
         return False
-    return container.running or not fleet.said_of(container)
+    return container.running or not fleet.messages_about(container)
 
 
 def _node(fleet: Fleet, node: Node) -> Wait | Passed:
@@ -140,7 +140,9 @@ def _cuda(fleet: Fleet, node: Node) -> Wait | Passed:
         return test
     if probe:
         return Wait(roles.CUDA_TEST.title, roles.CUDA_TEST, probe)
-    return "ok" if validators else "unknown" if fleet.has_operator else "off"
+    if validators:
+        return "ok"
+    return "unknown" if fleet.has_operator else "off"
 
 
 def _gpus(fleet: Fleet, node: Node) -> Wait | Passed:
@@ -196,7 +198,9 @@ def _first(results: Iterable[Wait | Passed]) -> Wait | Passed:
         if isinstance(result, Wait):
             return result
         seen.add(result)
-    return "unknown" if "unknown" in seen else "ok" if "ok" in seen else "off"
+    if "unknown" in seen:
+        return "unknown"
+    return "ok" if "ok" in seen else "off"
 
 
 def _operand(fleet: Fleet, node: Node, role: Role) -> Wait | Passed:

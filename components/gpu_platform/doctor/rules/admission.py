@@ -12,6 +12,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import (
+    Title,
     at,
     condition,
     explanation,
@@ -63,7 +64,7 @@ _REFUSALS = (
 
 def refusals(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
-    for workload in [*(workload for found in fleet.workloads.values() for workload in found), *_unseen_owners(fleet)]:
+    for workload in [*fleet.all_workloads, *_unseen_owners(fleet)]:
         unreported = workload.raw["kind"] != "Deployment" and not workload.count("currentNumberScheduled")
         short = workload.count("currentNumberScheduled") < workload.count("desiredNumberScheduled")
         failure = condition(workload.raw, "ReplicaFailure")
@@ -109,8 +110,8 @@ def _refusal(fleet: Fleet, workload: Workload, said: str) -> tuple[Cause | None,
 
 
 def _restriction(fleet: Fleet, namespace: str) -> str | None:
-    home = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
-    level = labels_of(home).get(_ENFORCE)
+    found = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
+    level = labels_of(found).get(_ENFORCE)
     return f"the namespace has {_ENFORCE}={level}" if level in ("baseline", "restricted") else None
 
 
@@ -118,13 +119,15 @@ def pod_security(case: Case) -> Iterator[Hit]:
     """This only warns: pods that run stay until they are replaced, and `up` changes the label."""
     fleet, plan = case.fleet, case.fleet.plan
     if case.setup.planned and plan:
-        homes = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
+        namespaces = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
     else:
-        homes = {namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())}
-        homes = homes if fleet.installed or plan else {"gpu-operator"}
-    for namespace in sorted(homes):
+        namespaces = {
+            namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())
+        }
+        namespaces = namespaces if fleet.installed or plan else {"gpu-operator"}
+    for namespace in sorted(namespaces):
         if level := _restriction(fleet, namespace):
-            yield POD_SECURITY.hit([f"Namespace {namespace}"], level, namespace=namespace).error_if(False)
+            yield POD_SECURITY.hit([Title(f"Namespace {namespace}")], level, namespace=namespace).error_if(False)
 
 
 def _quotas(fleet: Fleet, namespace: str) -> list[Object]:
@@ -145,13 +148,10 @@ def planned_quotas(case: Case) -> Iterator[Hit]:
         namespace = plan.releases[id].namespace
         running = any(pod.namespace == namespace for pods in fleet.pods.values() for pod in pods)
         if f"{id}-quota" not in plan.steps and _lacks_critical_quota(fleet, namespace):
-            hit = CRITICAL_QUOTA.hit([f"Namespace {namespace}"], "this is GKE", namespace=namespace)
+            hit = CRITICAL_QUOTA.hit([Title(f"Namespace {namespace}")], "this is GKE", namespace=namespace)
             yield hit.error_if(not running)
         for quota in _quotas(fleet, namespace):
             hard = at(quota, "spec", "hard") or {}
-            if limited := [
-                key
-                for key in hard
-                if key.endswith(("cpu", "memory")) or (key.endswith("pods") and str(hard[key]) == "0")
-            ]:
+            no_pods = [key for key in hard if key.endswith("pods") and str(hard[key]) == "0"]
+            if limited := [key for key in hard if key.endswith(("cpu", "memory")) or key in no_pods]:
                 yield QUOTA.hit([title(quota)], f"it limits {some(limited)}", namespace=namespace).error_if(False)

@@ -12,10 +12,12 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at, attracts, created, name_of, title
+from gpu_platform.doctor.model.objects import Title, at, attracts, created, name_of, namespace_of, title
 from gpu_platform.doctor.model.pods import Workload
-from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
+
+_API_SERVER = Title("API server")
 
 BOTH = Cause(
     "allocator-conflict",
@@ -76,7 +78,7 @@ def one_allocator(case: Case) -> Iterator[Hit]:
     bare = [node.name for node in fleet.gpu_nodes if not node.offers_gpus]
     if not bare or _dra_lacks_gpus(fleet) or setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in setup.pods:
         return
-    if fleet.policy and not setup.has(roles.PLUGIN) and fleet.age(created(fleet.policy)) > PATIENCE:
+    if fleet.policy and not setup.has(roles.PLUGIN) and fleet.age(created(fleet.policy)) > STUCK_AFTER:
         dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if fleet.snapshot.knows(kind)]
         if dra_kinds and not any(map(fleet.snapshot.objects, dra_kinds)):
             yield NEITHER.hit(bare)
@@ -92,9 +94,8 @@ def other_plugin(case: Case) -> Iterator[Hit]:
         return
     for workload in fleet.workloads.get(roles.PLUGIN, ()):
         owners = [owner.get("kind") for owner in at(workload.raw, "metadata", "ownerReferences") or ()]
-        named_so = name_of(workload.raw) == "nvidia-device-plugin-daemonset" and at(
-            workload.raw, "metadata", "namespace"
-        ) in (at(fleet.policy, "status", "namespace"), "gpu-operator")
+        beside_operator = namespace_of(workload.raw) in (at(fleet.policy, "status", "namespace"), "gpu-operator")
+        named_so = beside_operator and name_of(workload.raw) == "nvidia-device-plugin-daemonset"
         if "ClusterPolicy" in owners or _is_operators(workload) or named_so:
             continue
         if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
@@ -139,16 +140,16 @@ def dra_kubernetes(case: Case) -> Iterator[Hit]:
     if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
         return
     if fleet.serves("ResourceSlice") is False:
-        yield DRA_KUBERNETES.hit(["API server"], "it does not serve resource.k8s.io")
+        yield DRA_KUBERNETES.hit([_API_SERVER], "it does not serve resource.k8s.io")
         return
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
     lowest = (1, 34) if not case.setup.planned and _dra_lacks_gpus(fleet) else (1,)
-    versions = {"API server": snapshot.server_version or ""}
+    versions = {_API_SERVER: snapshot.server_version or ""}
     versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
         nodes = [node for node in case.candidates if node.name in old]
         if case.setup.planned:
-            certain = "API server" in old or case.spoils(nodes)
+            certain = _API_SERVER in old or case.cannot_spare(nodes)
         else:
             certain = fleet.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
         yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
@@ -160,9 +161,10 @@ def dra_driver_version(case: Case) -> Iterator[Hit]:
         return
     if (setup.planned and setup.has(roles.DRIVER)) or (not setup.planned and _dra_lacks_gpus(case.fleet)):
         return
-    if old := [node for node in case.fleet.gpu_nodes if () < version_numbers(driver_label(node)) < (580,)]:
+    versions = {node: version_numbers(driver_label(node)) for node in case.fleet.gpu_nodes}
+    if old := [node for node, version in versions.items() if version and version < (580,)]:
         hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
-        yield hit.error_if(setup.planned and case.spoils(old))
+        yield hit.error_if(setup.planned and case.cannot_spare(old))
 
 
 def dra_root(case: Case) -> Iterator[Hit]:
@@ -177,7 +179,7 @@ def dra_root(case: Case) -> Iterator[Hit]:
             wrong.setdefault(right, []).append(node)
     for right, nodes in wrong.items():
         evidence = f"NVIDIA_DRIVER_ROOT is {given}, but the driver is in {right}"
-        yield DRA_ROOT.hit((node.name for node in nodes), evidence, root=right).error_if(case.spoils(nodes))
+        yield DRA_ROOT.hit((node.name for node in nodes), evidence, root=right).error_if(case.cannot_spare(nodes))
 
 
 def _driver_root(case: Case, node: Node) -> str | None:

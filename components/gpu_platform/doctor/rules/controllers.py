@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import STUCK
-from gpu_platform.doctor.causes.reading import RETRIES, portrait, recognise, unrecognised
+from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, recognise, unrecognised
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -13,7 +13,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.objects import at, attracts, condition, created, explanation, is_true, moment, title
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.metrics import monitor_crd
 
 CONTROL_PLANE_ONLY = Cause(
@@ -43,6 +43,7 @@ POLICY_NOT_READY = Cause(
     "services",
     "the operator does not report it ready, for a reason that no rule knows.",
     "Read the operator's log, and look at the DaemonSets of the states named above.",
+    last_resort=True,
     permanent=False,
     symptom=True,
 )
@@ -59,6 +60,7 @@ NO_GPU_NODES = Cause(
     "no node with an NVIDIA GPU was found.",
     "Add GPU nodes. If they scale from zero, set `readiness.minNodes: 0`. If they exist, check that NFD's worker "
     "runs on them; with no GPUs at all, use `driver.mode: mock`.",
+    follows_outage=True,
     permanent=False,
     symptom=True,
 )
@@ -83,14 +85,14 @@ def pods(case: Case) -> Iterator[Hit]:
 
 def _diagnose(case: Case, pod: Pod) -> Hit | None:
     fleet, container = case.fleet, pod.first_unready()
-    subject, overdue = title(pod.raw), fleet.age(created(pod.raw)) > PATIENCE
+    subject, overdue = title(pod.raw), fleet.age(created(pod.raw)) > STUCK_AFTER
     if not pod.node and (_needs_control_plane(fleet, pod.spec) or _has_charts_affinity(fleet, pod)):
         return CONTROL_PLANE_ONLY.hit([subject], *container.messages, part=pod.role.title)
     if hit := recognise(fleet, subject, [container], overdue):
         return hit
     if container.failing and (overdue or container.restarts >= RETRIES):
         return unrecognised(fleet, subject, container)
-    evidence = portrait(fleet, container)
+    evidence = describe_failure(fleet, container)
     return STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
 
 
@@ -105,7 +107,7 @@ def _has_charts_affinity(fleet: Fleet, pod: Pod) -> bool:
     if pod.role is not roles.DRA_CONTROLLER or pod.spec.get("affinity") or pod.spec.get("nodeSelector"):
         return False
     hidden = not any(label in node.labels for node in fleet.nodes.values() for label in CONTROL_PLANE)
-    return hidden and any("node affinity" in said for said in fleet.said_of(pod.main))
+    return hidden and any("node affinity" in said for said in fleet.messages_about(pod.main))
 
 
 def deployments(case: Case) -> Iterator[Hit]:
@@ -120,7 +122,7 @@ def deployments(case: Case) -> Iterator[Hit]:
                 continue
             if fleet.nodes and _needs_control_plane(fleet, workload.pod_spec):
                 yield CONTROL_PLANE_ONLY.hit([title(raw)], part=role.title)
-            elif fleet.age(created(raw)) > PATIENCE:
+            elif fleet.age(created(raw)) > STUCK_AFTER:
                 said = explanation(condition(raw, "Available"))
                 yield UNAVAILABLE.hit([title(raw)], said, part=role.title).at(role.stage)
 
@@ -143,7 +145,7 @@ def policy(case: Case) -> Iterator[Hit]:
     explained = "ServiceMonitor" in explanation(problem) and any(monitor_crd(case))
     if policy_reason(fleet) == "ReconcileFailed" and not explained:
         yield POLICY_ERROR.hit(subject, explanation(problem))
-    elif at(fleet.policy, "status", "state") != "ready" and fleet.age(since) > PATIENCE:
+    elif at(fleet.policy, "status", "state") != "ready" and fleet.age(since) > STUCK_AFTER:
         yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {fleet.policy.get('status')}")
 
 
@@ -152,7 +154,7 @@ def gpu_nodes(case: Case) -> Iterator[Hit]:
     if case.reports or not fleet.installed or not fleet.snapshot.knows("Node"):
         return
     need = fleet.plan.settings.readiness.min_nodes if fleet.plan else None
-    just_installed = fleet.policy and fleet.unscanned and fleet.age(created(fleet.policy)) < PATIENCE
+    just_installed = fleet.policy and fleet.unscanned and fleet.age(created(fleet.policy)) < STUCK_AFTER
     if need != 0 and (fleet.allocation or not just_installed):
         scanned = sum(node.scanned for node in fleet.nodes.values())
         evidence = f"NFD has labelled {scanned} of {len(fleet.nodes)} nodes"

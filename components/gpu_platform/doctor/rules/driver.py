@@ -15,8 +15,6 @@ from gpu_platform.doctor.model.objects import helm_owner, name_of, namespace_of,
 
 GKE_DRIVER_ROOT = DISTRIBUTIONS["gke"].host_driver_root
 _HAS_IMAGES = re.compile(r"ubuntu ?2[0246]\.04|red hat|rhel|rhcos|rocky|suse linux enterprise|sles|centos", re.I)
-_SEALED = re.compile(r"container-optimized|^cos|bottlerocket|talos", re.I)
-"""No driver container can work on these, whoever built it."""
 _HAS_NO_IMAGES = re.compile(
     r"amazon|amzn|debian|buildroot|azure ?linux|mariner|nixos|arch|ubuntu ?(\d[13579]|\d\d\.10)", re.I
 )
@@ -65,6 +63,11 @@ def _system(node: Node) -> str:
     return node.info("osImage") or release.strip()
 
 
+def _is_sealed(node: Node) -> bool:
+    """No driver container can work on these systems, whoever built it."""
+    return bool(re.search("container-optimized|^cos|bottlerocket|talos", _system(node), re.I))
+
+
 def _has_host_driver(fleet: Fleet, node: Node) -> bool:
     if node.labels.get(roles.DRIVER.label) == "pre-installed":
         return True
@@ -88,13 +91,12 @@ def node_system(case: Case) -> Iterator[Hit]:
         and node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false")
         and not any(pod.ready or not setup.planned for pod in node.pods.get(roles.DRIVER, ()))
     ]
-    odd = [
-        node for node in nodes if _SEALED.search(_system(node)) or not (own_build or _HAS_IMAGES.search(_system(node)))
-    ]
-    lost = [node for node in odd if _SEALED.search(_system(node)) or _HAS_NO_IMAGES.search(_system(node))]
+    odd = [node for node in nodes if _is_sealed(node) or not (own_build or _HAS_IMAGES.search(_system(node)))]
+    lost = [node for node in odd if _is_sealed(node) or _HAS_NO_IMAGES.search(_system(node))]
     if odd:
         evidence = f"the nodes run {some(map(_system, odd))}"
-        yield DRIVER_IMAGE.hit((node.name for node in odd), evidence).error_if(bool(lost) and case.spoils(lost))
+        hit = DRIVER_IMAGE.hit((node.name for node in odd), evidence)
+        yield hit.error_if(bool(lost) and case.cannot_spare(lost))
     elif setup.get("driver.usePrecompiled") and not own_build:
         kernels = {node.name: node.info("kernelVersion") for node in nodes}
         rare = {name: k for name, k in kernels.items() if k and not re.search("-(generic|aws|azure|nvidia|oracle)", k)}
@@ -119,12 +121,10 @@ def host_driver(case: Case) -> Iterator[Hit]:
             evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
             yield HOST_DRIVER.hit((node.name for node in nodes), evidence)
     elif setup.spec and not setup.has(roles.MOKKA) and setup.get("hostPaths.driverInstallDir") != GKE_DRIVER_ROOT:
-        nodes = [
-            node for node in case.at_risk("driver") if node.distribution == "gke" and _SEALED.search(_system(node))
-        ]
+        nodes = [node for node in case.at_risk("driver") if node.distribution == "gke" and _is_sealed(node)]
         if nodes:
             evidence = f"GKE keeps its driver in {GKE_DRIVER_ROOT}; `distribution: gke` looks there"
-            yield DRIVER_MISSING.hit((node.name for node in nodes), evidence).error_if(case.spoils(nodes))
+            yield DRIVER_MISSING.hit((node.name for node in nodes), evidence).error_if(case.cannot_spare(nodes))
 
 
 def driver_label(node: Node) -> str:

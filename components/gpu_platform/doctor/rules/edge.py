@@ -10,7 +10,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, condition, created, explanation, is_true, moment, name_of, title
-from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 
 _BAD_CONTACT = re.compile(
     "invalidContact|invalidEmail|unsupportedContact|forbidden domain|contact email|invalid contact", re.I
@@ -85,7 +85,7 @@ def issuers(case: Case) -> Iterator[Hit]:
         placeholder = "letsencrypt" in acme.get("server", "") and _PLACEHOLDER.search(acme.get("email") or "")
         if _BAD_CONTACT.search(said) or placeholder:
             yield EMAIL.hit(subjects, said or f"the address is {acme.get('email')}")
-        elif ready or fleet.age(created(issuer)) > PATIENCE:
+        elif ready or fleet.age(created(issuer)) > STUCK_AFTER:
             yield NOT_READY.hit(subjects, said or "cert-manager has not looked at it")
 
 
@@ -115,14 +115,14 @@ def solvers(case: Case) -> Iterator[Hit]:
         solver = at(challenge, "spec", "solver")
         if _solver_class(solver) in unserved or (unserved and not solver):
             continue
-        if at(challenge, "status", "state") != "pending" or fleet.age(created(challenge)) > PATIENCE:
+        if at(challenge, "status", "state") != "pending" or fleet.age(created(challenge)) > STUCK_AFTER:
             yield CHALLENGE.hit([title(challenge)], at(challenge, "status", "reason"))
 
 
 def certificates(case: Case) -> Iterator[Hit]:
     for certificate in case.fleet.snapshot.objects("Certificate"):
         ready = condition(certificate, "Ready")
-        if ready and not is_true(ready) and case.fleet.age(moment(ready.get("lastTransitionTime"))) > PATIENCE:
+        if ready and not is_true(ready) and case.fleet.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
             yield CERTIFICATE.hit([title(certificate)], explanation(ready))
 
 

@@ -13,7 +13,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import tag
-from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import driver_label
 from gpu_platform.doctor.rules.pools import mig_configs
 
@@ -58,10 +58,10 @@ def discovery(case: Case) -> Iterator[Hit]:
             running, labelled = tag(driver.main.image).partition("-")[0], driver_label(node)
             pairs = zip(version_numbers(running), version_numbers(labelled), strict=False)
             differs = running[:3].isdecimal() and len(running) < 12 and any(one != other for one, other in pairs)
-            if differs and fleet.age(driver.ready_since) > PATIENCE:
+            if differs and fleet.age(driver.ready_since) > STUCK_AFTER:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
-        if PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > PATIENCE:
+        if PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > STUCK_AFTER:
             hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
             yield hit if untrimmed else replace(hit, severity="info")
 
@@ -91,9 +91,8 @@ def mig_strategy(case: Case) -> Iterator[Hit]:
     for node in case.fleet.gpu_nodes:
         layout = node.labels.get(MIG_LABEL, "all-disabled")
         strategy = setup.get("mig.strategy", "single" if setup.planned else node.labels.get("nvidia.com/mig.strategy"))
-        if _contradicts(node, strategy, layout, mixed) and (
-            setup.planned or strategy == "none" or not node.offers_gpus
-        ):
+        matters = setup.planned or strategy == "none" or not node.offers_gpus
+        if matters and _contradicts(node, strategy, layout, mixed):
             hit = MIG_STRATEGY.hit([node.name], f"the strategy is {strategy}, and {MIG_LABEL} is {layout}")
             yield hit.error_if(not setup.planned)
 

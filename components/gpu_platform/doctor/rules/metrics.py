@@ -65,9 +65,10 @@ def monitor_crd(case: Case) -> Iterator[Hit]:
     logged = [line[:300] for log in logs for line in log.splitlines() if _NO_KIND.search(line)]
     said = explanation(condition(fleet.policy or {}, "Error"))
     # From v26.7 the operator skips the monitor, so nothing else may be holding that state back.
-    nodes_fine = not any(report.stage != "layout" for report in case.stuck)
-    blamed = "state-dcgm-exporter" in said or (served is False and not said)
-    if logged or _NO_KIND.search(said) or (wanted and blamed and nodes_fine and at(fleet.policy, "status", "state")):
+    nodes_fine = all(report.stage == "layout" for report in case.stuck)
+    exporter_held_up = "state-dcgm-exporter" in said or (served is False and not said)
+    inferred = wanted and exporter_held_up and nodes_fine and at(fleet.policy, "status", "state")
+    if logged or _NO_KIND.search(said) or inferred:
         yield NO_CRD.hit(subject, said, *logged[-1:])
 
 
@@ -109,13 +110,14 @@ def _finds_exporter(fleet: Fleet, monitor: Object) -> bool:
 
 def _refusal(fleet: Fleet, server: Object, monitor: Object) -> str | None:
     """Why a Prometheus ignores a monitor. An absent selector matches nothing, or only its own namespace."""
-    by_label, by_namespace = (at(server, "spec", f"serviceMonitor{key}Selector") for key in ("", "Namespace"))
+    by_label = at(server, "spec", "serviceMonitorSelector")
+    by_namespace = at(server, "spec", "serviceMonitorNamespaceSelector")
     if by_label is None or not selects(by_label, labels_of(monitor)):
         return f"{title(server)} has serviceMonitorSelector {by_label}; the monitor has labels {labels_of(monitor)}"
-    home = namespace_of(monitor)
+    own = namespace_of(monitor)
     if by_namespace is None:
-        return None if home == namespace_of(server) else f"{title(server)} has no serviceMonitorNamespaceSelector"
-    known = [labels_of(item) for item in fleet.snapshot.objects("Namespace") if name_of(item) == home]
-    if known and not selects(by_namespace, known[0] | {"kubernetes.io/metadata.name": home}):
-        return f"{title(server)} has serviceMonitorNamespaceSelector {by_namespace}, which leaves out {home}"
+        return None if own == namespace_of(server) else f"{title(server)} has no serviceMonitorNamespaceSelector"
+    known = [labels_of(item) for item in fleet.snapshot.objects("Namespace") if name_of(item) == own]
+    if known and not selects(by_namespace, known[0] | {"kubernetes.io/metadata.name": own}):
+        return f"{title(server)} has serviceMonitorNamespaceSelector {by_namespace}, which leaves out {own}"
     return None

@@ -10,7 +10,7 @@ import yaml
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.causes.reading import RETRIES, last_words, portrait
+from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -18,7 +18,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, moment, name_of
 from gpu_platform.doctor.model.setup import Setup
-from gpu_platform.doctor.model.stages import DRIVER_PATIENCE
+from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
 
 LAYOUT_GONE = Cause(
     "layout-gone",
@@ -58,9 +58,9 @@ def hung_layouts(case: Case) -> Iterator[Hit]:
     for node in (report.node for report in case.stuck if report.node.labels.get(MIG_STATE) == "pending"):
         for pod in node.pods.get(roles.MIG_MANAGER, ()):
             stamps = _LOG_TIME.findall(fleet.log(pod.main) or "")
-            silent = stamps and fleet.age(moment(stamps[-1])) > DRIVER_PATIENCE
+            silent = stamps and fleet.age(moment(stamps[-1])) > DRIVER_STUCK_AFTER
             if silent or (not pod.ready and pod.main.restarts >= RETRIES):
-                evidence = f"{MIG_STATE} stays pending\n{portrait(fleet, pod.main)}"
+                evidence = f"{MIG_STATE} stays pending\n{describe_failure(fleet, pod.main)}"
                 yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
 
 
@@ -130,5 +130,5 @@ def _failure(case: Case, node: Node) -> Hit:
         if not pod.outdated and (not config or config in mounted):
             attempt = (case.fleet.log(pod.main) or "").rpartition("Updating to MIG config: ")[2]
             final = bool(re.match(rf'{re.escape(layout)}["\s].*level=error', attempt, re.DOTALL))
-            evidence += last_words(case.fleet, pod.main)
+            evidence += last_lines(case.fleet, pod.main)
     return replace(MIG_FAILED.hit([node.name], "\n".join(evidence), layout=layout), permanent=final)

@@ -10,13 +10,13 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import helm_owner
 
 INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
-_HELM_PATIENCE = 900
+_HELM_SECONDS = 900
 
 
 def unfinished(case: Case) -> Iterator[Finding]:
     """Only the platform's: those that own one of its workloads, are in the plan, or have a chart's usual name."""
     fleet = case.fleet
-    ours = {helm_owner(workload.raw) for found in fleet.workloads.values() for workload in found}
+    ours = {helm_owner(workload.raw) for workload in fleet.all_workloads}
     ours |= {(release.namespace, release.name) for release in fleet.plan.releases.values()} if fleet.plan else set()
     usual = {chart.release for chart in CHARTS.values()}
     for (namespace, name), history in helm_histories(fleet.snapshot.objects("Secret")).items():
@@ -27,7 +27,7 @@ def unfinished(case: Case) -> Iterator[Finding]:
             summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
             fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
             yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
-        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_PATIENCE:
+        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_SECONDS:
             yield interrupted(history)
 
 

@@ -40,6 +40,7 @@ MANUAL = Cause(
     "Drain each node and delete that pod, or set `driver.upgrade.auto: true`.",
     "`driver.upgradePolicy.autoUpgrade=true`, and `daemonsets.updateStrategy=RollingUpdate`.",
     severity="warning",
+    under_way=True,
     permanent=False,
 )
 UNDER_WAY = Cause(
@@ -48,6 +49,7 @@ UNDER_WAY = Cause(
     "a new revision of {part} has yet to be rolled out here.",
     "Wait. If it does not move, look for a node that is unavailable, and for GPU pods that cannot be evicted.",
     severity="info",
+    under_way=True,
     permanent=False,
 )
 
@@ -61,7 +63,7 @@ def is_manual(fleet: Fleet, node: Node, pod: Pod) -> bool:
 
 
 def outdated(node: Node) -> list[Pod]:
-    return [pod for pods in node.pods.values() for pod in pods if pod.outdated]
+    return [pod for pod in node.all_pods if pod.outdated]
 
 
 def revisions(case: Case) -> Iterator[Hit]:

@@ -68,7 +68,7 @@ def socket(case: Case) -> Iterator[Hit]:
             wrong.setdefault(right, []).append(node)
     for right, nodes in wrong.items():
         evidence = f"the toolkit uses {given}; {nodes[0].distribution or 'this distribution'} has it at {right}"
-        yield SOCKET.hit((node.name for node in nodes), evidence, socket=right).error_if(case.spoils(nodes))
+        yield SOCKET.hit((node.name for node in nodes), evidence, socket=right).error_if(case.cannot_spare(nodes))
 
 
 def _socket_of(node: Node, given: str) -> str:
@@ -100,28 +100,24 @@ def config_version(case: Case) -> Iterator[Hit]:
     ]
     if nodes and not down and (setup.planned or nodes[0].distribution == "aks"):
         evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
-        certain = nodes[0].distribution in ("aks", "gke") and case.spoils(nodes)
+        certain = nodes[0].distribution in ("aks", "gke") and case.cannot_spare(nodes)
         yield RUNTIME_CONFIG.hit((node.name for node in nodes), evidence).error_if(certain)
 
 
 def _killed_by_toolkit(case: Case, report: Report) -> bool:
     node, fleet = report.node, case.fleet
-    validated = any(
-        pod.first_unready().name == "nvidia-operator-validator" for pod in node.pods.get(roles.VALIDATOR, ())
-    )
-    if (
-        node.ready
-        or node.distribution in ("rke2", "k3s")
-        or not node.info("containerRuntimeVersion").startswith("containerd")
-    ):
+    validators = node.pods.get(roles.VALIDATOR, ())
+    validated = any(pod.first_unready().name == "nvidia-operator-validator" for pod in validators)
+    runs_containerd = node.info("containerRuntimeVersion").startswith("containerd")
+    if node.ready or node.distribution in ("rke2", "k3s") or not runs_containerd:
         return False
     all_down = roles.TOOLKIT in node.pods and not any(other.ready for other in fleet.gpu_nodes)
     if all_down and len(fleet.gpu_nodes) > 1 and _containerd(node) >= (2, 3):
         return True  # What their pods last reported is stale.
     # k0s and MicroK8s keep their config elsewhere, so the toolkit can break it on any version.
-    if validated or (() < _containerd(node) < (2,) and node.distribution not in _SOCKETS):
+    if validated or (_containerd(node)[:1] == (1,) and node.distribution not in _SOCKETS):
         return False
-    about = [node.raw, *(pod.raw for pods in node.pods.values() for pod in pods)]
+    about = [node.raw, *(pod.raw for pod in node.all_pods)]
     said = [condition(node.raw, "Ready"), *(event for item in about for event in fleet.warnings(item))]
     if any(_RUNTIME_DOWN.search(explanation(entry)) for entry in said):
         return not node.offers_gpus or node.distribution == "aks"
@@ -133,9 +129,9 @@ def lost_network(case: Case) -> Iterator[Hit]:
     if not _builds_on_dump(case) or any(template(case)):
         return
     for report in case.stuck:
-        pods = [pod for same in report.node.pods.values() for pod in same]
+        pods = report.node.all_pods
         if report.overdue and any(pod.ready and pod.role is roles.TOOLKIT for pod in pods):
-            said = (text for pod in pods if not pod.ready for text in case.fleet.said_of(pod.first_unready()))
+            said = (text for pod in pods if not pod.ready for text in case.fleet.messages_about(pod.first_unready()))
             if lost := next(filter(_NO_CNI.search, said), None):
                 yield RUNTIME_CONFIG.hit([report.node.name], lost)
 
@@ -151,8 +147,8 @@ def template(case: Case) -> Iterator[Hit]:
 
 def nri(case: Case) -> Iterator[Hit]:
     if case.setup.get("cdi.nriPluginEnabled"):
-        found = {node: _containerd(node) for node in case.at_risk("toolkit")}
-        if old := [node for node, version in found.items() if () < version < (1, 7, 30) or version[:2] == (2, 0)]:
+        found = {node: version for node in case.at_risk("toolkit") if (version := _containerd(node))}
+        if old := [node for node, version in found.items() if version < (1, 7, 30) or version[:2] == (2, 0)]:
             evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in old)}"
             never = [node for node in old if found[node] < (2,)]  # 2.0 has NRI, and is only untested.
-            yield NRI.hit((node.name for node in old), evidence).error_if(bool(never) and case.spoils(never))
+            yield NRI.hit((node.name for node in old), evidence).error_if(bool(never) and case.cannot_spare(never))

@@ -26,6 +26,7 @@ TAINT = Cause(
     "the taint {taint} is not tolerated by every DaemonSet that a GPU node needs.",
     "Add `{{key: {key}, operator: Exists}}` to `tolerations`.",
     "add that toleration to {values}.",
+    is_outage=True,
 )
 SWITCHED_OFF = Cause(
     "operand-switched-off",
@@ -98,7 +99,9 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
     known = any(node.name in case.reports for node in dead) or not case.reports
     # Where NFD was not seen, the taint that bars the operands also explains a node with no labels.
     unlabelled = not case.setup.has(roles.NFD_WORKER) and roles.NFD_WORKER in map(awaited.get, dead)
-    return hit.at("labels" if unlabelled else barred[0].stage).error_if(bool(dead) and known and case.spoils(dead))
+    return hit.at("labels" if unlabelled else barred[0].stage).error_if(
+        bool(dead) and known and case.cannot_spare(dead)
+    )
 
 
 def labels(case: Case) -> Iterator[Hit]:

@@ -7,7 +7,14 @@ from dataclasses import replace
 
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import STUCK
-from gpu_platform.doctor.causes.reading import RETRIES, UNKNOWN_PATHS, portrait, recognise, unrecognised, witnesses
+from gpu_platform.doctor.causes.reading import (
+    RETRIES,
+    UNKNOWN_PATHS,
+    containers_to_read,
+    describe_failure,
+    recognise,
+    unrecognised,
+)
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -27,6 +34,7 @@ STARTING = Cause(
     "still starting, and waiting for {what}.",
     "Look again in a few minutes.",
     severity="info",
+    under_way=True,
     permanent=False,
     symptom=True,
 )
@@ -53,6 +61,7 @@ NOT_LABELLED = Cause(
     "Check that NFD's worker runs on it, that NFD's master and the operator are up, and that `lspci` shows the GPU. "
     "With `operands.nfd: false`, your own NFD must set feature.node.kubernetes.io/pci-10de.present.",
     "`nfd.enabled=true`.",
+    follows_outage=True,
     permanent=False,
     symptom=True,
 )
@@ -63,19 +72,25 @@ def stuck_nodes(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
     alike = defaultdict(list)
     for report in case.stuck:
-        alike[shape(report)].append(report)
+        alike[_likeness(report)].append(report)
     for reports in alike.values():
-        read = {r.node.name for r in reports if any(fleet.log(container) is not None for container in witnesses(r))}
+        read = {report.node.name for report in reports if _has_log(fleet, report)}
         hits = [_diagnose(fleet, report) for report in reports]
         known = [hit for hit in hits if hit.subjects[0] in read and not hit.cause.symptom]
-        commonest = Counter(hit.cause for hit in known).most_common(1)
-        model = next((hit for hit in known if hit.cause == commonest[0][0]), None)
+        counts = Counter(hit.cause for hit in known)
+        commonest = max(known, key=lambda hit: counts[hit.cause], default=None)
         for hit in hits:
-            takes_after = model and hit.cause.symptom and hit.severity != "info" and hit.subjects[0] not in read
-            yield replace(model, subjects=hit.subjects, evidence=()) if model and takes_after else hit
+            if commonest and hit.cause.symptom and hit.severity != "info" and hit.subjects[0] not in read:
+                yield replace(commonest, subjects=hit.subjects, evidence=())
+            else:
+                yield hit
 
 
-def shape(report: Report) -> tuple[object, ...]:
+def _has_log(fleet: Fleet, report: Report) -> bool:
+    return any(fleet.log(container) is not None for container in containers_to_read(report))
+
+
+def _likeness(report: Report) -> tuple[object, ...]:
     """What nodes that are stuck in the same way have in common."""
     assert report.wait
     container, node = report.wait.container, report.node
@@ -90,7 +105,9 @@ def _diagnose(fleet: Fleet, report: Report) -> Hit:
         return wait.hit
     if report.stage == "node":
         return _not_ready(fleet, report)
-    seen = [container for container in witnesses(report) if report.overdue or not _failed_early(container, report)]
+    seen = [
+        container for container in containers_to_read(report) if report.overdue or not _failed_early(container, report)
+    ]
     hit = recognise(fleet, name, seen, _settled(fleet, report))
     if hit and hit.cause is cause.DRIVER_MISSING and roles.DRIVER in report.node.pods:
         hit = None  # The validator's complaint is true of any driver container that has not finished.
@@ -126,7 +143,7 @@ def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Contain
     container, node = wait.container, report.node
     if container is None or container not in seen:
         return None
-    evidence = portrait(fleet, container)
+    evidence = describe_failure(fleet, container)
     repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
     log = fleet.log(container) or ""
     if container.name == "k8s-driver-manager" and "already pre-installed" in log and (repeats or report.overdue):
@@ -154,8 +171,8 @@ def _not_ready(fleet: Fleet, report: Report) -> Hit:
 
 def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
     subject = [report.node.name]
-    seen = witnesses(report)[:1]
-    evidence = [portrait(fleet, container) for container in seen]
+    seen = containers_to_read(report)[:1]
+    evidence = [describe_failure(fleet, container) for container in seen]
     if not report.overdue:
         return STARTING.hit(subject, *map(str, seen), what=wait.what)
     if report.stage == "labels":

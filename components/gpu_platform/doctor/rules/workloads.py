@@ -13,7 +13,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.objects import at, containers, created, env, explanation, title
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.stages import PATIENCE
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(
@@ -23,6 +23,7 @@ _NOT_SYNCED = re.compile(
 )
 _UNLICENSED = re.compile(r"unlicen[cs]ed|Licen[cs]eExpired|licen[cs]e.{0,40}(invalid|expired|failed)", re.I)
 _LICENSED = re.compile(r"licen[cs]e.{0,30}\b(valid|validated|succe\w+|refreshed)\b", re.I)
+_UNREGISTERED = re.compile(r"nvidia\.com.{0,40}not (registered|found)")
 _NODE_FAULTS = (cause.VERSION_MISMATCH, cause.FABRIC_MANAGER, cause.GPU_LOST)
 """If a team's pod shows one of these, the fault is the node's."""
 
@@ -82,9 +83,8 @@ NO_RUNTIME_CLASS = Cause(
 def lilac(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
     for pod in (pod for pod in fleet.pods.get(roles.LILAC, ()) if pod.main.running or pod.main.crash):
-        lines = [
-            line for line in (fleet.log(pod.main) or "").splitlines() if _SYNCED in line or _NOT_SYNCED.search(line)
-        ]
+        log = fleet.log(pod.main) or ""
+        lines = [line for line in log.splitlines() if _SYNCED in line or _NOT_SYNCED.search(line)]
         if lines and _SYNCED not in lines[-1]:
             blip = len(lines) > 1 and _SYNCED in lines[-2]  # One good sync clears one failure.
             yield DISCONNECTED.hit([title(pod.raw)], lines[-1][:300]).error_if(not blip)
@@ -99,16 +99,13 @@ def lilac(case: Case) -> Iterator[Hit]:
 
 def allocators(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
-    by_plugin, by_claim = (any(getattr(node, way) for node in fleet.gpu_nodes) for way in ("resources", "devices"))
+    by_plugin = any(node.resources for node in fleet.gpu_nodes)
+    by_claim = any(node.devices for node in fleet.gpu_nodes)
     if case.setup.has(roles.LILAC) and by_claim and not by_plugin:
         yield WRONG_ALLOCATOR.hit([], part=roles.LILAC.title, needs="the device plugin", allocation="device-plugin")
     no_dra = fleet.snapshot.knows("DaemonSet") and not case.setup.has(roles.DRA_PLUGIN)
-    if (
-        case.setup.has(roles.GREENTHREAD)
-        and by_plugin
-        and not by_claim
-        and (no_dra or fleet.snapshot.knows("ResourceSlice"))
-    ):
+    surely_no_claims = not by_claim and (no_dra or fleet.snapshot.knows("ResourceSlice"))
+    if case.setup.has(roles.GREENTHREAD) and by_plugin and surely_no_claims:
         yield WRONG_ALLOCATOR.hit([], part=roles.GREENTHREAD.title, needs="DRA", allocation="dra")
 
 
@@ -139,22 +136,19 @@ def teams_pods(case: Case) -> Iterator[Hit]:
         if pod.ready or not pod.node or not (pod.spec.get("resourceClaims") or _asks_for_gpus(raw)):
             continue
         container = pod.first_unready()
-        if at(raw, "status", "phase") == "Failed" and fleet.age(created(raw)) > 12 * PATIENCE:
+        if at(raw, "status", "phase") == "Failed" and fleet.age(created(raw)) > 12 * STUCK_AFTER:
             continue  # The node may have been mended since.
         hit = recognise(fleet, pod.node, [container], settled=False)
         if hit and hit.cause in _NODE_FAULTS:
             yield hit
-        elif said := [
-            text for text in fleet.said_of(container) if re.search(r"nvidia\.com.{0,40}not (registered|found)", text)
-        ]:
+        elif said := [text for text in fleet.messages_about(container) if _UNREGISTERED.search(text)]:
             yield NOT_REGISTERED.hit([pod.node], f"{container}\n{said[0]}")
 
 
 def runtime_class(case: Case) -> Iterator[Hit]:
     setup = case.setup
-    settings = dict(setup.toolkit_env) | env(
-        *(c for spec in setup.pods.get(roles.TOOLKIT, ()) for c in containers(spec))
-    )
+    toolkit = [container for spec in setup.pods.get(roles.TOOLKIT, ()) for container in containers(spec)]
+    settings = dict(setup.toolkit_env) | env(*toolkit)
     default = settings.get("NVIDIA_RUNTIME_SET_AS_DEFAULT") or settings.get("CONTAINERD_SET_AS_DEFAULT")
     cdi = setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
     if setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
