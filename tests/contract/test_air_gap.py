@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from gpu_platform.charts.gpu_operator.versions import CHECKED
 from gpu_platform.commands.mirror.inventory import Nodes, inventory
-from gpu_platform.core.charts import OPERATOR_DRIVERS
 from gpu_platform.core.values import dig
 from gpu_platform.plan.planner import make_plan
 from support.charts import render
@@ -13,7 +13,7 @@ from support.full_stacks import FULL_STACKS, IMAGES, REGISTRY
 
 OPTIONAL = {name: {"enabled": True} for name in ("gds", "gdrcopy", "dcgm", "nodeStatusExporter")}
 STACKS = {
-    **{version: {"operator": {"version": version, "values": OPTIONAL}} for version in OPERATOR_DRIVERS},
+    **{version: {"operator": {"version": version, "values": OPTIONAL}} for version in CHECKED},
     **{name: FULL_STACKS[name] for name in ("dra", "mock", "traefik", "nginx")},
     "pinned-by-hand": {
         "operator": {"values": {"toolkit": {"version": "v1.19.0"}, "gfd": {"version": f"sha256:{'a' * 64}"}}},

@@ -3,16 +3,16 @@
 import pytest
 import yaml
 
-from gpu_platform.commands.impact.rules import assess_values
-from gpu_platform.commands.impact.rules.operator_defaults import defaults_of
-from gpu_platform.core.charts import OPERATOR_DRIVERS
+from gpu_platform.charts.gpu_operator.impact.defaults import defaults_of
+from gpu_platform.charts.gpu_operator.versions import CHECKED
+from gpu_platform.commands.impact.verdicts import assess_values
 from gpu_platform.core.values import dig
 from support.samples import ROOT
 
 pytestmark = pytest.mark.upstream
 
 
-@pytest.fixture(params=[version for version in OPERATOR_DRIVERS if version != "v24.6.1"])
+@pytest.fixture(params=[version for version in CHECKED if version != "v24.6.1"])
 def chart(request):
     """A version, and its values. The upstream files start at v24.9.0."""
     path = ROOT.parent / "shared/upstream/gpu-operator" / request.param / "values.yaml"

@@ -7,19 +7,20 @@ from itertools import product
 import jsonschema
 import pytest
 
-from gpu_platform.core.charts import OPERATOR_DRIVERS
+from gpu_platform.charts.gpu_operator.versions import CHECKED
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.findings import FindingsError
 from gpu_platform.core.steps import Manifest
 from gpu_platform.core.values import dig, flatten, merge
 from gpu_platform.plan import raw_values as check
-from gpu_platform.plan.indexing import index, reader
+from gpu_platform.plan.indexing import reader
+from gpu_platform.plan.indexing.lookup import shipped
 from gpu_platform.plan.planner import make_plan
 from support.charts import UPSTREAM, concrete, load, misfits, real_chart, render, upstream
 from support.full_stacks import FULL_STACKS, IMAGES
 
-AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBUTIONS, OPERATOR_DRIVERS
-GROUPS = [*(f"operator-{version}" for version in OPERATOR_DRIVERS), *FULL_STACKS]
+AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBUTIONS, CHECKED
+GROUPS = [*(f"operator-{version}" for version in CHECKED), *FULL_STACKS]
 SUBCHARTS = {"grafana": "grafana/12.11.1", "prometheus-node-exporter": "prometheus-node-exporter/4.56.1"}
 READ_ONLY_BY_TEMPLATES = (
     "dcgmExporter.config.",
@@ -53,7 +54,7 @@ def plans(group):
 def public_releases(group):
     releases = (release for plan in plans(group) for release in plan.releases.values())
     distinct = {(each.chart, json.dumps(concrete(each.values))): each for each in releases}
-    return [release for release in distinct.values() if index.shipped(release.chart, release.version)]
+    return [release for release in distinct.values() if shipped(release.chart, release.version)]
 
 
 def test_each_key_that_we_set_is_in_the_index_with_the_right_type_and_is_not_dead(group):
@@ -61,7 +62,7 @@ def test_each_key_that_we_set_is_in_the_index_with_the_right_type_and_is_not_dea
     assert releases
     for release in releases:
         values = concrete(release.values)
-        assert list(check.against(index.shipped(release.chart, release.version).keys, values)) == []
+        assert list(check.against(shipped(release.chart, release.version).keys, values)) == []
         assert list(check.dead_keys(release.chart, release.version, values, values)) == []
 
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from gpu_platform.cli import main
-from gpu_platform.core.charts import CHARTS
 from gpu_platform.plan.codes import CODES
+from gpu_platform.plan.parts import CHARTS
 from support.samples import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -8,23 +8,11 @@ import re
 from functools import lru_cache
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.plan.parts import CHARTS
 
-_NAME = re.compile(
-    r"""(^|-)(nvidia-(gpu-)?(driver-(daemonset|installer|ctr|ubuntu|rhel|rhcos)|device-plugin|container-toolkit|dcgm
-            |mig-manager|(operator|cuda|sandbox)-validator|node-status-exporter|(vgpu|vfio)-|dra-driver|fabric-?manager)
-        |dra-driver-nvidia-gpu|gpu-feature-discovery|dcgm-exporter|node-feature-discovery|nfd-(worker|master)|nvml-mock)
-    |(^|-)(gpu-operator|greenthread-(controller|webhook|agent)|cert-manager(-controller|-webhook|-cainjector)?
-        |ingress-nginx|traefik|prometheus-operator)$
-    |^(prometheus|nvidia-driver)$""",
-    re.VERBOSE,
-)
-_IMAGE = re.compile(
-    r"""(^|/)(gpu-operator(-validator)?|nvidia/driver|container-toolkit|(k8s|nvidia-gpu)-device-plugin|k8s-mig-manager
-    |gpu-feature-discovery|dcgm(-exporter)?|node-feature-discovery|k8s-dra-driver(-gpu)?|dra-driver-nvidia-gpu
-    |nvml-mock|lilac-gpu-operator|greenthread(-ai)?/(controller|webhook|agent)|cert-manager-[a-z]+|traefik
-    |ingress-nginx/controller|nginx-ingress-controller|prometheus-operator)([:@][^/]*)?$""",
-    re.VERBOSE,
-)
+_PODS = [chart.pods for chart in CHARTS.values() if chart.pods]
+_NAME = re.compile("(^|-)(" + "|".join(pods.names for pods in _PODS) + ")", re.VERBOSE)
+_IMAGE = re.compile("(^|/)(" + "|".join(pods.images for pods in _PODS) + ")([:@][^/]*)?$", re.VERBOSE)
 _NAME_LABELS = ("app", "app.kubernetes.io/name", "k8s-app", "name")
 
 

@@ -1,21 +1,69 @@
-"""A part: what one component installs, as pure functions of the settings."""
+"""A part: what one component installs, as pure functions of the settings, with all the facts of its charts."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from gpu_platform.core.chart import Chart
 from gpu_platform.core.findings import Finding
-from gpu_platform.core.steps import Step
-from gpu_platform.plan.settings import PlatformSettings
+from gpu_platform.core.impact import Rule
+from gpu_platform.core.settings import CommonSettings
+from gpu_platform.core.steps import Release, Step
+
+S = TypeVar("S", bound=CommonSettings)
+Releases = Mapping[str, Release]
+"""By step id."""
 
 
-@dataclass(frozen=True)
-class Part:
+class LiveRelease(NamedTuple):
+    chart: str
+    values: Mapping[str, Any]
+    """Over the chart's defaults."""
+    ingress_class: str | None
+    """The one that it made, if any."""
+
+
+class Live(NamedTuple):
+    """What `adopt` found in a cluster."""
+
+    releases: Mapping[str, LiveRelease]
+    """By step id."""
+    ingress_classes: Mapping[str, bool]
+    """By name, whether each is a default class."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Generic[S]):
     name: str
     """Ends the component's name inside a GpuPlatform."""
-    wanted: Callable[[PlatformSettings], bool]
+    settings: type[S]
+    """The top-level keys that it reads. PlatformSettings inherits them."""
+    charts: tuple[Chart, ...]
+    wanted: Callable[[S], bool]
     implies: Mapping[str, Any]
     """The settings that turn it on, assumed when its component is used alone."""
-    steps: Callable[[PlatformSettings], Iterable[Step]]
-    check: Callable[[PlatformSettings], Iterable[Finding]] = lambda _: ()
-    outputs: Callable[[PlatformSettings], Mapping[str, Any]] = lambda _: {}
+    steps: Callable[[S], Iterable[Step]]
+    step_ids: str
+    """All that its steps can be called, apart by spaces. `*` stands for a name that the user chose."""
+    check: Callable[[S, Releases], Iterable[Finding]] = lambda *_: ()
+    check_off: Callable[[S], Iterable[Finding]] = lambda _: ()
+    """Runs instead of `check` when the part is not wanted."""
+    outputs: Callable[[S, Releases], Mapping[str, Any]] = lambda *_: {}
+    preflight_kinds: tuple[str, ...] = ()
+    """What preflight must read from the cluster to judge it."""
+    object_impact: Mapping[str, Sequence[Rule]] = field(default_factory=dict)
+    """What an edit of the objects that it makes disturbs, by their kind."""
+    adopt: Callable[[Live], Mapping[str, Any]] | None = None
+    """The settings that turn it on as it runs. By default, `implies` if one of its releases is there."""
+    unadoptable: Callable[[Live], Mapping[str, str]] = lambda _: {}
+    """By step id, why a live release of its charts is better left alone."""
+
+    @property
+    def folder(self) -> Path:
+        return Path(inspect.getfile(self.steps)).parent
+
+    def may_yield(self, step_id: str) -> bool:
+        return any(fnmatchcase(step_id, pattern) for pattern in self.step_ids.split())

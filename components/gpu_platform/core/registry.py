@@ -2,13 +2,13 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from gpu_platform.core.leaves import Generated, derive
 from gpu_platform.core.settings import ImageSettings
-from gpu_platform.core.steps import Manifest, Release, Step, secret
+from gpu_platform.core.steps import Manifest, Step, secret
 
 
 def moved(image: str, registry: str | None) -> str:
@@ -44,19 +44,10 @@ def secret_names(images: ImageSettings, release_id: str) -> list[Any]:
     return [*images.pull_secrets, *([Generated(secret_step(release_id))] if _has_login(images) else [])]
 
 
-def with_pull_secrets(steps: Iterable[Step], images: ImageSettings) -> Iterator[Step]:
-    """The steps, and the Secret of each release that waits for one. So it is there for the first and last hook."""
-    for step in steps:
-        if isinstance(step, Release) and secret_step(step.id) in step.after:
-            homes = tuple(id for id in step.after if id.endswith("-namespace"))
-            yield Manifest(secret_step(step.id), _own_secret(images, step.namespace), after=homes)
-        yield step
-
-
 def secret_copy(images: ImageSettings, release_id: str, namespace: str, *, after: tuple[str, ...]) -> Iterator[Step]:
     """A release's Secret under the same name elsewhere, for pods that it starts there."""
     if _has_login(images):
-        body = _own_secret(images, namespace, Generated(secret_step(release_id)))
+        body = own_secret(images, namespace, Generated(secret_step(release_id)))
         yield Manifest(f"{secret_step(release_id)}-{namespace}", body, after=after)
 
 
@@ -64,5 +55,5 @@ def _has_login(images: ImageSettings) -> bool:
     return bool(images.registry and images.password) and images.username is not None
 
 
-def _own_secret(images: ImageSettings, namespace: str, name: Any = None) -> dict[str, Any]:
+def own_secret(images: ImageSettings, namespace: str, name: Any = None) -> dict[str, Any]:
     return pull_secret(str(images.registry).partition("/")[0], images.username, images.password, namespace, name)

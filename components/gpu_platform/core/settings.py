@@ -1,9 +1,11 @@
-"""Settings that every chart has, and where charts and images come from."""
+"""Settings that every part has, and where charts and images come from."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from gpu_platform.core.distributions import DISTRIBUTIONS, Distribution, DistributionName
 from gpu_platform.core.fields import (
     DottedName,
     InvalidError,
@@ -13,6 +15,7 @@ from gpu_platform.core.fields import (
     SecretText,
     Text,
     Timeout,
+    Toleration,
     Version,
     matching,
 )
@@ -102,3 +105,54 @@ class ImageSettings(Model):
     """With `password`, makes a pull Secret for `registry` in each release's namespace."""
     password: SecretText | None = None
     """That user's password or token."""
+
+
+class Scraping(NamedTuple):
+    """How a release gets scraped."""
+
+    labels: Mapping[str, str]
+    """For its ServiceMonitor."""
+    crds_step: str
+    """The step that brings that CRD. A chart that makes a monitor fails without it."""
+
+
+class CommonSettings(Model):
+    """The top-level keys that all parts read. Each part adds its own in a subclass."""
+
+    distribution: DistributionName = "generic"
+    """The kind of cluster."""
+    tolerations: tuple[Toleration, ...] = ()
+    """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
+    charts: ChartSources = Field(default_factory=ChartSources)
+    images: ImageSettings = Field(default_factory=ImageSettings)
+    protect: bool = False
+    """Refuse to delete or replace the GPU Operator, the DRA driver and Mokka."""
+    adopt: dict[str, str] = Field(default_factory=dict)
+    """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
+    waive: tuple[str, ...] = ()
+    """Codes of findings that should neither stop `up` nor be shown as warnings."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """List the parts' keys before the general ones, in the reference, in messages and in what `adopt` writes."""
+        for name in list(CommonSettings.model_fields)[1:]:
+            cls.model_fields[name] = cls.model_fields.pop(name)
+
+    @property
+    def traits(self) -> Distribution:
+        """What is special about the distribution."""
+        return DISTRIBUTIONS[self.distribution]
+
+    @property
+    def scraping(self) -> Scraping | None:
+        """None unless the monitoring part is on."""
+        return None
+
+
+S = TypeVar("S", bound=Model)
+
+
+def present(section: S | None) -> S:
+    """An optional section, for the part that only runs while it is there."""
+    assert section is not None
+    return section

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from gpu_platform.core.hold_back import split
 from gpu_platform.core.values import Values, merge
 
 
@@ -13,7 +15,7 @@ class Step:
     id: str
     """Unique in a plan. It ends the Pulumi resource's name, so it never changes without an alias."""
     after: tuple[str, ...] = field(default=(), kw_only=True)
-    """Ids of the steps to finish first. Those that are not in the plan, as their section is off, are passed over."""
+    """Ids of the steps to finish first. One that is off is passed over; one that no part has is an error."""
     protect: bool = field(default=False, kw_only=True)
 
 
@@ -54,6 +56,8 @@ class Source:
     username: Any = None
     password: Any = None
     ca_file: str | None = None
+    path: Path | None = None
+    """Where a local chart lies, as seen from this process."""
 
     @property
     def reference(self) -> str:
@@ -72,14 +76,23 @@ class Release(Step):
     source: Source
     name: str
     namespace: str
-    ours: Values
-    held_back: Values = field(default_factory=Values)
-    """What `ours` would also hold, but for `holdBack`."""
+    wanted: Values
+    """What the settings ask for, before `holdBack`."""
+    hold_back: tuple[str, ...] = ()
     raw: Mapping[str, Any]
+    unchecked: tuple[str, ...] = ()
     timeout: int
     description: str | None = None
     upgrades_own_crds: bool = False
     """A hook upgrades its CRDs, which is after Helm would have checked the new objects against the old ones."""
+
+    @cached_property
+    def ours(self) -> Values:
+        return split(self.wanted, self.hold_back)[0]
+
+    @cached_property
+    def held_back(self) -> Values:
+        return split(self.wanted, self.hold_back)[1]
 
     @cached_property
     def values(self) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Building a chart's values from settings, and merging the user's raw values over them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from gpu_platform.core.leaves import copy_tree, is_opaque
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 _ABSENT = object()
 
 
@@ -15,9 +15,23 @@ _ABSENT = object()
 class Pin:
     """A value that a typed setting decides, so that raw values may not contradict it."""
 
-    path: Path
+    path: KeyPath
     value: Any
     setting: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """A value that says what a setting says, so that `adopt` can read the setting back from a live release."""
+
+    setting: str
+    path: str
+    read: Callable[[Any], Any] | None
+    """From the value to the setting, if they are not written alike."""
+
+    def setting_in(self, values: Mapping[str, Any]) -> Any:
+        value = dig(values, self.path)
+        return self.read(value) if self.read and value is not None else value
 
 
 class Values:
@@ -26,6 +40,7 @@ class Values:
     def __init__(self) -> None:
         self.tree: dict[str, Any] = {}
         self.pins: list[Pin] = []
+        self.links: list[Link] = []
 
     def set(self, path: str, value: Any, *, by: str | None = None) -> None:
         """Set a value. `by` names the setting that decides it; without one, raw values may change it."""
@@ -35,6 +50,23 @@ class Values:
         self.tree = merge(self.tree, nest(keys, value))
         if by:
             self.pins += [Pin(leaf_path, leaf, by) for leaf_path, leaf in flatten(value, keys)]
+
+    def link(
+        self, path: str, value: Any, *, to: str, read: Callable[[Any], Any] | None = None, pin: bool = True
+    ) -> None:
+        """`set`, and the way back to the setting `to`. Call it while the setting is unset too, with None."""
+        self.set(path, value, by=to if pin else None)
+        self.links.append(Link(to, path, read))
+
+    def link_env(self, path: str, name: str, value: Any, *, to: str) -> None:
+        """`link`, for one variable."""
+        self.env(path, by=to, **{name: value})
+        self.links.append(Link(to, f"{path}.env", lambda entries: _by_name(entries).get(name)))
+
+    def copy(self) -> "Values":
+        other = Values()
+        other.tree, other.pins, other.links = copy_tree(self.tree), [*self.pins], [*self.links]
+        return other
 
     def env(self, path: str, *, by: str | None = None, **variables: Any) -> None:
         """Add variables to the `env` list under `path`."""
@@ -58,7 +90,7 @@ def merge(base: Any, over: Any, key: str = "") -> Any:
     return copy_tree(over)
 
 
-def dig(tree: Any, path: str | Path, default: Any = None) -> Any:
+def dig(tree: Any, path: str | KeyPath, default: Any = None) -> Any:
     """The value at a dotted path, or `default` if the path ends early."""
     for key in path.split(".") if isinstance(path, str) else path:
         if not isinstance(tree, Mapping) or key not in tree:
@@ -69,7 +101,10 @@ def dig(tree: Any, path: str | Path, default: Any = None) -> Any:
 
 def env_of(tree: Any, path: str) -> dict[str, Any]:
     """The `env` list under `path`, by name."""
-    entries = dig(tree, f"{path}.env")
+    return _by_name(dig(tree, f"{path}.env"))
+
+
+def _by_name(entries: Any) -> dict[str, Any]:
     return {entry["name"]: entry.get("value") for entry in entries} if _named_entries(entries) else {}
 
 
@@ -78,11 +113,11 @@ def hashed_name(prefix: str, content: Any) -> str:
     return f"{prefix}-{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}"
 
 
-def nest(path: Path, value: Any) -> Any:
+def nest(path: KeyPath, value: Any) -> Any:
     return {path[0]: nest(path[1:], value)} if path else value
 
 
-def flatten(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def flatten(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Each leaf with its path. Lists and empty maps are leaves."""
     if isinstance(tree, Mapping) and (tree or not path):
         for key, value in tree.items():
@@ -91,7 +126,7 @@ def flatten(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, tree
 
 
-def unflatten(leaves: Iterable[tuple[Path, Any]]) -> dict[str, Any]:
+def unflatten(leaves: Iterable[tuple[KeyPath, Any]]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for path, leaf in leaves:
         tree = merge(tree, nest(path, leaf))

@@ -28,7 +28,7 @@ Args = PlatformSettings | Mapping[str, Any]
 class Component(pulumi.ComponentResource):
     """What all our components share."""
 
-    _part: ClassVar[Part | None] = None
+    _part: ClassVar[Part[Any] | None] = None
 
     outputs: dict[str, Any]
     """All outputs by their camelCase names, to pass to `pulumi.export`."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gpu_platform.core.findings import Severity
-from gpu_platform.doctor.model.roles import Stage
+from gpu_platform.core.roles import Stage
 
 
 @dataclass(frozen=True)

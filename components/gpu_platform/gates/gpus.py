@@ -17,6 +17,7 @@ from gpu_platform.doctor.model.objects import at, namespace_of
 from gpu_platform.doctor.rules import rollout
 from gpu_platform.gates.gpu_tally import Memory, Tally
 from gpu_platform.gates.poll import Poll
+from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 _ESSENTIAL = ("Node", "ClusterPolicy", "DaemonSet", "Pod")
@@ -49,7 +50,7 @@ class GpuWatch:
 
     def __init__(self, plan: Plan, changed: bool, clock: Callable[[], float] = time.monotonic) -> None:
         self._plan, self._changed, self._memory = plan, changed, Memory(clock)
-        releases = (release for id, release in plan.releases.items() if id in ("operator", "dra", "mokka"))
+        releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
         self._troubled = False
 

@@ -21,7 +21,7 @@ from gpu_platform.core.leaves import is_opaque, leaves_of
 from gpu_platform.core.secrets import set_command
 from gpu_platform.core.steps import Manifest, Release, Step
 from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import Path, dig, flatten, merge, nest, unflatten
+from gpu_platform.core.values import KeyPath, dig, flatten, merge, nest, unflatten
 from gpu_platform.plan.planner import Plan
 
 _STANDS_IN_FOR = ("metadata", "annotations", "gpu-platform/stands-in-for")
@@ -81,7 +81,7 @@ def _release(step: Release, uid: str, client: Client, *, preview: bool) -> Hando
     return Handover(record.title)
 
 
-def _has_secret(values: Any, path: Path) -> bool:
+def _has_secret(values: Any, path: KeyPath) -> bool:
     """Whether anything at, under or around this path is not plain. A caller's Output could be a secret."""
     for key in path:
         if not isinstance(values, Mapping):
@@ -104,7 +104,7 @@ def _refuse_to_lose_secrets(step: Release, record: Record) -> None:
         )
 
 
-def _stand_in(record: Record, uid: str, hidden: list[Path], client: Client) -> None:
+def _stand_in(record: Record, uid: str, hidden: list[KeyPath], client: Client) -> None:
     """Write the next revision and supersede this one, as `helm rollback` does, but touching no object."""
     shown = unflatten((path, leaf) for path, leaf in flatten(record.content["config"]) if path not in hidden)
     revision = record.content["version"] + 1

@@ -8,19 +8,9 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.plan.planner import Plan
 
-_GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "Namespace", "ResourceQuota", "ResourceSlice")
-_KINDS_BY_PART = {
-    "mokka": _GPU_KINDS,
-    "operator": _GPU_KINDS,
-    "dra": _GPU_KINDS,
-    "ingress": ("IngressClass",),
-    "cert-manager": ("Deployment", "CustomResourceDefinition"),
-    "monitoring": ("CustomResourceDefinition", "Prometheus"),
-}
-
 
 def preflight(client: Client, plan: Plan) -> list[Finding]:
     """It reads no pods, so that it stays quick on a large cluster."""
-    kinds = {kind for part in plan.parts for kind in _KINDS_BY_PART.get(part.name, ())}
+    kinds = {kind for part in plan.parts for kind in part.preflight_kinds}
     case = Case.of(Fleet(collect(client, sorted(kinds), logs=False), plan)).as_planned()
     return diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))

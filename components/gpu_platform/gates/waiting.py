@@ -12,6 +12,7 @@ from gpu_platform.core.findings import Finding, errors
 from gpu_platform.gates import issuer, licence
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.poll import Poll
+from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 
@@ -71,7 +72,7 @@ def begin(gate: steps.Gate, client: Client, plan: Plan, changed: Collection[str]
     if isinstance(gate, steps.Licensed):
         failure = "GreenThread's licence is not valid"
         return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
-    rolls_out = any(id in changed for id in ("operator", "dra", "mokka"))
+    rolls_out = any(id in changed for id in GPU_RELEASES)
     poll = partial(_gpus, client, plan, GpuWatch(plan, rolls_out), rolls_out and plan.settings.readiness.verify)
     return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
 

@@ -1,45 +1,25 @@
 """From config to a plan. `pulumi up` and every command get their answers here, so they cannot disagree."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from gpu_platform.charts.cert_manager import part as cert_manager
-from gpu_platform.charts.dra import part as dra
-from gpu_platform.charts.gpu_operator import part as operator
-from gpu_platform.charts.greenthread import part as greenthread
-from gpu_platform.charts.ingress import part as ingress
-from gpu_platform.charts.issuer import part as issuer
-from gpu_platform.charts.lilac import part as lilac
-from gpu_platform.charts.mokka import part as mokka
-from gpu_platform.charts.monitoring import part as prometheus
-from gpu_platform.core import release as helm
 from gpu_platform.core.fields import Model
 from gpu_platform.core.findings import Finding, FindingsError, error, errors
 from gpu_platform.core.parts import Part
-from gpu_platform.core.registry import with_pull_secrets
 from gpu_platform.core.secrets import for_stack
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
 from gpu_platform.core.values import merge
 from gpu_platform.plan.codes import check_waived
+from gpu_platform.plan.parts import PARTS
+from gpu_platform.plan.release_checks import check_release, name_clashes
 from gpu_platform.plan.settings import PlatformSettings
 from gpu_platform.plan.source_checks import check_sources
+from gpu_platform.plan.sources import with_own_sources
 from gpu_platform.plan.stack_file import StackFile, misspelt_namespaces
-
-PARTS = (
-    mokka.PART,
-    prometheus.PART,
-    operator.PART,
-    dra.PART,
-    ingress.PART,
-    cert_manager.PART,
-    issuer.PART,
-    greenthread.PART,
-    lilac.PART,
-)
 
 
 @dataclass(frozen=True)
@@ -47,8 +27,10 @@ class Plan:
     """Valid settings, and the steps of each part that they turn on."""
 
     settings: PlatformSettings
-    parts: tuple[Part, ...]
+    parts: tuple[Part[Any], ...]
     steps_by_part: Mapping[str, tuple[Step, ...]]
+    folder: Path
+    """What the settings' relative paths start from."""
     warnings: tuple[Finding, ...] = ()
 
     @cached_property
@@ -68,19 +50,19 @@ class Plan:
         found = [[need] if isinstance(need, Release) else self.releases_before(need) for need in self.needs(step)]
         return list({release.id: release for releases in found for release in releases}.values())
 
-    def outputs(self, parts: Sequence[Part] | None = None) -> dict[str, Any]:
+    def outputs(self, parts: Sequence[Part[Any]] | None = None) -> dict[str, Any]:
         """What others need to know. `namespaces` and `versions` are keyed by step id."""
         parts = self.parts if parts is None else parts
         releases = [step for part in parts for step in self.steps_by_part[part.name] if isinstance(step, Release)]
         return {
             "namespaces": {release.id: release.namespace for release in releases},
             "versions": {release.id: release.version for release in releases if release.version},
-            **{key: value for part in parts for key, value in part.outputs(self.settings).items()},
+            **{key: value for part in parts for key, value in part.outputs(self.settings, self.releases).items()},
         }
 
 
 def make_plan(
-    args: PlatformSettings | Mapping[str, Any] | None, only: Part | None = None, *, by_name: bool = True
+    args: PlatformSettings | Mapping[str, Any] | None, only: Part[Any] | None = None, *, by_name: bool = True
 ) -> Plan:
     """Validate settings and plan every part that is on, or `only` one. Raises FindingsError with all that is wrong.
 
@@ -95,22 +77,33 @@ def make_plan(
 
 def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
     """`make_plan` for a stack file, which can also have faults of its own. `overlook` holds codes, even of errors."""
-    with chdir(stack.project_directory):
-        plan, found = _review(stack.settings, None, by_name=False)
+    plan, found = _review(stack.settings, None, by_name=False, folder=stack.project_directory)
     found = [*misspelt_namespaces(stack.config), *found, *secrets_in_clear(plan.settings)]
     return _accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
 
 
-def unchecked_plan(settings: PlatformSettings, only: Part | None = None) -> Plan:
+def unchecked_plan(settings: PlatformSettings, only: Part[Any] | None = None, folder: Path = Path()) -> Plan:
     parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
-    steps = {part.name: tuple(with_pull_secrets(part.steps(settings), settings.images)) for part in parts}
-    return Plan(settings, parts, steps)
+    steps = {part.name: tuple(with_own_sources(part.steps(settings), settings, folder)) for part in parts}
+    plan = Plan(settings, parts, steps, folder)
+    _refuse_unknown_steps(plan)
+    return plan
 
 
-def _review(data: Mapping[str, Any], only: Part | None, *, by_name: bool) -> tuple[Plan, list[Finding]]:
+def _refuse_unknown_steps(plan: Plan) -> None:
+    """A typo in an `after` is our bug, and would silently drop the wait."""
+    for step in plan.steps.values():
+        for id in step.after:
+            if id not in plan.steps and not any(part.may_yield(id) for part in PARTS):
+                raise ValueError(f"The step `{step.id}` comes after `{id}`, which is in no part's `step_ids`.")
+
+
+def _review(
+    data: Mapping[str, Any], only: Part[Any] | None, *, by_name: bool, folder: Path = Path()
+) -> tuple[Plan, list[Finding]]:
     """The plan of whatever is valid, and all that is wrong."""
     settings, invalid = validate(PlatformSettings, data, by_name=by_name)
-    plan = unchecked_plan(settings, only)
+    plan = unchecked_plan(settings, only, folder)
     return plan, [*invalid, *independent_of(invalid, _check(plan, only))]
 
 
@@ -129,14 +122,17 @@ def _given(model: Any) -> Any:
     return model
 
 
-def _check(plan: Plan, only: Part | None) -> Iterator[Finding]:
+def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
     if only and not plan.parts:
         key = next(iter(only.implies))
         yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
     yield from check_waived(plan.settings.waive)
-    yield from check_sources(plan.settings)
+    yield from check_sources(plan.settings, plan.folder)
     for part in plan.parts:
-        yield from part.check(plan.settings)
+        yield from part.check(plan.settings, plan.releases)
+    for part in () if only else PARTS:
+        if part.name not in plan.steps_by_part:
+            yield from part.check_off(plan.settings)
     for release in plan.releases.values():
-        yield from helm.check(release, plan.settings)
-    yield from helm.name_clashes(plan.releases.values())
+        yield from check_release(release, plan.settings)
+    yield from name_clashes(plan.releases.values())

@@ -1,18 +1,19 @@
 """Findings about a release's raw values. They name keys and types, and never a value, which could be secret."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.findings import Finding, Severity, closest, fold
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.steps import Release
 from gpu_platform.core.validation import Location, key_path, within
 from gpu_platform.core.values import dig
-from gpu_platform.plan.dead_keys import DEAD_KEYS
-from gpu_platform.plan.indexing.index import ANY_KEY, CLOSED, ITEM, PARTIAL, STRICT, Shape, index_for, type_of
+from gpu_platform.plan.indexing.index import ANY_KEY, CLOSED, ITEM, PARTIAL, STRICT, Shape, type_of
+from gpu_platform.plan.indexing.lookup import index_for
+from gpu_platform.plan.parts import chart_named
 
 _ABSENT = object()
 _WORDS = {"bool": "true or false", "string": "text", "number": "a number", "list": "a list", "map": "a map"}
@@ -27,20 +28,21 @@ class Problem:
     fix: str
 
 
-def check_values(release: Release, unchecked: Sequence[str]) -> Iterator[Finding]:
-    """What is wrong with the raw values, but for those at or under the paths in `unchecked`."""
+def check_values(release: Release) -> Iterator[Finding]:
+    """What is wrong with the raw values, but for those at or under the paths in its `unchecked`."""
     if not release.raw:
         return
     key = f"{release.section}.values"
-    index = index_for(release.chart, release.version, release.source.chart)
+    index = index_for(release)
     dead = list(dead_keys(release.chart, release.version, release.raw, release.values))
+    unchecked = [entry.removeprefix(f"{key}.") for entry in release.unchecked]
     explained = [key_path(problem.location) for problem in dead]
     found = [*(against(index.keys, release.raw) if index else ()), *_env_values(release.raw)]
     # One finding for each key: the table's if it has one, as that knows the fix.
     by_path = {key_path(problem.location): problem for problem in [*found, *dead]}
     for path, problem in by_path.items():
         spellings = (path, ".".join(map(str, problem.location)))
-        is_waived = any(within(own, waived.removeprefix(f"{key}.")) for own in spellings for waived in unchecked)
+        is_waived = any(within(own, waived) for own in spellings for waived in unchecked)
         if not is_waived and (path in explained or not any(within(path, outer) for outer in explained)):
             subject = key_path([*key.split("."), *problem.location])
             escape = f" If the chart does read it, list `{path}` under `{release.section}.unchecked`."
@@ -54,7 +56,7 @@ def check_values(release: Release, unchecked: Sequence[str]) -> Iterator[Finding
 
 def dead_keys(chart: str, version: str | None, given: Mapping[str, Any], values: dict[str, Any]) -> Iterator[Problem]:
     """The dead keys among those `given`, which are part of `values`."""
-    for dead in DEAD_KEYS.get(chart, ()):
+    for dead in chart_named(chart).dead_keys:
         value = dig(given, dead.path, _ABSENT)
         if value is _ABSENT or version_numbers(version or "") < dead.since or not dead.when(value, values):
             continue

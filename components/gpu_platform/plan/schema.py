@@ -82,12 +82,13 @@ def reference(settings: type[Model], shared: type[Model]) -> str:
 
     sections = {key: field for key, field in root["properties"].items() if _inner_model(field, definitions)[0]}
     general = {key: field for key, field in root["properties"].items() if key not in sections}
+    optional = [f"`{field.alias}`" for field in settings.model_fields.values() if field.default is None]
     introduction = (
         "# Config reference\n\n`make generate` writes this page from the settings. In a stack file each top-level key "
         f"starts with `{PROJECT}:`.\nA key that is left out keeps the chart's or the vendor's default. "
         "Text of type `input` may be encrypted, or an Output,\nand so may text in `annotations`, `sources`, `values`, "
         "`config` and `spec`. All else must be plain.\n\n"
-        "`ingress`, `certificates`, `monitoring`, `greenthread` and `lilac` are on when they are there, even as `{}`. "
+        f"{', '.join(optional[:-1])} and {optional[-1]} are on when they are there, even as `{{}}`. "
         "A key with\nnothing after it is null, and leaves its section off."
     )
     tables = [table(key, {key: field}) for key, field in sections.items()]

@@ -2,9 +2,8 @@
 
 import pytest
 
-from gpu_platform.commands.impact.changes import worst
-from gpu_platform.commands.impact.rules import RULES, assess_values
-from gpu_platform.core.charts import CHARTS
+from gpu_platform.commands.impact.verdicts import assess_values
+from gpu_platform.core.impact import worst
 from gpu_platform.core.values import merge, nest
 
 HOST_DRIVER = {"driver": {"enabled": False}}
@@ -91,10 +90,6 @@ def test_an_operator_value_gets_its_verdict(path, value, verdict):
 )
 def test_another_charts_value_gets_its_verdict(chart, path, value, verdict):
     assert setting(path, value, chart=chart).verdict == verdict
-
-
-def test_every_chart_that_we_install_has_rules():
-    assert RULES.keys() == CHARTS.keys()
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_platform.core import charts
+from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
+from gpu_platform.charts.gpu_operator.versions import CHECKED
 from gpu_platform.core.leaves import Secret
 from gpu_platform.core.validation import key_path
 from gpu_platform.core.values import merge, nest
-from gpu_platform.plan.indexing import index
+from gpu_platform.plan.indexing.lookup import shipped_versions
 from gpu_platform.plan.planner import make_plan
 from support.guides import MOCK_OVERLAY, RKE2_VALUES, env
 from support.samples import LILAC, findings_of
@@ -168,11 +169,8 @@ def test_values_with_no_index_are_said_to_be_unchecked(stack):
     assert [(finding.code, finding.severity) for finding in found] == [("values-unchecked", "info")]
 
 
-def test_every_default_version_of_a_public_chart_has_an_index():
-    private = (charts.GREENTHREAD, charts.LILAC)
-    public = [chart for chart in charts.CHARTS.values() if chart not in private]
-    assert [chart.name for chart in public if chart.version not in index.shipped_versions(chart.name)] == []
-    assert index.shipped_versions(charts.GPU_OPERATOR.name) == sorted(charts.OPERATOR_DRIVERS)
+def test_every_operator_version_that_we_checked_has_an_index():
+    assert shipped_versions(GPU_OPERATOR.name) == sorted(CHECKED)
 
 
 KEYS = st.sampled_from(["driver", "toolkit", "env", "name", "value", "enabled", "image", "repository", "a.b", "*", ""])

@@ -22,7 +22,7 @@ from gpu_platform.core.fields import (
     matching,
 )
 from gpu_platform.core.leaves import without_unset
-from gpu_platform.core.settings import ReleaseSettings
+from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
 _ADDRESS = r"[\w%+='-]+(\.[\w%+='-]+)*@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+"
 _EXAMPLE_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".invalid")
@@ -148,3 +148,7 @@ class CertificatesSettings(ReleaseSettings):
     @property
     def is_acme(self) -> bool:
         return self.issuer not in ("self-signed", "ca")
+
+
+class WithCertificates(CommonSettings):
+    certificates: CertificatesSettings | None = None

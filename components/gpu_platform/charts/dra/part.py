@@ -3,47 +3,56 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpu_platform.charts.dra.chart import DRA_DRIVER, RENAMED_CHART
+from gpu_platform.charts.dra.settings import GUIDE_DRA_LABEL, DraSettings, WithDra
 from gpu_platform.charts.gpu_operator import common
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS
-from gpu_platform.core import charts
+from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.findings import Finding, error
-from gpu_platform.core.parts import Part
+from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.steps import Step
 from gpu_platform.core.values import Values, dig
-from gpu_platform.plan.settings import PlatformSettings
 
 
-def plugin_label(settings: PlatformSettings) -> str:
+def plugin_label(settings: WithDra) -> str:
     """The node label that places the kubelet plugin. Driver and MIG changes pause it, which evicts the plugin."""
     if settings.dra.node_label != "operator":
-        return common.GUIDE_DRA_LABEL
+        return GUIDE_DRA_LABEL
     # The operator sets the device plugin's label on every GPU node even when that plugin is off.
-    return f"nvidia.com/gpu.deploy.{'client' if common.operator_is_at_least(settings, 26, 7) else 'device-plugin'}"
+    operand = "client" if settings.operator_version.has(Feature.CLIENT_LABEL) else "device-plugin"
+    return f"nvidia.com/gpu.deploy.{operand}"
 
 
-def _is_renamed_chart(settings: PlatformSettings) -> bool:
+def _node_label_of(selector: Any) -> str | None:
+    return "dra-kubelet-plugin" if dig(selector, (GUIDE_DRA_LABEL,)) else None
+
+
+def _is_renamed_chart(settings: WithDra) -> bool:
     """Upstream renamed the chart and restarted its versions at 0.4.0."""
-    return charts.version_numbers(settings.dra.version or "")[:1] == (0,)
+    return version_numbers(settings.dra.version or "")[:1] == (0,)
 
 
-def _values(settings: PlatformSettings) -> Values:
+def _values(settings: WithDra) -> Values:
     values = Values()
     values.set("resources.gpus.enabled", True, by="allocation")
     values.set("gpuResourcesEnabledOverride", True, by="allocation")
-    root_setting = "driver.root" if settings.driver.mode == "preinstalled" else "driver.mode"
-    values.set("nvidiaDriverRoot", common.driver_root(settings), by=root_setting)
-    values.set("kubeletPlugin.nodeSelector", {plugin_label(settings): "true"}, by="dra.nodeLabel")
+    if settings.driver.mode == "preinstalled":
+        values.link("nvidiaDriverRoot", common.driver_root(settings), to="driver.root")
+    else:
+        values.set("nvidiaDriverRoot", common.driver_root(settings), by="driver.mode")
+    values.link("kubeletPlugin.nodeSelector", {plugin_label(settings): "true"}, to="dra.nodeLabel", read=_node_label_of)
     tolerations = common.tolerations(settings, common.GPU_TOLERATION)
     values.set("kubeletPlugin.tolerations", tolerations, by=common.tolerations_setting(settings))
     if settings.driver.mode == "mock":
         values.set("resources.computeDomains.enabled", False, by="driver.mode")
     else:
-        values.set("resources.computeDomains.enabled", settings.dra.compute_domains, by="dra.computeDomains")
+        values.link("resources.computeDomains.enabled", settings.dra.compute_domains, to="dra.computeDomains")
     if dig(values.tree, "resources.computeDomains.enabled", True):
         _controller(values)
     if _is_renamed_chart(settings):
-        values.set("nameOverride", charts.DRA_DRIVER.name)
+        values.set("nameOverride", DRA_DRIVER.name)
     return values
 
 
@@ -59,15 +68,15 @@ def _controller(values: Values) -> None:
     values.set("controller.tolerations", [{"key": "CriticalAddonsOnly", "operator": "Exists"}, control_plane])
 
 
-def _steps(settings: PlatformSettings) -> Iterator[Step]:
+def _steps(settings: WithDra) -> Iterator[Step]:
     after = ("dra-namespace", "dra-quota", "operator")
-    dra = release("dra", charts.DRA_DRIVER, _values(settings), settings, "dra", after=after, protect=settings.protect)
-    yield from common.home("dra", dra.namespace, settings)
+    dra = release(DRA_DRIVER, _values(settings), settings.dra, after=after, protect=settings.protect)
+    yield from common.namespace_steps("dra", dra.namespace, settings)
     yield dra
     yield from common.gpu_gate(settings, "dra", "operator")
 
 
-def _check(settings: PlatformSettings) -> Iterator[Finding]:
+def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
     dra = settings.dra
     if dra.namespace == "default":
         yield error("setting-conflict", "dra.namespace", "the chart refuses `default`.", "Remove it, or name another.")
@@ -76,11 +85,49 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
     if _is_renamed_chart(settings) and not dra.chart:
         cause = "from 0.4.0 the chart is called `dra-driver-nvidia-gpu`, and there is no way back to 25.12.0."
         yield error("setting-conflict", "dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
+    if settings.driver.mode != "mock":
+        for name, pool in settings.pools.items():
+            yield from _check_mig(f"pools.{name}.mig", dra) if pool.mig else ()
 
 
-def _outputs(settings: PlatformSettings) -> dict[str, Any]:
-    labels = {} if settings.dra.node_label == "operator" else {"gpuNodeLabels": {common.GUIDE_DRA_LABEL: "true"}}
+def _check_mig(key: str, dra: DraSettings) -> Iterator[Finding]:
+    if dra.node_label != "operator":
+        cause = "the MIG manager would not restart a DRA plugin placed by this label, so it would offer stale devices."
+        yield error("setting-conflict", key, cause, "Remove `dra.nodeLabel`.", "dra.nodeLabel")
+    if dig(dra.values, "featureGates.DynamicMIG") is True:
+        gate = "dra.values.featureGates.DynamicMIG"
+        yield error("setting-conflict", key, "the DRA driver would also cut these GPUs.", f"Remove `{gate}`.", gate)
+
+
+def _outputs(settings: WithDra, _: Releases) -> dict[str, Any]:
+    labels = {} if settings.dra.node_label == "operator" else {"gpuNodeLabels": {GUIDE_DRA_LABEL: "true"}}
     return {"deviceClass": GPU_CLASS, **labels}
 
 
-PART = Part("dra", lambda settings: settings.allocation == "dra", {"allocation": "dra"}, _steps, _check, _outputs)
+def _adopt(live: Live) -> dict[str, Any]:
+    if "dra" not in live.releases:
+        return {}
+    is_renamed = live.releases["dra"].chart != DRA_DRIVER.name
+    return {"allocation": "dra", "dra": {"chart": RENAMED_CHART}} if is_renamed else {"allocation": "dra"}
+
+
+def _unadoptable(live: Live) -> dict[str, str]:
+    has_no_gpus = "dra" in live.releases and dig(live.releases["dra"].values, "resources.gpus.enabled") is False
+    return {"dra": "it only serves compute domains, and allocates no GPUs"} if has_no_gpus else {}
+
+
+PART = Part(
+    name="dra",
+    settings=WithDra,
+    charts=(DRA_DRIVER,),
+    wanted=lambda settings: settings.allocation == "dra",
+    implies={"allocation": "dra"},
+    steps=_steps,
+    step_ids="dra dra-namespace dra-quota gpus-ready",
+    check=_check,
+    check_off=lambda settings: common.unused_section("dra", settings.dra, "allocation", "dra"),
+    outputs=_outputs,
+    preflight_kinds=common.GPU_KINDS,
+    adopt=_adopt,
+    unadoptable=_unadoptable,
+)

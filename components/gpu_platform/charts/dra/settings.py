@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
-from gpu_platform.core.fields import (
-    ANY_CASE,
-)
+from pydantic import Field
+
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.core.fields import ANY_CASE
 from gpu_platform.core.settings import ReleaseSettings
+
+GUIDE_DRA_LABEL = "nvidia.com/dra-kubelet-plugin"
 
 
 class DraSettings(ReleaseSettings):
@@ -19,3 +22,11 @@ class DraSettings(ReleaseSettings):
     node_label: Annotated[Literal["operator", "dra-kubelet-plugin"], ANY_CASE] = "operator"
     """What places the kubelet plugin: a label that the operator sets on every GPU node, or
     `nvidia.com/dra-kubelet-plugin=true`, which your node groups must then carry."""
+
+
+class WithDra(WithGpuOperator):
+    dra: DraSettings = Field(default_factory=DraSettings)
+
+    @property
+    def eviction_label(self) -> str | None:
+        return GUIDE_DRA_LABEL if self.allocation == "dra" and self.dra.node_label != "operator" else None

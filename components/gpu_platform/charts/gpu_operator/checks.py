@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gpu_platform.charts.gpu_operator.common import operator_is_at_least, operator_version
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
 from gpu_platform.charts.gpu_operator.pools.raw_sharing import check_raw_sharing
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import toolkit_enabled
-from gpu_platform.core import charts
+from gpu_platform.charts.gpu_operator.versions import CHECKED, Feature, OperatorVersion
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.findings import Finding, error, warning
+from gpu_platform.core.registry import secret_names
 from gpu_platform.core.values import dig, env_of
-from gpu_platform.plan.settings import PlatformSettings
 
 _CONTAINER_ONLY = (
     "version",
@@ -24,13 +25,13 @@ _CONTAINER_ONLY = (
 )
 
 
-def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     yield from _version(settings)
     yield from _driver_mode(settings)
     yield from _driver_version(settings, values)
     yield from _toolkit(settings, values)
     yield from _unused_toolkit(settings)
-    yield from _unused_sections(settings)
+    yield from _pull_secrets(settings)
     yield from check_pools(settings, values)
     yield from check_raw_sharing(settings)
     if settings.allocation == "dra":
@@ -41,21 +42,21 @@ def check_operator(settings: PlatformSettings, values: dict[str, Any]) -> Iterat
             yield error("setting-conflict", f"operator.values.{path}", cause, "Remove it, and use `allocation: dra`.")
 
 
-def _version(settings: PlatformSettings) -> Iterator[Finding]:
-    version, key = operator_version(settings), "operator.version"
-    checked = ", ".join(known for known in charts.OPERATOR_DRIVERS if not known.startswith("v24"))
-    if not operator_is_at_least(settings, 24):
+def _version(settings: WithGpuOperator) -> Iterator[Finding]:
+    version, key = settings.operator_version, "operator.version"
+    checked = ", ".join(known for known in CHECKED if OperatorVersion(known).has(Feature.SUPPORT))
+    if not version.has(Feature.KNOWN_VALUES):
         yield error("operator-version", key, f"{version} is older than any we can configure.", f"Use {checked}.")
-    elif not operator_is_at_least(settings, 25, 10):
+    elif not version.has(Feature.SUPPORT):
         cause = f"{version} is long out of support. It is accepted so that an old install can be adopted."
         yield warning("operator-version", key, cause, f"Upgrade a major version at a time, to {checked}.")
-    elif version not in charts.OPERATOR_DRIVERS:
+    elif not version.defaults:
         yield warning("operator-version", key, f"our values were not checked against {version}.", f"Prefer {checked}.")
-    elif settings.distribution == "k3s" and not operator_is_at_least(settings, 26, 3):
+    elif settings.distribution == "k3s" and not version.has(Feature.K3S):
         yield warning("operator-version", key, "NVIDIA supports k3s from v26.3.0.", "Use v26.3.3 or later.")
 
 
-def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
+def _driver_mode(settings: WithGpuOperator) -> Iterator[Finding]:
     driver = settings.driver
     if driver.mode == "container" and settings.distribution == "kind":
         cause = "a kind node is a container, and cannot load a driver."
@@ -69,8 +70,12 @@ def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
             key = f"driver.{driver.key_of(name)}"
             cause = f"this has no effect, as the operator installs no driver in `{driver.mode}` mode."
             yield warning("setting-unused", key, cause, "Remove it.", "driver.mode")
-    if driver.kernel_module_type and driver.mode == "container" and not operator_is_at_least(settings, 25, 3):
-        cause = f"operator {operator_version(settings)} ignores it."
+    if (
+        driver.kernel_module_type
+        and driver.mode == "container"
+        and not settings.operator_version.has(Feature.KERNEL_MODULE_TYPE)
+    ):
+        cause = f"operator {settings.operator_version} ignores it."
         fix = "Upgrade the operator, or set `operator.values.driver.useOpenKernelModules`."
         yield error("setting-conflict", "driver.kernelModuleType", cause, fix, "operator.version")
     if driver.mode == "mock" and settings.toolkit.enabled:
@@ -80,7 +85,7 @@ def _driver_mode(settings: PlatformSettings) -> Iterator[Finding]:
         yield error("setting-conflict", "operands.migManager", "Mokka has no MIG devices.", "Remove it.", "driver.mode")
 
 
-def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     if settings.driver.mode == "preinstalled":
         fix = "Upgrade the nodes' driver, or use the device plugin."
         yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
@@ -92,7 +97,7 @@ def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Itera
         yield error("setting-invalid", key, f"YAML read this version as the number {version}.", "Put it in quotes.")
         return
     text = str(version) if isinstance(version, str | int) else ""
-    numbers = charts.version_numbers(text) if text[:1].isdigit() else ()
+    numbers = version_numbers(text) if text[:1].isdigit() else ()
     if precompiled is True and (version is None or len(numbers) > 1):
         cause = "precompiled images are tagged by driver branch, not by full version."
         yield error("setting-conflict", key, cause, 'Set it to a branch, like "580".', "driver.precompiled")
@@ -103,17 +108,17 @@ def _driver_version(settings: PlatformSettings, values: dict[str, Any]) -> Itera
     yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
 
 
-def _too_old_for_dra(settings: PlatformSettings, key: str, version: str, fix: str) -> Iterator[Finding]:
-    if settings.allocation == "dra" and version[:1].isdigit() and charts.version_numbers(version) < (580,):
+def _too_old_for_dra(settings: WithGpuOperator, key: str, version: str, fix: str) -> Iterator[Finding]:
+    if settings.allocation == "dra" and version[:1].isdigit() and version_numbers(version) < (580,):
         cause = f"DRA needs driver 580 or later, and this is {version}."
         yield error("setting-conflict", key, cause, fix, "allocation")
 
 
-def _toolkit(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
+def _toolkit(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     if dig(values, "cdi.nriPluginEnabled") is True:
         key = "toolkit.nri" if settings.toolkit.nri else "operator.values.cdi.nriPluginEnabled"
-        if not operator_is_at_least(settings, 26, 3):
-            cause = f"the NRI plugin came in operator v26.3, and this is {operator_version(settings)}."
+        if not settings.operator_version.has(Feature.NRI):
+            cause = f"the NRI plugin came in operator v26.3, and this is {settings.operator_version}."
             yield error("setting-conflict", key, cause, "Remove it, or upgrade the operator.", "operator.version")
         if dig(values, "toolkit.enabled") is False:
             cause = "the NRI plugin is part of the toolkit, which is off."
@@ -129,21 +134,22 @@ def _toolkit(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Fin
         yield warning("containerd-template", "operator.values.toolkit.env", cause, fix)
 
 
-def _unused_toolkit(settings: PlatformSettings) -> Iterator[Finding]:
+def _unused_toolkit(settings: WithGpuOperator) -> Iterator[Finding]:
     off, nri = not toolkit_enabled(settings), settings.toolkit.nri
+    is_old = not settings.operator_version.has(Feature.RUNTIME_CONFIG_SOURCE)
     for keys, is_unused, why, other in (
         (("version", "containerdSocket", "configSource"), off, "while the toolkit is off", "toolkit.enabled"),
         (("containerdSocket", "configSource"), nri and not off, "with `toolkit.nri`", "toolkit.nri"),
-        (("configSource",), not operator_is_at_least(settings, 25, 10), "before operator v25.10", "operator.version"),
+        (("configSource",), is_old, "before operator v25.10", "operator.version"),
     ):
         for key in keys if is_unused else ():
             if key in settings.toolkit.as_fields():
                 yield warning("setting-unused", f"toolkit.{key}", f"this has no effect {why}.", "Remove it.", other)
 
 
-def _dra(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding]:
-    if not operator_is_at_least(settings, 25, 10):
-        cause = f"DRA needs operator v25.10.0 or later, and this is {operator_version(settings)}."
+def _dra(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
+    if not settings.operator_version.has(Feature.DRA):
+        cause = f"DRA needs operator v25.10.0 or later, and this is {settings.operator_version}."
         yield error("setting-conflict", "operator.version", cause, "Raise it, or use the device plugin.", "allocation")
     if dig(values, "cdi.enabled") is False:
         yield error("setting-conflict", "operator.values.cdi.enabled", "DRA needs CDI.", "Remove it.", "allocation")
@@ -153,11 +159,8 @@ def _dra(settings: PlatformSettings, values: dict[str, Any]) -> Iterator[Finding
         yield error("setting-conflict", "operator.values.devicePlugin.config", cause, fix, "allocation")
 
 
-def _unused_sections(settings: PlatformSettings) -> Iterator[Finding]:
-    for key, needed, is_on in (
-        ("dra", "allocation: dra", settings.allocation == "dra"),
-        ("mokka", "driver.mode: mock", settings.driver.mode == "mock"),
-    ):
-        if not is_on and settings.section(key).model_fields_set - {"version"}:
-            cause = f"this has no effect without `{needed}`."
-            yield warning("setting-unused", key, cause, "Set that, or remove the section.", needed.partition(":")[0])
+def _pull_secrets(settings: WithGpuOperator) -> Iterator[Finding]:
+    version = settings.operator_version
+    if secret_names(settings.images, "operator") and not version.has(Feature.PRUNE_JOB_PULL_SECRETS):
+        cause = f"in {version} the Job that prunes node labels on uninstall takes no pull Secret."
+        yield warning("pull-secrets-unused", "operator.version", cause, "Upgrade the operator, or log the nodes in.")

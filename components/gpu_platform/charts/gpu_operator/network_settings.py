@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from gpu_platform.core.fields import (
-    MAY_BE_ENCRYPTED,
-    MAY_BE_OUTPUT,
-    InvalidError,
-    Model,
-    Text,
-    matching,
-)
+from gpu_platform.core.fields import MAY_BE_ENCRYPTED, MAY_BE_OUTPUT, InvalidError, Model, Text, matching
 from gpu_platform.core.secrets import mark_credentials
 
 FileName = Annotated[str, matching(r"[\w-][\w.-]*", "a file name", "`mirror.list` or `mirror.repo`")]

@@ -6,6 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from gpu_platform.charts.gpu_operator.network_settings import PackageMirror, Proxy
+from gpu_platform.charts.gpu_operator.pool_settings import Pool, PoolName
+from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, MOCK_VERSION, OperatorVersion
 from gpu_platform.core.fields import (
     ANY_CASE,
     AS_TEXT,
@@ -18,6 +20,7 @@ from gpu_platform.core.fields import (
     Version,
     matching,
 )
+from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
 Allocation = Annotated[Literal["device-plugin", "dra"], ANY_CASE]
 HostPath = Annotated[str, matching(r"/\S*", "an absolute path", "`/opt/nvidia`")]
@@ -157,3 +160,31 @@ class Readiness(Model):
     """How long to wait without progress."""
     verify: bool = False
     """After a GPU release changes, also run `gpu-platform verify` on every node with a free GPU."""
+
+
+class WithGpuOperator(CommonSettings):
+    driver: DriverSettings = Field(default_factory=DriverSettings)
+    allocation: Allocation = "device-plugin"
+    """How pods get GPUs: as the resource `nvidia.com/gpu`, or through DRA claims."""
+    toolkit: ToolkitSettings = Field(default_factory=ToolkitSettings)
+    operands: Operands = Field(default_factory=Operands)
+    operator: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    """The GPU Operator's release."""
+    readiness: Readiness = Field(default_factory=Readiness)
+    pools: dict[PoolName, Pool] = Field(default_factory=dict)
+    """How each group of nodes shares its GPUs, by name. Nodes in no pool offer whole GPUs."""
+
+    @property
+    def operator_version(self) -> OperatorVersion:
+        default = MOCK_VERSION if self.driver.mode == "mock" else DEFAULT_VERSION
+        return OperatorVersion(self.operator.version or default)
+
+    @property
+    def eviction_label(self) -> str | None:
+        """A node label that the driver manager must pause too, to move another part's pods out of an upgrade's way."""
+        return None
+
+    @property
+    def needs_device_plugin(self) -> bool:
+        """Whether a part is on that cannot work under DRA."""
+        return False

@@ -1,16 +1,18 @@
 """The GPU Operator's values, for each driver mode, allocation, distribution and version."""
 
+from collections.abc import Callable
+from typing import Any
+
 from gpu_platform.charts.gpu_operator import common, driver_network
-from gpu_platform.charts.gpu_operator.common import operator_is_at_least
+from gpu_platform.charts.gpu_operator.metrics import scrape_gpus
 from gpu_platform.charts.gpu_operator.pools import configs
-from gpu_platform.charts.gpu_operator.settings import PodDeletion, UpgradePolicy
-from gpu_platform.core import scraping
+from gpu_platform.charts.gpu_operator.settings import Operands, PodDeletion, UpgradePolicy, WithGpuOperator
+from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.values import Values
-from gpu_platform.plan.settings import PlatformSettings
 
 
-def operator_values(settings: PlatformSettings) -> Values:
+def operator_values(settings: WithGpuOperator) -> Values:
     values = Values()
     values.set("driver.enabled", settings.driver.mode == "container", by="driver.mode")
     values.set("devicePlugin.enabled", settings.allocation == "device-plugin", by="allocation")
@@ -18,55 +20,57 @@ def operator_values(settings: PlatformSettings) -> Values:
     by_mode[settings.driver.mode](values, settings)
     _toolkit(values, settings)
     _tolerations(values, settings)
-    for operand, enabled in settings.operands.as_fields().items():
-        values.set(f"{operand}.enabled", enabled, by=f"operands.{operand}")
-    if settings.cluster.mig_needs_reboot and settings.driver.mode != "mock":
+    for name, enabled in settings.operands:
+        operand = Operands.key_of(name)
+        values.link(f"{operand}.enabled", enabled, to=f"operands.{operand}")
+    if settings.traits.mig_needs_reboot and settings.driver.mode != "mock":
         values.env("migManager", WITH_REBOOT="true")
     configs.configure(values, settings)
-    scraping.scrape_gpus(values, settings)
+    scrape_gpus(values, settings)
     return values
 
 
-def toolkit_enabled(settings: PlatformSettings) -> bool:
+def toolkit_enabled(settings: WithGpuOperator) -> bool:
     if settings.toolkit.enabled is not None:
         return settings.toolkit.enabled
     mode = settings.driver.mode
-    return mode == "container" or (mode == "preinstalled" and not settings.cluster.image_has_toolkit)
+    return mode == "container" or (mode == "preinstalled" and not settings.traits.image_has_toolkit)
 
 
-def _container_driver(values: Values, settings: PlatformSettings) -> None:
+def _container_driver(values: Values, settings: WithGpuOperator) -> None:
     driver = settings.driver
-    values.set("driver.version", driver.version, by="driver.version")
-    values.set("driver.repository", driver.repository, by="driver.repository")
-    values.set("driver.image", driver.image, by="driver.image")
-    values.set("driver.usePrecompiled", driver.precompiled, by="driver.precompiled")
-    values.set("driver.kernelModuleType", driver.kernel_module_type, by="driver.kernelModuleType")
+    values.link("driver.version", driver.version, to="driver.version")
+    values.link("driver.repository", driver.repository, to="driver.repository")
+    values.link("driver.image", driver.image, to="driver.image")
+    values.link("driver.usePrecompiled", driver.precompiled, to="driver.precompiled")
+    values.link("driver.kernelModuleType", driver.kernel_module_type, to="driver.kernelModuleType")
     _upgrade_policy(values, driver.upgrade)
     driver_network.configure(values, settings)
-    if settings.allocation == "dra" and settings.dra.node_label != "operator":
-        # The driver manager pauses this label to move the kubelet plugin out of an upgrade's way.
-        values.env("driver.manager", by="dra.nodeLabel", NODE_LABEL_FOR_GPU_POD_EVICTION=common.GUIDE_DRA_LABEL)
+    values.env("driver.manager", by="dra.nodeLabel", NODE_LABEL_FOR_GPU_POD_EVICTION=settings.eviction_label)
 
 
 def _upgrade_policy(values: Values, policy: UpgradePolicy) -> None:
-    def put(path: str, value: object, key: str) -> None:
-        values.set(f"driver.upgradePolicy.{path}", value, by=f"driver.upgrade.{key}")
+    def link(path: str, value: object, key: str, read: Callable[[Any], Any] | None = None) -> None:
+        values.link(f"driver.upgradePolicy.{path}", value, to=f"driver.upgrade.{key}", read=read)
 
-    def put_removal(path: str, removal: PodDeletion, key: str) -> None:
-        put(f"{path}.force", removal.force, f"{key}.force")
-        put(f"{path}.timeoutSeconds", removal.timeout and seconds(removal.timeout), f"{key}.timeout")
-        put(f"{path}.deleteEmptyDir", removal.delete_empty_dir, f"{key}.deleteEmptyDir")
+    def link_timeout(path: str, timeout: str | None, key: str) -> None:
+        link(f"{path}.timeoutSeconds", timeout and seconds(timeout), f"{key}.timeout", lambda count: f"{count}s")
+
+    def link_removal(path: str, removal: PodDeletion, key: str) -> None:
+        link(f"{path}.force", removal.force, f"{key}.force")
+        link_timeout(path, removal.timeout, key)
+        link(f"{path}.deleteEmptyDir", removal.delete_empty_dir, f"{key}.deleteEmptyDir")
 
     wait, limit = policy.wait_for_pods, policy.max_unavailable
-    put("autoUpgrade", policy.auto, "auto")
-    put("maxParallelUpgrades", policy.max_parallel, "maxParallel")
-    put("maxUnavailable", int(limit) if limit and limit.isdigit() else limit, "maxUnavailable")
-    put("waitForCompletion.podSelector", _yaml_text(wait.selector), "waitForPods.selector")
-    put("waitForCompletion.timeoutSeconds", wait.timeout and seconds(wait.timeout), "waitForPods.timeout")
-    put_removal("gpuPodDeletion", policy.pod_deletion, "podDeletion")
-    put_removal("drain", policy.drain, "drain")
-    put("drain.enable", policy.drain.enabled, "drain.enabled")
-    put("drain.podSelector", _yaml_text(policy.drain.pod_selector), "drain.podSelector")
+    link("autoUpgrade", policy.auto, "auto")
+    link("maxParallelUpgrades", policy.max_parallel, "maxParallel")
+    link("maxUnavailable", int(limit) if limit and limit.isdigit() else limit, "maxUnavailable")
+    link("waitForCompletion.podSelector", _yaml_text(wait.selector), "waitForPods.selector")
+    link_timeout("waitForCompletion", wait.timeout, "waitForPods")
+    link_removal("gpuPodDeletion", policy.pod_deletion, "podDeletion")
+    link_removal("drain", policy.drain, "drain")
+    link("drain.enable", policy.drain.enabled, "drain.enabled")
+    link("drain.podSelector", _yaml_text(policy.drain.pod_selector), "drain.podSelector")
 
 
 def _yaml_text(selector: str | None) -> str | None:
@@ -74,20 +78,20 @@ def _yaml_text(selector: str | None) -> str | None:
     return f'"{selector}"' if selector and (selector.startswith("!") or "=" not in selector) else selector
 
 
-def _host_driver(values: Values, settings: PlatformSettings) -> None:
+def _host_driver(values: Values, settings: WithGpuOperator) -> None:
     root = common.driver_root(settings)
-    if root != "/":
-        values.set("hostPaths.driverInstallDir", root, by="driver.root" if settings.driver.root else None)
-    if settings.cluster.host_driver_root != "/":
-        values.set("toolkit.installDir", settings.cluster.host_driver_root)
+    folder = None if root == "/" else root
+    values.link("hostPaths.driverInstallDir", folder, to="driver.root", pin=bool(settings.driver.root))
+    if settings.traits.host_driver_root != "/":
+        values.set("toolkit.installDir", settings.traits.host_driver_root)
     if not toolkit_enabled(settings):
-        values.set("operator.runtimeClass", settings.cluster.host_runtime_class)
+        values.set("operator.runtimeClass", settings.traits.host_runtime_class)
 
 
-def _mock_driver(values: Values, settings: PlatformSettings) -> None:
+def _mock_driver(values: Values, settings: WithGpuOperator) -> None:
     """Mokka has staged a driver and CDI specs. It has no kernel module, MIG devices or CUDA."""
     values.set("cdi.enabled", True, by="driver.mode")
-    if not operator_is_at_least(settings, 25, 10):
+    if not settings.operator_version.has(Feature.CDI_BY_DEFAULT):
         values.set("cdi.default", True)
     values.set("mig.strategy", "none", by="driver.mode")
     values.set("migManager.enabled", False, by="driver.mode")
@@ -105,26 +109,30 @@ def _mock_driver(values: Values, settings: PlatformSettings) -> None:
         values.env(check, LD_LIBRARY_PATH=f"{common.CONTAINER_DRIVER_ROOT}/usr/lib64")
 
 
-def _toolkit(values: Values, settings: PlatformSettings) -> None:
-    toolkit, cluster = settings.toolkit, settings.cluster
-    values.set("toolkit.enabled", toolkit_enabled(settings), by="toolkit.enabled")
-    values.set("cdi.nriPluginEnabled", toolkit.nri or None, by="toolkit.nri")
+def _toolkit(values: Values, settings: WithGpuOperator) -> None:
+    toolkit, traits = settings.toolkit, settings.traits
+    values.link("toolkit.enabled", toolkit_enabled(settings), to="toolkit.enabled")
+    values.link("cdi.nriPluginEnabled", toolkit.nri or None, to="toolkit.nri")
     if not toolkit_enabled(settings):
         return
-    values.set("toolkit.version", toolkit.version, by="toolkit.version")
+    values.link("toolkit.version", toolkit.version, to="toolkit.version")
     if toolkit.nri:
         return
-    socket_setting = "toolkit.containerdSocket"
-    values.env("toolkit", by=socket_setting, CONTAINERD_SOCKET=toolkit.containerd_socket or cluster.containerd_socket)
-    if operator_is_at_least(settings, 25, 10):
-        source = toolkit.config_source or cluster.runtime_config_source
-        values.env("toolkit", by="toolkit.configSource", RUNTIME_CONFIG_SOURCE=source)
+    socket = toolkit.containerd_socket or traits.containerd_socket
+    values.link_env("toolkit", "CONTAINERD_SOCKET", socket, to="toolkit.containerdSocket")
+    if settings.operator_version.has(Feature.RUNTIME_CONFIG_SOURCE):
+        source = toolkit.config_source or traits.runtime_config_source
+        values.link_env("toolkit", "RUNTIME_CONFIG_SOURCE", source, to="toolkit.configSource")
 
 
-def _tolerations(values: Values, settings: PlatformSettings) -> None:
+def _tolerations(values: Values, settings: WithGpuOperator) -> None:
     if not settings.tolerations:
         return
-    roles = ["control-plane"] if operator_is_at_least(settings, 26) else ["master", "control-plane"]
+    roles = (
+        ["control-plane"]
+        if settings.operator_version.has(Feature.NO_MASTER_TOLERATION)
+        else ["master", "control-plane"]
+    )
     control_plane = [
         {"key": f"node-role.kubernetes.io/{role}", "operator": "Equal", "value": "", "effect": "NoSchedule"}
         for role in roles

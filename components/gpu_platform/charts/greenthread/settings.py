@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.issuer.settings import WithIssuer
 from gpu_platform.core.fields import (
     ANY_CASE,
     Count,
@@ -90,3 +92,7 @@ class GreenThreadSettings(ReleaseSettings):
     """Models to serve, by name."""
     liquid_compute: LayerSettings | None = None
     ai_console: LayerSettings | None = None
+
+
+class WithGreenThread(WithIssuer, WithGpuOperator):
+    greenthread: GreenThreadSettings | None = None

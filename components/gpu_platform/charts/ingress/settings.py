@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from gpu_platform.core.fields import ANY_CASE, AnnotationValue, DottedName, Duration, LabelKey, Positive
-from gpu_platform.core.settings import ReleaseSettings
+from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
 
 class IngressSettings(ReleaseSettings):
@@ -33,3 +33,7 @@ class IngressSettings(ReleaseSettings):
     @property
     def ingress_class(self) -> str:
         return self.class_name or self.controller
+
+
+class WithIngress(CommonSettings):
+    ingress: IngressSettings | None = None

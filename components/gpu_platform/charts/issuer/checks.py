@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from gpu_platform.charts.cert_manager.part import namespace_of
 from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns01
+from gpu_platform.charts.issuer.settings import WithIssuer
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.release import unused_when_existing
+from gpu_platform.core.settings import present
 from gpu_platform.core.validation import key_path, required
 from gpu_platform.core.values import dig
-from gpu_platform.plan.settings import PlatformSettings
 
 _ACME = ("letsencrypt", "letsencrypt-staging", "acme")
 _ISSUERS_OF = {
@@ -21,8 +22,8 @@ _ISSUERS_OF = {
 }
 
 
-def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
-    certificates: CertificatesSettings = settings.section("certificates")
+def check_issuer(settings: WithIssuer) -> Iterator[Finding]:
+    certificates = present(settings.certificates)
     given = certificates.as_fields()
     for key, issuers in _ISSUERS_OF.items():
         if key in given and certificates.issuer not in issuers:
@@ -43,18 +44,18 @@ def check_issuer(settings: PlatformSettings) -> Iterator[Finding]:
 
 def _own_namespace(certificates: CertificatesSettings) -> Iterator[Finding]:
     """The issuer's Secrets and its root certificate go in cert-manager's namespace."""
-    home, root = namespace_of(certificates), f"{certificates.issuer_name}-root"
+    namespace, root = namespace_of(certificates), f"{certificates.issuer_name}-root"
     makes_root = certificates.issuer == "ca" and not certificates.ca_secret
-    if makes_root and root in certificates.issue and certificates.issue[root].namespace == home:
+    if makes_root and root in certificates.issue and certificates.issue[root].namespace == namespace:
         key = key_path(["certificates", "issue", root])
         yield error("setting-conflict", key, "this is the name of the CA's own certificate.", "Choose another name.")
     has_secrets = makes_root or certificates.credentials
-    if has_secrets and (certificates.values.get("clusterResourceNamespace") or home) != home:
-        key, cause = "certificates.values.clusterResourceNamespace", f"the issuer's Secrets are made in {home}."
+    if has_secrets and (certificates.values.get("clusterResourceNamespace") or namespace) != namespace:
+        key, cause = "certificates.values.clusterResourceNamespace", f"the issuer's Secrets are made in {namespace}."
         yield error("values-clash", key, cause, "Remove it.", "certificates.namespace")
 
 
-def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
+def _acme(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[Finding]:
     if certificates.issuer == "acme" and certificates.server is None:
         yield required("certificates.server", "It is the URL of the ACME server's directory.")
     if certificates.external_account and not certificates.external_account.hmac_key:
@@ -82,7 +83,7 @@ def _dns01(dns01: Dns01) -> Iterator[Finding]:
             yield required(f"{key}.route53.accessKeyId", "It goes with `secretAccessKey`.")
 
 
-def _unprovable(settings: PlatformSettings, certificates: CertificatesSettings) -> Iterator[Finding]:
+def _unprovable(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[Finding]:
     """Names that no solver would take."""
     dns01 = certificates.dns01
     zones = dns01.zones if dns01 else ()

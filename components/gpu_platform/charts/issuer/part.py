@@ -8,12 +8,14 @@ from gpu_platform.charts.cert_manager.part import namespace_of
 from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns01
 from gpu_platform.charts.issuer import solver
 from gpu_platform.charts.issuer.checks import check_issuer
+from gpu_platform.charts.issuer.settings import WithIssuer
 from gpu_platform.core.fields import seconds
+from gpu_platform.core.impact import Rule
 from gpu_platform.core.leaves import Generated, derive, without_unset
 from gpu_platform.core.parts import Part
+from gpu_platform.core.settings import present
 from gpu_platform.core.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
 from gpu_platform.core.values import merge
-from gpu_platform.plan.settings import PlatformSettings
 
 _API = "cert-manager.io/v1"
 SERVERS = {
@@ -24,8 +26,8 @@ SERVERS = {
 _AFTER = ("cert-manager",)
 
 
-def _steps(settings: PlatformSettings) -> Iterator[Step]:
-    certificates: CertificatesSettings = settings.section("certificates")
+def _steps(settings: WithIssuer) -> Iterator[Step]:
+    certificates = present(settings.certificates)
     name, namespace = certificates.issuer_name, namespace_of(certificates)
     spec: dict[str, Any] = {"selfSigned": {}}
     if certificates.is_acme:
@@ -41,8 +43,8 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
     body = manifest(_API, "ClusterIssuer", name, None, spec=spec)
     yield Manifest("issuer", body, after=(*_AFTER, "issuer-credentials", "issuer-root"))
     yield IssuerReady("issuer-ready", name, timeout=seconds(certificates.ready_timeout), after=("issuer",))
-    for home in sorted({request.namespace for request in certificates.issue.values()}):
-        yield Namespace(f"certificates-namespace-{home}", home)
+    for target in sorted({request.namespace for request in certificates.issue.values()}):
+        yield Namespace(f"certificates-namespace-{target}", target)
     for title, request in certificates.issue.items():
         body = _certificate(title, request.namespace, name, dnsNames=list(request.dns_names))
         yield Manifest(
@@ -69,7 +71,7 @@ def _credential(key: str) -> dict[str, Any]:
     return {"name": Generated("issuer-credentials"), "key": key}
 
 
-def _acme(settings: PlatformSettings, certificates: CertificatesSettings) -> dict[str, Any]:
+def _acme(settings: WithIssuer, certificates: CertificatesSettings) -> dict[str, Any]:
     account, bundle, dns01 = certificates.external_account, certificates.ca_bundle, certificates.dns01
     solvers = [_dns01_solver(dns01)] if dns01 else []
     if settings.ingress and (not dns01 or dns01.zones):
@@ -102,10 +104,18 @@ def _dns01_solver(dns01: Dns01) -> dict[str, Any]:
 
 
 PART = Part(
-    "issuer",
-    lambda settings: bool(settings.certificates),
-    {"certificates": {}},
-    _steps,
-    check_issuer,
-    lambda settings: {"issuerName": settings.section("certificates").issuer_name},
+    name="issuer",
+    settings=WithIssuer,
+    charts=(),
+    wanted=lambda settings: bool(settings.certificates),
+    implies={"certificates": {}},
+    steps=_steps,
+    step_ids="issuer issuer-credentials issuer-bootstrap issuer-root issuer-ready certificate-* "
+    "certificates-namespace-* cert-manager-pull-secret-*",
+    check=lambda settings, _: check_issuer(settings),
+    outputs=lambda settings, _: {"issuerName": present(settings.certificates).issuer_name},
+    object_impact={
+        "ClusterIssuer": (Rule("*", "harmless", "Issued certificates stay valid, and renewals use the new settings."),),
+        "Certificate": (Rule("*", "harmless", "The certificate is issued again, and the old one serves until then."),),
+    },
 )

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
-from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings
-from gpu_platform.core import charts
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL, short_product_name, spec_clashes
+from gpu_platform.charts.lilac.chart import DOCKER_HUB, LILAC, POOL_IMPACT
+from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings, WithLilac
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.leaves import Generated
-from gpu_platform.core.parts import Part
+from gpu_platform.core.parts import Part, Releases
 from gpu_platform.core.release import release
+from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
 from gpu_platform.core.validation import key_path, required
 from gpu_platform.core.values import Values, merge
-from gpu_platform.core.workloads import PRODUCT_LABEL, short_product_name, spec_clashes
-from gpu_platform.plan.settings import PlatformSettings
 
 POOL_API = "gpu.getlilac.com/v1alpha1"
 
@@ -23,8 +23,8 @@ POOL_API = "gpu.getlilac.com/v1alpha1"
 def _values(lilac: LilacSettings) -> Values:
     values, given = Values(), lilac.as_fields()
     for key in ("apiKey", "clusterName", "controlPlaneUrl", "disconnectTimeout", "resources"):
-        values.set(key, given.get(key), by=f"lilac.{key}")
-    values.set("image.tag", lilac.image_tag, by="lilac.imageTag")
+        values.link(key, given.get(key), to=f"lilac.{key}")
+    values.link("image.tag", lilac.image_tag, to="lilac.imageTag")
     return values
 
 
@@ -35,10 +35,10 @@ def _pool_fields(pool: LilacPool) -> dict[str, Any]:
     return fields
 
 
-def _steps(settings: PlatformSettings) -> Iterator[Step]:
-    lilac: LilacSettings = settings.section("lilac")
-    chart = charts.LILAC if lilac.registry == "ecr" else replace(charts.LILAC, repository=charts.LILAC_MIRROR)
-    operator = release("lilac", chart, _values(lilac), settings, "lilac", after=("lilac-namespace", *GPUS_READY))
+def _steps(settings: WithLilac) -> Iterator[Step]:
+    lilac = present(settings.lilac)
+    chart = LILAC if lilac.registry == "ecr" else replace(LILAC, repository=DOCKER_HUB)
+    operator = release(chart, _values(lilac), lilac, after=("lilac-namespace", *GPUS_READY))
     yield Namespace("lilac-namespace", operator.namespace)
     yield operator
     for name, pool in lilac.pools.items():
@@ -51,8 +51,8 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
         yield Manifest(f"lilac-pool-{name}", body, after=("lilac", token))
 
 
-def _check(settings: PlatformSettings) -> Iterator[Finding]:
-    lilac: LilacSettings = settings.section("lilac")
+def _check(settings: WithLilac, _: Releases) -> Iterator[Finding]:
+    lilac = present(settings.lilac)
     if not lilac.api_key:
         yield required("lilac.apiKey", "It is the supplier key from Lilac's dashboard.", secret=True)
     if lilac.cluster_name is None:
@@ -75,4 +75,14 @@ def _check(settings: PlatformSettings) -> Iterator[Finding]:
             yield error("values-clash", key, "`huggingFaceToken` makes a Secret for this already.", "Keep one.")
 
 
-PART = Part("lilac", lambda settings: bool(settings.lilac), {"lilac": {}}, _steps, _check)
+PART = Part(
+    name="lilac",
+    settings=WithLilac,
+    charts=(LILAC,),
+    wanted=lambda settings: bool(settings.lilac),
+    implies={"lilac": {}},
+    steps=_steps,
+    step_ids="lilac lilac-namespace lilac-token-* lilac-pool-*",
+    check=_check,
+    object_impact={"GPUPool": POOL_IMPACT},
+)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from gpu_platform.charts.greenthread.settings import WithGreenThread
 from gpu_platform.core.fields import (
     ANY_CASE,
     Count,
@@ -159,3 +160,11 @@ class LilacSettings(ReleaseSettings):
     resources: Resources | None = None
     pools: dict[DottedName, LilacPool] = Field(default_factory=dict)
     """The GPUs that Lilac may use, by pool name."""
+
+
+class WithLilac(WithGreenThread):
+    lilac: LilacSettings | None = None
+
+    @property
+    def needs_device_plugin(self) -> bool:
+        return self.lilac is not None

@@ -5,11 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from gpu_platform.core.fields import (
-    ANY_CASE,
-    Labels,
-    Positive,
-)
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.core.fields import ANY_CASE, Labels, Positive
 from gpu_platform.core.settings import ReleaseSettings
 
 
@@ -24,3 +21,7 @@ class MokkaSettings(ReleaseSettings):
     """GPUs on each node. By default all that the profile has: 4 for `t4`, else 8."""
     node_selector: Labels = Field(default_factory=dict)
     """The nodes that get mock GPUs. By default, every node that the operands can run on."""
+
+
+class WithMokka(WithGpuOperator):
+    mokka: MokkaSettings = Field(default_factory=MokkaSettings)

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_platform.charts.gpu_operator import counters
+from gpu_platform.charts.gpu_operator import metrics
 from gpu_platform.charts.gpu_operator.part import operator_release
+from gpu_platform.charts.monitoring.settings import WithMonitoring
 from gpu_platform.core import scraping
 from gpu_platform.core.findings import Finding, warning
 from gpu_platform.core.steps import Manifest, manifest
 from gpu_platform.core.values import dig
-from gpu_platform.plan.settings import PlatformSettings
 
 _UP = 'up{job="nvidia-dcgm-exporter"}'
 _GPU = "GPU {{ $labels.gpu }} on {{ $labels.node }}"
@@ -180,27 +180,27 @@ def _idle(prefix: str) -> Alert:
 
 
 def _wanted(values: Mapping[str, Any]) -> tuple[Alert, ...]:
-    if not counters.scraped(values):
+    if not metrics.scraped(values):
         return (_UPGRADE,)
     prefix = "" if dig(values, "dcgmExporter.serviceMonitor.honorLabels") is True else "exported_"
     return (*_HARDWARE, _idle(prefix), *_EXPORTER, _UPGRADE)
 
 
-def step(settings: PlatformSettings, namespace: str, labels: Mapping[str, str]) -> Manifest:
+def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Manifest:
     """The alerts that have the metrics they need, as a PrometheusRule."""
     values = operator_release(settings).values
-    emitted = counters.emitted(values)
+    emitted = metrics.emitted(values)
     rules = [rule for alert in _wanted(values) if alert.fields <= emitted for rule in alert.rules()]
     spec = {"groups": [{"name": "gpu-platform", "rules": rules}]}
     body = manifest(scraping.API, "PrometheusRule", "gpu-alerts", namespace, labels=dict(labels), spec=spec)
     # The stack's webhook checks rules, and refuses them while its own release is rolling.
-    after = dict.fromkeys(["monitoring-namespace", *scraping.crds(settings), "prometheus"])
+    after = dict.fromkeys(["monitoring-namespace", *scraping.crds_step(settings), "prometheus"])
     return Manifest("gpu-alerts", body, after=tuple(after))
 
 
-def check(settings: PlatformSettings) -> Iterator[Finding]:
+def check(settings: WithMonitoring) -> Iterator[Finding]:
     values = operator_release(settings).values
-    emitted = counters.emitted(values)
+    emitted = metrics.emitted(values)
     if left_out := [alert for alert in _wanted(values) if not alert.fields <= emitted]:
         missing = ", ".join(sorted({field for alert in left_out for field in alert.fields} - emitted))
         names = ", ".join(alert.name for alert in left_out)

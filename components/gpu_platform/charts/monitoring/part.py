@@ -5,18 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_platform.charts.monitoring import alerts, dashboard
-from gpu_platform.charts.monitoring.settings import MonitoringSettings
+from gpu_platform.charts.monitoring.chart import PROMETHEUS_CRDS, PROMETHEUS_STACK
+from gpu_platform.charts.monitoring.settings import MonitoringSettings, WithMonitoring
 from gpu_platform.charts.monitoring.values import destinations, grafana_url, stack_values
-from gpu_platform.core import charts
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.hold_back import is_held_back
+from gpu_platform.core.impact import Rule
 from gpu_platform.core.leaves import Generated, Secret
-from gpu_platform.core.parts import Part
+from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release, unused_when_existing
+from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Password, Step, secret
 from gpu_platform.core.validation import required
 from gpu_platform.core.values import Values, dig
-from gpu_platform.plan.settings import PlatformSettings
 
 
 def _password(monitoring: MonitoringSettings) -> Secret:
@@ -28,9 +29,9 @@ def _owns_login(monitoring: MonitoringSettings) -> bool:
     return not is_held_back(("grafana", "admin", "existingSecret"), monitoring.hold_back)
 
 
-def _steps(settings: PlatformSettings) -> Iterator[Step]:
-    monitoring: MonitoringSettings = settings.section("monitoring")
-    namespace = monitoring.namespace or charts.PROMETHEUS_STACK.namespace
+def _steps(settings: WithMonitoring) -> Iterator[Step]:
+    monitoring = present(settings.monitoring)
+    namespace = monitoring.namespace or PROMETHEUS_STACK.namespace
     # node-exporter uses the host's network, processes and files.
     yield Namespace("monitoring-namespace", namespace, privileged=not monitoring.existing)
     if not monitoring.existing:
@@ -41,33 +42,30 @@ def _steps(settings: PlatformSettings) -> Iterator[Step]:
         yield dashboard.step(namespace, monitoring.labels)
 
 
-def _stack(settings: PlatformSettings, monitoring: MonitoringSettings, namespace: str) -> Iterator[Step]:
-    home = ("monitoring-namespace",)
+def _stack(settings: WithMonitoring, monitoring: MonitoringSettings, namespace: str) -> Iterator[Step]:
+    in_namespace = ("monitoring-namespace",)
     if monitoring.crds.enabled:
         values = Values()
         # Deleting a CRD would delete every team's monitors and rules with it.
         values.set("crds.annotations", {"helm.sh/resource-policy": "keep"})
-        chart = replace(charts.PROMETHEUS_CRDS, namespace=namespace)
-        yield release("prometheus-crds", chart, values, settings, "monitoring.crds", after=home)
+        chart = replace(PROMETHEUS_CRDS, namespace=namespace)
+        yield release(chart, values, monitoring.crds, after=in_namespace)
     if _owns_login(monitoring):
         if monitoring.grafana.admin_password is None:
             yield Password("grafana-password")
         login = secret(namespace, {"admin-user": "admin", "admin-password": _password(monitoring)})
-        yield Manifest("grafana-admin", login, after=home)
+        yield Manifest("grafana-admin", login, after=in_namespace)
     # ingress-nginx's webhook refuses Grafana's Ingress until its controller is up.
     behind_nginx = monitoring.grafana.host is not None and settings.ingress and settings.ingress.controller == "nginx"
-    after = (
-        *home,
-        "prometheus-crds",
-        "grafana-admin",
-        *(["ingress"] if behind_nginx and monitoring.crds.enabled else []),
-    )
+    after: tuple[str, ...] = (*in_namespace, "prometheus-crds", "grafana-admin")
+    if behind_nginx and monitoring.crds.enabled:
+        after += ("ingress",)
     values = stack_values(settings, monitoring)
-    yield release("prometheus", charts.PROMETHEUS_STACK, values, settings, "monitoring", after=after)
+    yield release(PROMETHEUS_STACK, values, monitoring, after=after)
 
 
-def _check(settings: PlatformSettings) -> Iterator[Finding]:
-    monitoring: MonitoringSettings = settings.section("monitoring")
+def _check(settings: WithMonitoring, _: Releases) -> Iterator[Finding]:
+    monitoring = present(settings.monitoring)
     if monitoring.alerts:
         yield from alerts.check(settings)
     if monitoring.existing:
@@ -101,8 +99,8 @@ def _check_receivers(monitoring: MonitoringSettings) -> Iterator[Finding]:
             yield error("setting-invalid", key, cause, fix)
 
 
-def _outputs(settings: PlatformSettings) -> dict[str, Any]:
-    monitoring: MonitoringSettings = settings.section("monitoring")
+def _outputs(settings: WithMonitoring, _: Releases) -> dict[str, Any]:
+    monitoring = present(settings.monitoring)
     if monitoring.existing:
         return {}
     host = monitoring.grafana.host
@@ -110,4 +108,29 @@ def _outputs(settings: PlatformSettings) -> dict[str, Any]:
     return {"grafanaPassword": _password(monitoring), **url} if _owns_login(monitoring) else url
 
 
-PART = Part("monitoring", lambda settings: bool(settings.monitoring), {"monitoring": {}}, _steps, _check, _outputs)
+def _adopt(live: Live) -> dict[str, Any]:
+    if "prometheus" not in live.releases:
+        return {}
+    return {"monitoring": {} if "prometheus-crds" in live.releases else {"crds": {"enabled": False}}}
+
+
+def _unadoptable(live: Live) -> dict[str, str]:
+    is_alone = "prometheus-crds" in live.releases and "prometheus" not in live.releases
+    return {"prometheus-crds": "it is only managed along with kube-prometheus-stack"} if is_alone else {}
+
+
+PART = Part(
+    name="monitoring",
+    settings=WithMonitoring,
+    charts=(PROMETHEUS_CRDS, PROMETHEUS_STACK),
+    wanted=lambda settings: bool(settings.monitoring),
+    implies={"monitoring": {}},
+    steps=_steps,
+    step_ids="monitoring-namespace prometheus-crds prometheus grafana-password grafana-admin gpu-alerts gpu-dashboard",
+    check=_check,
+    outputs=_outputs,
+    preflight_kinds=("CustomResourceDefinition", "Prometheus"),
+    object_impact={"PrometheusRule": (Rule("*", "harmless", "Prometheus reloads its rules."),)},
+    adopt=_adopt,
+    unadoptable=_unadoptable,
+)

@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.issuer.settings import WithIssuer
+from gpu_platform.charts.monitoring.chart import PROMETHEUS_STACK
 from gpu_platform.core.fields import (
     ANY_CASE,
     AS_TEXT,
@@ -18,7 +21,7 @@ from gpu_platform.core.fields import (
     Text,
     matching,
 )
-from gpu_platform.core.settings import ReleaseSettings
+from gpu_platform.core.settings import ReleaseSettings, Scraping
 
 Retention = Annotated[
     str, AS_TEXT, matching(r"(?=.)(\d+y)?(\d+w)?(\d+d)?(\d+h)?(\d+m)?", "a Prometheus duration", "`15d` or `4w`")
@@ -92,3 +95,19 @@ class MonitoringSettings(ReleaseSettings):
     """Install the GPU fleet dashboard."""
     grafana: GrafanaSettings = Field(default_factory=GrafanaSettings)
     crds: CrdSettings = Field(default_factory=CrdSettings)
+
+
+class WithMonitoring(WithIssuer, WithGpuOperator):
+    monitoring: MonitoringSettings | None = None
+
+    @property
+    def scraping(self) -> Scraping | None:
+        if not self.monitoring:
+            return None
+        return Scraping(self.monitoring.labels, "prometheus-crds" if self.monitoring.crds.enabled else "prometheus")
+
+    @property
+    def tls_namespaces(self) -> dict[str, str]:
+        if not self.monitoring or self.monitoring.grafana.host is None:
+            return {}
+        return {self.monitoring.namespace or PROMETHEUS_STACK.namespace: "monitoring-namespace"}

@@ -1,18 +1,18 @@
 """kube-prometheus-stack's values."""
 
+from functools import partial
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import tolerations
-from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver
+from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver, WithMonitoring
 from gpu_platform.core.leaves import Generated, Secret, derive, without_unset
-from gpu_platform.core.values import Values, merge
-from gpu_platform.plan.settings import PlatformSettings
+from gpu_platform.core.values import Values, dig, merge
 
 _CONTROL_PLANE = ("kubeControllerManager", "kubeScheduler", "kubeEtcd", "kubeProxy")
 _NVIDIA_DASHBOARD = {"gnetId": 12239, "revision": 2, "datasource": "Prometheus"}
 
 
-def stack_values(settings: PlatformSettings, monitoring: MonitoringSettings) -> Values:
+def stack_values(settings: WithMonitoring, monitoring: MonitoringSettings) -> Values:
     values = Values()
     values.set("crds.enabled", not monitoring.crds.enabled, by="monitoring.crds.enabled")
     for component in _CONTROL_PLANE:
@@ -27,7 +27,7 @@ def stack_values(settings: PlatformSettings, monitoring: MonitoringSettings) -> 
     return values
 
 
-def grafana_url(settings: PlatformSettings, host: Any) -> Any:
+def grafana_url(settings: WithMonitoring, host: Any) -> Any:
     return derive(lambda name: f"{'https' if settings.certificates else 'http'}://{name}", host)
 
 
@@ -37,14 +37,20 @@ def _prometheus(values: Values, monitoring: MonitoringSettings) -> None:
     for kind in ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"):
         values.set(f"{spec}.{kind}SelectorNilUsesHelmValues", False)
     is_given = "retention" in monitoring.model_fields_set
-    values.set(f"{spec}.retention", monitoring.retention, by="monitoring.retention" if is_given else None)
-    if storage := monitoring.storage:
-        claim = without_unset(
-            accessModes=["ReadWriteOnce"],
-            storageClassName=storage.storage_class,
-            resources={"requests": {"storage": storage.size}},
-        )
-        values.set(f"{spec}.storageSpec.volumeClaimTemplate.spec", claim, by="monitoring.storage")
+    values.link(f"{spec}.retention", monitoring.retention, to="monitoring.retention", pin=is_given)
+    storage = monitoring.storage
+    claim = storage and without_unset(
+        accessModes=["ReadWriteOnce"],
+        storageClassName=storage.storage_class,
+        resources={"requests": {"storage": storage.size}},
+    )
+    read = partial(_storage_of, "resources.requests.storage")
+    values.link(f"{spec}.storageSpec.volumeClaimTemplate.spec", claim, to="monitoring.storage", read=read)
+
+
+def _storage_of(size_path: str, volume: Any) -> dict[str, Any] | None:
+    size = dig(volume, size_path)
+    return {"size": size, "storageClass": dig(volume, "storageClassName")} if size else None
 
 
 def _alertmanager(values: Values, monitoring: MonitoringSettings) -> None:
@@ -73,9 +79,10 @@ def destinations(receiver: Receiver) -> dict[str, Any]:
 
 def _grafana(values: Values, monitoring: MonitoringSettings) -> None:
     values.set("grafana.admin.existingSecret", Generated("grafana-admin"), by="monitoring.grafana.adminPassword")
-    if storage := monitoring.grafana.storage:
-        volume = without_unset(enabled=True, size=storage.size, storageClassName=storage.storage_class)
-        values.set("grafana.persistence", volume, by="monitoring.grafana.storage")
+    storage = monitoring.grafana.storage
+    volume = storage and without_unset(enabled=True, size=storage.size, storageClassName=storage.storage_class)
+    values.link("grafana.persistence", volume, to="monitoring.grafana.storage", read=partial(_storage_of, "size"))
+    if storage:
         values.set("grafana.persistence.annotations", {"helm.sh/resource-policy": "keep"})
         values.set("grafana.deploymentStrategy.type", "Recreate")  # Two pods cannot share the volume.
     if monitoring.grafana.nvidia_dashboard:
@@ -86,7 +93,7 @@ def _grafana(values: Values, monitoring: MonitoringSettings) -> None:
         values.set("grafana.dashboards.nvidia.dcgm-exporter", _NVIDIA_DASHBOARD)
 
 
-def _grafana_ingress(values: Values, settings: PlatformSettings, monitoring: MonitoringSettings) -> None:
+def _grafana_ingress(values: Values, settings: WithMonitoring, monitoring: MonitoringSettings) -> None:
     host, by = monitoring.grafana.host, "monitoring.grafana.host"
     if host is None or not settings.ingress:
         return

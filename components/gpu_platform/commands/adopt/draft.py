@@ -7,7 +7,7 @@ from typing import Any, Self
 from gpu_platform.core.findings import Finding, FindingsError, errors
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import validate
-from gpu_platform.core.values import Path, merge, nest
+from gpu_platform.core.values import KeyPath, merge, nest
 from gpu_platform.plan.planner import make_plan, unchecked_plan
 from gpu_platform.plan.settings import PlatformSettings
 
@@ -16,7 +16,7 @@ from gpu_platform.plan.settings import PlatformSettings
 class Draft:
     data: dict[str, Any]
 
-    def set(self, key: str | Path, value: Any) -> Self:
+    def set(self, key: str | KeyPath, value: Any) -> Self:
         """A draft with one more setting. Nothing, as None or an empty list, sets nothing."""
         path = tuple(key.split(".")) if isinstance(key, str) else key
         return self if value is None or value == [] else type(self)(merge(self.data, nest(path, value)))

@@ -6,30 +6,22 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.records import Record
 from gpu_platform.cluster.snapshot import Object, Snapshot
-from gpu_platform.core import charts
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.findings import Finding, FindingsError, error
+from gpu_platform.core.parts import Live, LiveRelease
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.objects import helm_owner, name_of
+from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, PARTS
 
-STEP_OF_CHART = {
-    charts.MOKKA.name: "mokka",
-    charts.GPU_OPERATOR.name: "operator",
-    charts.DRA_DRIVER.name: "dra",
-    charts.RENAMED_DRA_DRIVER.rpartition("/")[2]: "dra",
-    charts.TRAEFIK.name: "ingress",
-    charts.INGRESS_NGINX.name: "ingress",
-    charts.CERT_MANAGER.name: "cert-manager",
-    charts.PROMETHEUS_CRDS.name: "prometheus-crds",
-    charts.PROMETHEUS_STACK.name: "prometheus",
-    charts.GREENTHREAD.name: "greenthread",
-    charts.LILAC.name: "lilac",
-}
+STEP_OF_CHART = {name: chart.step for name, chart in CHARTS_BY_ANY_NAME.items()}
 OBJECT_KINDS = ("ClusterIssuer", "GPUPool", "Model")
+_IS_DEFAULT_CLASS = ("metadata", "annotations", "ingressclass.kubernetes.io/is-default-class")
 _WORKLOAD_KINDS = ("Deployment", "DaemonSet")
 _MANAGERS = {"toolkit.fluxcd.io/": "Flux", "argocd.argoproj.io/": "Argo CD", "argocd-controller": "Argo CD"}
 _NOT_OWNERSHIP = ("argocd.argoproj.io/hook", "argocd.argoproj.io/sync", "argocd.argoproj.io/compare")
@@ -49,7 +41,14 @@ class Install:
     def workloads(self, record: Record | None = None) -> list[Object]:
         """Those of one release, or all."""
         found = [item for kind in _WORKLOAD_KINDS for item in self.cluster.objects(kind)]
-        return [item for item in found if record is None or helm_owner(item) == record.title]
+        return [item for item in found if record is None or owner_of(item) == record.title]
+
+    def as_live(self, chosen: Mapping[str, Record]) -> Live:
+        """What the parts are shown of it."""
+        classes = {name_of(item): item for item in self.cluster.objects("IngressClass")}
+        made_by = {owner_of(item): name for name, item in reversed(classes.items())}
+        releases = {id: LiveRelease(own.chart, own.effective, made_by.get(own.title)) for id, own in chosen.items()}
+        return Live(releases, {name: dig(item, _IS_DEFAULT_CLASS) == "true" for name, item in classes.items()})
 
 
 @dataclass
@@ -72,10 +71,9 @@ def title_of(item: Object) -> str:
     return "/".join(filter(None, (item["kind"], dig(item, "metadata.namespace"), dig(item, "metadata.name"))))
 
 
-def helm_owner(item: Object) -> str | None:
-    annotations = dig(item, "metadata.annotations") or {}
-    name = annotations.get("meta.helm.sh/release-name")
-    return f"{annotations.get('meta.helm.sh/release-namespace')}/{name}" if name else None
+def owner_of(item: Object) -> str | None:
+    """The title of the release that an object belongs to."""
+    return "/".join(helm_owner(item) or ()) or None
 
 
 def gitops_manager(item: Object) -> str | None:
@@ -105,7 +103,7 @@ def choose(install: Install, skip: Collection[str]) -> Choice:
     if refusals:
         raise FindingsError(refusals)
     choice.releases = {id: candidates[id][0] for id in STEP_OF_CHART.values() if id in candidates}
-    _leave_unusable(choice)
+    _leave_unusable(choice, install)
     if not choice.releases:
         cause = "the cluster has no Helm release that a stack could manage."
         fix = "Check --context. For a bare cluster, start from a sample stack."
@@ -120,7 +118,7 @@ def _is_bundled(record: Record, install: Install) -> bool:
 
 def _has_operator(install: Install) -> bool:
     return bool(install.cluster.objects("ClusterPolicy")) or any(
-        record.chart == charts.GPU_OPERATOR.name for record in install.records
+        record.chart == GPU_OPERATOR.name for record in install.records
     )
 
 
@@ -156,7 +154,7 @@ def _unrecorded(install: Install) -> dict[str, list[Object]]:
         labels = dig(item, "metadata.labels") or {}
         chart = re.sub(r"-v?\d+\..*", "", labels.get("helm.sh/chart") or labels.get("chart") or "")
         # The GPU Operator copies its chart's labels to the operands that it makes.
-        if chart in STEP_OF_CHART and helm_owner(item) not in recorded and not dig(item, "metadata.ownerReferences"):
+        if chart in STEP_OF_CHART and owner_of(item) not in recorded and not dig(item, "metadata.ownerReferences"):
             name = labels.get("app.kubernetes.io/instance") or item["metadata"]["name"]
             found[f"{item['metadata']['namespace']}/{name}"].append(item)
     return found
@@ -192,9 +190,8 @@ def _duplicates(candidates: Mapping[str, list[Record]]) -> Iterator[Finding]:
             yield error("adopt-ambiguous", first, cause, "Leave out all but one with `--skip NAMESPACE/NAME`.", *others)
 
 
-def _leave_unusable(choice: Choice) -> None:
-    releases = choice.releases
-    if "prometheus-crds" in releases and "prometheus" not in releases:
-        choice.leave(releases.pop("prometheus-crds").title, "it is only managed along with kube-prometheus-stack")
-    if "dra" in releases and dig(releases["dra"].effective, "resources.gpus.enabled") is False:
-        choice.leave(releases.pop("dra").title, "it only serves compute domains, and allocates no GPUs")
+def _leave_unusable(choice: Choice, install: Install) -> None:
+    live = install.as_live(choice.releases)
+    for part in PARTS:
+        for id, why in part.unadoptable(live).items():
+            choice.leave(choice.releases.pop(id).title, why)

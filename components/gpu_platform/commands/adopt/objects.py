@@ -6,12 +6,12 @@ from typing import Any
 from gpu_platform.charts.issuer.part import SERVERS
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.commands.adopt.draft import Draft
-from gpu_platform.commands.adopt.install import Choice, Install, gitops_manager, helm_owner, title_of
+from gpu_platform.commands.adopt.install import Choice, Install, gitops_manager, owner_of, title_of
 from gpu_platform.core import credentials
 from gpu_platform.core.findings import warning
 from gpu_platform.core.leaves import without_unset
 from gpu_platform.core.steps import Manifest
-from gpu_platform.core.values import Path, dig, flatten, unflatten
+from gpu_platform.core.values import KeyPath, dig, flatten, unflatten
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -32,7 +32,7 @@ def describe(draft: Draft, install: Install, choice: Choice, skip: Collection[st
     return draft, adopted
 
 
-def _candidates(install: Install, choice: Choice, skip: Collection[str]) -> Iterator[tuple[str, Path, Object]]:
+def _candidates(install: Install, choice: Choice, skip: Collection[str]) -> Iterator[tuple[str, KeyPath, Object]]:
     def usable(kind: str, release: str) -> Iterator[tuple[str, Object]]:
         for item in install.cluster.objects(kind) if release in choice.releases else ():
             if why := "you skipped it" if title_of(item) in skip else _why_not(item):
@@ -51,7 +51,7 @@ def _candidates(install: Install, choice: Choice, skip: Collection[str]) -> Iter
 def _why_not(item: Object) -> str | None:
     if manager := gitops_manager(item):
         return f"{manager} manages it"
-    if release := helm_owner(item):
+    if release := owner_of(item):
         return f"it belongs to the release {release}"
     if dig(item, "metadata.ownerReferences") or dig(item, ("metadata", "labels", "liquidcompute.io/project")):
         return "a controller made it"
@@ -94,7 +94,7 @@ def _reproduces(draft: Draft, base: Draft, id: str, item: Object) -> bool:
     return same and draft.is_no_worse_than(base)
 
 
-def _with_rest(draft: Draft, id: str, key: Path, section: dict[str, Any], item: Object) -> dict[str, Any]:
+def _with_rest(draft: Draft, id: str, key: KeyPath, section: dict[str, Any], item: Object) -> dict[str, Any]:
     """A section, with whatever it does not yet produce as its raw `spec`."""
     ours = _body(draft.set(key, section), id).get("spec")
     rest = unflatten((path, leaf) for path, leaf in flatten(item.get("spec") or {}) if dig(ours, path) != leaf)
@@ -114,7 +114,7 @@ def _issuer(draft: Draft, item: Object) -> dict[str, Any]:
     return _with_rest(draft, "issuer", key, section, item)
 
 
-def _mirrored(draft: Draft, id: str, key: Path, item: Object) -> dict[str, Any]:
+def _mirrored(draft: Draft, id: str, key: KeyPath, item: Object) -> dict[str, Any]:
     """A pool's or a Model's settings have the names of its spec's fields."""
     spec, namespace = item.get("spec") or {}, item["metadata"]["namespace"]
     required = {

@@ -6,12 +6,13 @@ from typing import Any
 
 from gpu_platform.cluster.records import Record
 from gpu_platform.commands.adopt.draft import Draft
-from gpu_platform.commands.impact.changes import Change, severity
-from gpu_platform.commands.impact.rules import assess_values
+from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.verdicts import assess_values
 from gpu_platform.core.findings import Finding, errors
+from gpu_platform.core.impact import severity
 from gpu_platform.core.leaves import Generated, leaves_of, printable
 from gpu_platform.core.validation import key_path, within
-from gpu_platform.core.values import Path, Values, dig, flatten, merge, nest, unflatten
+from gpu_platform.core.values import KeyPath, Values, dig, flatten, merge, nest, unflatten
 
 _ABSENT = object()
 
@@ -49,7 +50,7 @@ def reconcile(draft: Draft, id: str, record: Record, live: Mapping[str, Any], *,
     return result
 
 
-def _disturbs(path: Path, ours: Any, live: Mapping[str, Any], record: Record) -> bool:
+def _disturbs(path: KeyPath, ours: Any, live: Mapping[str, Any], record: Record) -> bool:
     """Whether this value of ours would alter what the chart sees."""
     merged = dig(merge(nest(path, ours), live), path, _ABSENT)
     if merged is _ABSENT or (merged == dig(live, path, _ABSENT)):
@@ -61,10 +62,10 @@ def _is_generated(value: Any) -> bool:
     return any(isinstance(leaf, Generated) for leaf in leaves_of(value))
 
 
-def _grouped(paths: list[Path], ours: Values, live: Mapping[str, Any]) -> Iterable[Path]:
+def _grouped(paths: list[KeyPath], ours: Values, live: Mapping[str, Any]) -> Iterable[KeyPath]:
     """Values that only make sense together, such as a ConfigMap's name and data, share one entry."""
 
-    def group(path: Path) -> Path:
+    def group(path: KeyPath) -> KeyPath:
         for outer in (path[:depth] for depth in range(2, len(path))):
             members = [member for member, _ in flatten(dig(ours.tree, outer), outer)]
             if len(members) > 1 and set(members) <= set(paths) and dig(live, outer, _ABSENT) is _ABSENT:
@@ -74,7 +75,7 @@ def _grouped(paths: list[Path], ours: Values, live: Mapping[str, Any]) -> Iterab
     return dict.fromkeys(map(group, paths))
 
 
-def _assess(chart: str, record: Record, live: Mapping[str, Any], path: Path, ours: Values) -> Change | None:
+def _assess(chart: str, record: Record, live: Mapping[str, Any], path: KeyPath, ours: Values) -> Change | None:
     """The worst that one entry's values would do. None if they would do nothing, or merely reorder an `env` list."""
     taken = merge(nest(path, dig(ours.tree, path)), live)
     changes = assess_values(chart, record.version, record.version, live, taken)
@@ -91,7 +92,7 @@ def _raw(live: Mapping[str, Any], ours: Values) -> dict[str, Any]:
     return unflatten((path, leaf) for path, leaf in flatten(live) if path not in typed or dig(ours.tree, path) != leaf)
 
 
-def _spelt_out(record: Record, live: Mapping[str, Any], ours: Values, disturbing: list[Path]) -> Iterator[Change]:
+def _spelt_out(record: Record, live: Mapping[str, Any], ours: Values, disturbing: list[KeyPath]) -> Iterator[Change]:
     merged = merge(ours.tree, live)
     for path, leaf in flatten(ours.tree):
         if path not in disturbing and dig(live, path, _ABSENT) is _ABSENT and dig(merged, path, _ABSENT) == leaf:

@@ -9,10 +9,10 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
-from gpu_platform.commands.impact.changes import VERDICTS, severity
 from gpu_platform.commands.impact.report import Report
 from gpu_platform.commands.progress import status_line
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.impact import VERDICTS, severity
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gpu_platform.commands.impact.affected import GpuPod
-from gpu_platform.commands.impact.changes import Rollout
+from gpu_platform.core.impact import Rollout
 from gpu_platform.core.phrases import counted, some
 
 _NAMED = 5

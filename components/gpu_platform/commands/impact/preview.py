@@ -6,16 +6,17 @@ import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
-from gpu_platform.commands.impact.diff import UNKNOWN, parse_path
+from gpu_platform.commands.impact.diff import parse_path
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.impact import UNKNOWN
 from gpu_platform.core.leaves import SECRET, map_leaves
-from gpu_platform.core.values import Path
+from gpu_platform.core.values import KeyPath
 
 _UNKNOWN_IN_PULUMI = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
@@ -65,7 +66,7 @@ class Step(_Printed, frozen=True):
         return self.new_state.inputs if self.new_state else {}
 
     @property
-    def reported(self) -> list[Path]:
+    def reported(self) -> list[KeyPath]:
         """Where the provider says that the inputs differ."""
         return [parse_path(path) for path in self.detailed_diff or self.diff_reasons or ()]
 
@@ -109,7 +110,7 @@ def parse(data: bytes, source: str) -> Preview:
     return Preview(steps, tuple(dict.fromkeys(errors)))
 
 
-def run(stack: str | None, config: FilePath | None) -> Preview:
+def run(stack: str | None, config: Path | None) -> Preview:
     """Preview the project in this folder."""
     command = ["pulumi", "preview", "--json", "--non-interactive"]
     command += [f"--{flag}={value}" for flag, value in {"stack": stack, "config-file": config}.items() if value]

@@ -4,44 +4,38 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.commands.impact.changes import Change
-from gpu_platform.commands.impact.diff import UNKNOWN, Edit, Side, edits
+from gpu_platform.commands.impact.diff import edits
 from gpu_platform.commands.impact.preview import Step
-from gpu_platform.commands.impact.rules import assess_values, side_of
-from gpu_platform.commands.impact.rules.table import Rule, judge
-from gpu_platform.core import charts
-from gpu_platform.core.leaves import SECRET
+from gpu_platform.commands.impact.verdicts import assess_values, judge
+from gpu_platform.core.impact import UNKNOWN, Edit, Rule, Side
+from gpu_platform.core.leaves import SECRET, printable
+from gpu_platform.plan.parts import CHARTS, chart_named
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 
-_RENAMED = {"dra-driver-nvidia-gpu": charts.DRA_DRIVER.name}
-_BY_COMPONENT = {
-    "gpu-platform:index:GpuOperator": charts.GPU_OPERATOR.name,
-    "gpu-platform:index:DraDriver": charts.DRA_DRIVER.name,
-    "gpu-platform:index:Mokka": charts.MOKKA.name,
-    "gpu-platform:index:CertManager": charts.CERT_MANAGER.name,
-    "gpu-platform:index:Lilac": charts.LILAC.name,
-}
+_BY_COMPONENT = {f"gpu-platform:index:{chart.component}": name for name, chart in CHARTS.items() if chart.component}
 """For a copy of a chart under another name."""
 _REFERENCE = re.compile(r"(?P<name>.*?)(?:[-:](?P<version>v?\d+\.\d+[^@]*?))?(?:\.tgz|\.tar\.gz)?(?:@.*)?", re.DOTALL)
 _NOT_OPTIONS = ("values", "version", "resourceNames", "manifest", "__defaults")
 
 
-class Chart(NamedTuple):
+class _Reference(NamedTuple):
     name: str
     version: str | None
 
 
-def _named(reference: Any) -> Chart:
+def _named(reference: Any) -> _Reference:
     """From a name, `repo/name`, a URL, an OCI reference, or the path of an archive or a folder."""
     last = re.split(r"[/\\]", str(reference or "").partition("?")[0].rstrip("/\\"))[-1]
     parts = _REFERENCE.fullmatch(last)
-    return Chart(_RENAMED.get(parts["name"], parts["name"]), parts["version"]) if parts else Chart(last, None)
+    return _Reference(chart_named(parts["name"]).name, parts["version"]) if parts else _Reference(last, None)
 
 
 def _swaps(edit: Edit) -> bool:
     names = {_named(edit.old).name, _named(edit.new).name}
-    return len(names & charts.CHARTS.keys()) == 2
+    return len(names & CHARTS.keys()) == 2
 
 
 _OPTIONS = (
@@ -71,7 +65,7 @@ def chart_of(step: Step) -> str | None:
         return None
     names = [_named(inputs.get("chart")).name for inputs in (step.old, step.new)]
     names += [_BY_COMPONENT.get(parent, "") for parent in step.types[-2:-1]]
-    return next((name for name in names if name in charts.CHARTS), None)
+    return next((name for name in names if name in CHARTS), None)
 
 
 def hides_chart(step: Step) -> bool:
@@ -83,10 +77,10 @@ def hides_chart(step: Step) -> bool:
 
 def operator_values(steps: Iterable[Step]) -> tuple[Side, Side]:
     """The GPU Operator's values before and after. They are empty where the preview leaves its release out."""
-    name = charts.GPU_OPERATOR.name
-    step = next((step for step in steps if chart_of(step) == name and step.op != "refresh"), None)
+    step = next((step for step in steps if chart_of(step) == GPU_OPERATOR.name and step.op != "refresh"), None)
     old, new = (step.old, step.new or step.old) if step else ({}, {})
-    return side_of(name, _version(old), old.get("values")), side_of(name, _version(new), new.get("values"))
+    before, after = (GPU_OPERATOR.side(printable(side.get("values") or {}), _version(side)) for side in (old, new))
+    return before, after
 
 
 def upgrade(step: Step) -> Iterator[Change]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from gpu_platform.commands.impact import pacing
 from gpu_platform.commands.impact.affected import Fleet, GpuPod
-from gpu_platform.commands.impact.changes import Change, Verdict, severity, worst
+from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.preview import Preview
 from gpu_platform.commands.impact.resources import assess
+from gpu_platform.core.impact import Verdict, severity, worst
 from gpu_platform.core.phrases import counted
 
 _MEANINGS: dict[Verdict, str] = {

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
-from gpu_platform.commands.impact import releases
-from gpu_platform.commands.impact.changes import Change, Scope, Verdict
-from gpu_platform.commands.impact.diff import Side, edits, shown
+from gpu_platform.commands.impact import objects, releases
+from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.diff import edits, shown
 from gpu_platform.commands.impact.preview import Preview, Step
-from gpu_platform.commands.impact.rules import objects
-from gpu_platform.commands.impact.rules.table import judge
-from gpu_platform.core import charts
+from gpu_platform.commands.impact.verdicts import judge
+from gpu_platform.core.impact import Scope, Side, Verdict
 from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.values import dig
+from gpu_platform.plan.parts import CHARTS
 
 _OURS = "gpu-platform:index:"
 _IDLE = ("same", "read", "refresh", "discard", "read-replacement", "discard-replaced", "remove-pending-replace")
 _REPLACING = ("replace", "create-replacement", "import-replacement")
 _DELETING = ("delete", "delete-replaced")
-_GPU_STACK = (charts.GPU_OPERATOR.name, charts.DRA_DRIVER.name, charts.MOKKA.name)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Context:
 def assess(preview: Preview) -> Assessment:
     moving = [step for step in preview.steps if step.op not in _IDLE and not _is_bookkeeping(step)]
     ours = [step for step in moving if _is_ours(step) or releases.hides_chart(step)]
-    operators = {step.op for step in ours if releases.chart_of(step) == charts.GPU_OPERATOR.name}
+    operators = {step.op for step in ours if releases.chart_of(step) == GPU_OPERATOR.name}
     changes = [
         Change("(preview)", "", "unknown", f"The preview failed, so changes may be missing: {_summary(error)}")
         for error in preview.errors
@@ -137,7 +137,7 @@ def _replaced(step: Step, context: _Context, is_retained: bool) -> list[Change]:
 def _destroyed(step: Step, how: str) -> Change:
     chart = releases.chart_of(step)
     subject = f"The {chart} release" if chart else f"This {_kind(step)}"
-    if chart in _GPU_STACK:
+    if chart and CHARTS[chart].serves_gpus:
         return Change("", "", "destroys", f"{subject} is {how}, and GPU work cannot go on without it.", scope=Scope())
     return _whole("destroys", f"{subject} is {how}.")
 

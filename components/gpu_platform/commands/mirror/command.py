@@ -3,15 +3,15 @@
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import chdir, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
 from gpu_platform.commands.mirror.inventory import Nodes, inventory
 from gpu_platform.commands.mirror.vendor import vendor
-from gpu_platform.core.findings import as_json
-from gpu_platform.plan.planner import plan_stack
+from gpu_platform.core.findings import Finding, as_json
+from gpu_platform.plan.planner import plan_stack, unchecked_plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,10 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     stack = common.stack(options)
     # This is the command that fetches charts, and it reads no secret.
-    settings = plan_stack(stack, overlook={"chart-missing", "secret-required"}).settings
-    with chdir(stack.project_directory):
-        found = list(vendor(settings)) if options.vendor else []
-        listed = inventory(settings, Nodes(options.os or (), options.kernel or ()))
+    plan = plan_stack(stack, overlook={"chart-missing", "secret-required"})
+    found: list[Finding] = []
+    if options.vendor:
+        found += vendor(plan)
+        plan = unchecked_plan(plan.settings, folder=plan.folder)  # Now with the charts at hand.
+    listed = inventory(plan, Nodes(options.os or (), options.kernel or ()))
     lists = {"charts": listed.charts, "images": listed.images}
     lists = {options.only: lists[options.only]} if options.only else lists
     found += listed.missing if "images" in lists else []
@@ -45,7 +47,7 @@ def run(options: Namespace) -> int:
             print(output.inert(f"{copy.source} {copy.target or ''}".strip()))
     sys.stdout.flush()
     with redirect_stdout(sys.stderr):  # The list stays fit for a pipe.
-        if "images" in lists and not settings.images.registry:
+        if "images" in lists and not plan.settings.images.registry:
             print("Images have no target, as `images.registry` is not set.")
         return output.findings(found, as_json=False) if found else 0
 

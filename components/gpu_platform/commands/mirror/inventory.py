@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from gpu_platform.core.chart import Images
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.registry import moved
 from gpu_platform.core.settings import ChartSources, ImageSettings
@@ -11,12 +12,9 @@ from gpu_platform.core.values import dig
 from gpu_platform.gates.verify import images as verify_images
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.chart_images import Image
-from gpu_platform.plan.indexing.index import index_for
-from gpu_platform.plan.planner import unchecked_plan
-from gpu_platform.plan.settings import PlatformSettings
-
-_BUILT_PER_OS = ("driver", "gds", "gdrcopy", "vgpuManager")
-"""The operator adds the node's OS to these images' tags."""
+from gpu_platform.plan.indexing.lookup import index_for
+from gpu_platform.plan.parts import chart_named
+from gpu_platform.plan.planner import Plan, unchecked_plan
 
 
 @dataclass(frozen=True, order=True)
@@ -42,18 +40,17 @@ class Inventory:
     """Why the list may be incomplete."""
 
 
-def release_pairs(settings: PlatformSettings) -> list[tuple[Release, Release]]:
+def release_pairs(plan: Plan) -> list[tuple[Release, Release]]:
     """Each release as it would be with the internet at hand, and as it is."""
-    online = settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
-    published, actual = (unchecked_plan(each).releases.values() for each in (online, settings))
-    return list(zip(published, actual, strict=True))
+    online = plan.settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
+    return list(zip(unchecked_plan(online).releases.values(), plan.releases.values(), strict=True))
 
 
-def inventory(settings: PlatformSettings, nodes: Nodes) -> Inventory:
-    registry = settings.images.registry
+def inventory(plan: Plan, nodes: Nodes) -> Inventory:
+    settings, registry = plan.settings, plan.settings.images.registry
     found: list[Copy | Finding] = []
     result = Inventory()
-    for published, actual in release_pairs(settings):
+    for published, actual in release_pairs(plan):
         source, target = _chart(published), _chart(actual)
         result.charts.append(Copy(source, None if target == source else target))
         found += _images(published, actual, registry, nodes)
@@ -75,39 +72,39 @@ def _missing(key: str, cause: str, fix: str) -> Finding:
 
 def _images(published: Release, actual: Release, registry: str | None, nodes: Nodes) -> Iterator[Copy | Finding]:
     chart, section = actual.chart, actual.section
-    if not chart_images.conventions(chart).has_images:
+    if not (own := chart_named(chart).images):
         return
-    index = index_for(chart, actual.version, actual.source.chart)
-    if not chart_images.is_public(chart):
+    index = index_for(actual)
+    if not own.documented:
         yield _missing(section, f"{chart}'s images are not documented in full.", "Ask the vendor for its list.")
     elif index is None:
         cause = f"there is no index of {chart} {actual.version}, so its images are not listed."
         yield _missing(f"{section}.version", cause, "Set `charts.directory`, and run this with --vendor.")
-    yield from _unplaced(actual, registry)
+    yield from _unplaced(actual, own, registry)
     if index is None:
         return
-    targets = chart_images.images_in_use(chart, index, actual.values)
-    for path, image in chart_images.images_in_use(chart, index, published.values).items():
+    targets = chart_images.images_in_use(own, index, actual.values)
+    for path, image in chart_images.images_in_use(own, index, published.values).items():
         key, target = f"{section}.values.{path}", targets[path].name
         if registry and image.name.startswith(f"{registry}/"):
             continue  # The user's own, and in place already.
         if "[" in f"{image.name}{image.tag}" or target != moved(image.name, registry):
             cause = "this image is a secret, or is named outright and not under `images.registry`."
             yield _missing(key, cause, "Copy it yourself and point the value at the copy, or remove the value.")
-        elif actual.id == "operator" and path in _BUILT_PER_OS and not image.digest:
+        elif path in own.built_per_os and not image.digest:
             precompiled = path == "driver" and dig(actual.values, "driver.usePrecompiled") is True
             yield from _per_os(image, path, registry, nodes, precompiled=precompiled)
         else:
             yield _copy(image, registry)
 
 
-def _unplaced(release: Release, registry: str | None) -> Iterator[Finding]:
+def _unplaced(release: Release, own: Images, registry: str | None) -> Iterator[Finding]:
     key, fix = f"{release.section}.values", "Copy it yourself, and point the value at the copy."
-    index = index_for(release.chart, release.version, release.source.chart)
+    index = index_for(release)
     for path, name in chart_images.stray_images(index, release.raw):
         if not (registry and name.startswith(f"{registry}/")):
             yield _missing(f"{key}.{path}", "this image is not one of the chart's own, and is not listed.", fix)
-    for path in chart_images.conventions(release.chart).surprises:
+    for path in own.untraceable:
         if dig(release.values, path):
             cause = "this changes an image in a way that we cannot follow."
             yield _missing(f"{key}.{path}", cause, "Find the image with `helm template`, and copy it yourself.")

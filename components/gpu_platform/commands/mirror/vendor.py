@@ -9,19 +9,20 @@ from tempfile import TemporaryDirectory
 from gpu_platform.commands.mirror.inventory import release_pairs
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.steps import Release
-from gpu_platform.plan.settings import PlatformSettings
+from gpu_platform.plan.planner import Plan
 
 _SECONDS = 300
 
 
-def vendor(settings: PlatformSettings) -> Iterator[Finding]:
+def vendor(plan: Plan) -> Iterator[Finding]:
     """Fetch each chart that is not there yet, with a finding for each that could not be."""
-    if not settings.charts.directory:
+    if not plan.settings.charts.directory:
         raise CannotRunError(
             "--vendor needs a folder. Run `pulumi config set --path gpu-platform:charts.directory charts`."
         )
-    for published, actual in release_pairs(settings):
-        if not Path(actual.source.chart).exists() and (reason := _pull(published, Path(settings.charts.directory))):
+    for published, actual in release_pairs(plan):
+        path = actual.source.path
+        if path and not path.exists() and (reason := _pull(published, path.parent)):
             summary = f"{published.section}: {published.source.reference} could not be downloaded."
             fix = "Check the version and the network. For a private registry, run `helm registry login` first."
             yield Finding("chart-download-failed", "error", summary, fix, (published.section,), (reason,))

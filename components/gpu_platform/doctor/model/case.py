@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
+from gpu_platform.core.roles import Stage
 from gpu_platform.doctor.model import layout, setup, stages
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import attracts, tolerates
-from gpu_platform.doctor.model.roles import MOKKA, Stage
+from gpu_platform.doctor.model.roles import MOKKA
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import Report
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, PRODUCT, gpu_counts
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.roles import Role
 from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR, Role
+from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR
 
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"

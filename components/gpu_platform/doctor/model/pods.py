@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.roles import Role
 from gpu_platform.doctor.model.objects import (
     LONG_AGO,
     at,
@@ -16,7 +17,7 @@ from gpu_platform.doctor.model.objects import (
     name_of,
     namespace_of,
 )
-from gpu_platform.doctor.model.roles import Role, role_of
+from gpu_platform.doctor.model.roles import role_of
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _ON_ITS_WAY = ("PodInitializing", "ContainerCreating")

@@ -1,38 +1,17 @@
 """Recognising the parts of a GPU platform, whatever their namespace and release name."""
 
 import re
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Literal, get_args
+from typing import get_args
 
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.roles import Role, Stage
+from gpu_platform.plan.parts import CHARTS
 
-Stage = Literal["cluster", "node", "labels", "driver", "toolkit", "cuda", "gpus", "operands", "layout", "services"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 """A fault at one stage shows in all that follow. A node passes through all but the first and the last."""
 NODE_STAGES = STAGES[1:-1]
 DEPLOY = "nvidia.com/gpu.deploy."
-
-
-@dataclass(frozen=True, eq=False)
-class Role:
-    """One part of the platform. A pod plays it if any of the patterns matches the whole of what it stands for."""
-
-    title: str
-    stage: Stage
-    called: str = ""
-    """The pod's name, an app label, or a container's name."""
-    name: str = ""
-    app: str = ""
-    container: str = ""
-    image: str = ""
-    """The last two parts of an image's path, with no tag."""
-    family: str = ""
-    """If given, one of those must also contain this."""
-    section: str = ""
-    """For an operand, its key in ClusterPolicy and in the operator's values."""
-    label: str = ""
-    """For an operand, the node label that places it."""
 
 
 def _operand(title: str, stage: Stage, section: str, label: str, **patterns: str) -> Role:
@@ -40,8 +19,13 @@ def _operand(title: str, stage: Stage, section: str, label: str, **patterns: str
 
 
 _DRIVER = "nvidia-(driver-daemonset|v?gpu-driver-).*"
-_DRA = "dra-driver-(gpu|nvidia)|nvidia-dra|nvidia[/-]k8s-dra-driver"
-_HASH = r"-[a-f]*\d\w*(-\w+)?"
+
+
+BY_STEP = {chart.step: chart.pods.role for chart in CHARTS.values() if chart.pods and chart.pods.role}
+"""Each release's main role, as its chart gives it."""
+MOKKA, OPERATOR, DRA_PLUGIN = BY_STEP["mokka"], BY_STEP["operator"], BY_STEP["dra"]
+INGRESS, CERT_MANAGER, PROMETHEUS = BY_STEP["ingress"], BY_STEP["cert-manager"], BY_STEP["prometheus"]
+GREENTHREAD, LILAC = BY_STEP["greenthread"], BY_STEP["lilac"]
 
 CUDA_TEST = Role("the CUDA test", "cuda", "nvidia-cuda-validator.*")
 PLUGIN_TEST = Role("the device plugin's test", "gpus", "nvidia-device-plugin-validat.*")
@@ -86,31 +70,18 @@ STATUS_EXPORTER = _operand(
     called="nvidia-node-status-exporter.*",
 )
 INSTALLER = Role("the cloud's driver installer", "driver", "nvidia-driver-installer.*")
-MOKKA = Role("Mokka", "driver", "nvml-mock.*", image=".*/nvml-mock")
-DRA_PLUGIN = Role("the DRA kubelet plugin", "gpus", r".*kubelet-plugin(-\w+)?", container="gpus", family=_DRA)
-DRA_CONTROLLER = Role("the DRA controller", "services", ".*controller(-.*)?", container="compute-domain", family=_DRA)
+DRA_CONTROLLER = Role(
+    "the DRA controller", "services", ".*controller(-.*)?", container="compute-domain", family=DRA_PLUGIN.family
+)
 NFD_WORKER = Role("NFD's worker", "labels", "(nfd|.*node-feature-discovery)-worker.*")
 NFD_MASTER = Role("NFD's master", "labels", "(nfd|.*node-feature-discovery)-master.*")
-LILAC = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator")
-OPERATOR = Role(
-    "the GPU Operator", "cluster", name=rf"gpu-operator(-\w{{8,10}}(-\w{{5}})?|{_HASH})?", container="gpu-operator"
-)
-GREENTHREAD = Role("GreenThread", "services", name=".*greenthread-(controller|webhook|agent).*")
-CERT_MANAGER = Role(
-    "cert-manager",
-    "services",
-    name=f"cert-manager(-webhook|-cainjector)?{_HASH}",
-    app="cert-manager",
-    container="cert-manager-(controller|webhook|cainjector)",
-)
-INGRESS = Role("the ingress controller", "services", app="(rke2-)?(traefik|ingress-nginx)")
-PROMETHEUS = Role("Prometheus", "services", app="prometheus|(kube-prometheus-stack-)?prometheus-operator")
 USER = Role("a GPU workload", "gpus")
 
 ROLES = (
     *(CUDA_TEST, PLUGIN_TEST, VALIDATOR, DRIVER, TOOLKIT, MPS, GFD, PLUGIN, EXPORTER, DCGM, MIG_MANAGER),
     *(STATUS_EXPORTER, INSTALLER, MOKKA, DRA_PLUGIN, DRA_CONTROLLER, NFD_WORKER, NFD_MASTER),
-    *(LILAC, OPERATOR, GREENTHREAD, CERT_MANAGER, INGRESS, PROMETHEUS, USER),
+    *(role for role in BY_STEP.values() if role.stage == "services"),
+    *(OPERATOR, USER),
 )
 """The first that matches wins: the MPS daemon, for one, also has the device plugin's name and image."""
 OPERANDS = tuple(role for role in ROLES if role.section)

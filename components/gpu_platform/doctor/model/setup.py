@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.leaves import printable
+from gpu_platform.core.roles import Role
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.objects import at, containers, env
-from gpu_platform.doctor.model.roles import Role
+from gpu_platform.plan.parts import GPU_RELEASES
 
 if TYPE_CHECKING:
     from gpu_platform.plan.planner import Plan
@@ -69,7 +70,7 @@ def _toolkit_env(pod_spec: Object) -> dict[str, Any]:
 
 
 def planned(plan: "Plan") -> Setup:
-    values = {id: printable(plan.releases[id].values) for id in ("operator", "dra", "mokka") if id in plan.releases}
+    values = {id: printable(plan.releases[id].values) for id in GPU_RELEASES if id in plan.releases}
     spec, pods = values.get("operator", {}), {}
     if spec:
         operand = {"tolerations": dig(spec, "daemonsets.tolerations") or [_GPU_TOLERATION]}

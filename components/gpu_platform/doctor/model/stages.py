@@ -6,13 +6,14 @@ from datetime import datetime
 from typing import Literal
 
 from gpu_platform.cluster.gpus import PRESENT
+from gpu_platform.core.roles import Role, Stage
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import LONG_AGO, attracts, created
 from gpu_platform.doctor.model.pods import Container, Pod
-from gpu_platform.doctor.model.roles import STAGES, Role, Stage
+from gpu_platform.doctor.model.roles import STAGES
 
 STUCK_AFTER = 300
 """Seconds that a stage may take before it counts as stuck."""

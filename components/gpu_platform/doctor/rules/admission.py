@@ -92,7 +92,7 @@ def _unseen_owners(fleet: Fleet) -> list[Workload]:
 def _is_mended(fleet: Fleet, cause: Cause, said: str) -> bool:
     """`up` has labelled its namespaces and made its quotas by now, but the controller backs off before it retries."""
     if fleet.plan and cause is CRITICAL_QUOTA:
-        return fleet.plan.settings.cluster.critical_pod_quota
+        return fleet.plan.settings.traits.critical_pod_quota
     return fleet.plan is not None and "violates PodSecurity" in said
 
 

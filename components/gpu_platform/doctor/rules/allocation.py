@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRA_ROOT
 from gpu_platform.doctor.hits import Cause, Hit

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.charts.issuer import part as issuer
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Release
@@ -14,17 +15,8 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
+from gpu_platform.plan.parts import chart_named
 from gpu_platform.plan.planner import Plan
-
-_OPERATOR_LINES = ((23, 3), (23, 6), (23, 9), (24, 3), (24, 6), (24, 9), (25, 3), (25, 10), (26, 3), (26, 7))
-"""NVIDIA calls each of these a major release, and supports an upgrade only within one, or to the next."""
-_SUPPORTED_KUBERNETES = {(25, 10): (30, 35), (26, 3): (32, 36), (26, 7): (33, 36)}
-_LOWEST_KUBERNETES = {"mokka": 28, "lilac": 28, "prometheus": 25}
-_SINGLETONS = {"operator": roles.OPERATOR, "dra": roles.DRA_PLUGIN, "cert-manager": roles.CERT_MANAGER}
-_CRD_GROUPS = {
-    "cert-manager": ("cert-manager.io", "`certificates.existing: true`"),
-    "prometheus-crds": ("monitoring.coreos.com", "`monitoring.crds.enabled: false`"),
-}
 
 DISTRIBUTION = Cause(
     "distribution-mismatch",
@@ -55,7 +47,7 @@ CRD_OWNER = Cause(
     "crd-owned",
     "cluster",
     "the {group} CRDs exist and do not belong to release {release}, so Helm will refuse to install it.",
-    "Keep them with {keep}, or take the install over with `gpu-platform adopt`. "
+    "Keep them with `{keep}`, or take the install over with `gpu-platform adopt`. "
     "Do not delete them: that deletes every object of their kinds.",
 )
 CLASS_TAKEN = Cause(
@@ -108,11 +100,11 @@ def kubernetes(case: Case) -> Iterator[Hit]:
         return
     for id, release in _plan(case).releases.items():
         fields = {"release": f"{release.chart} {release.version}", "found": found, "section": release.section}
-        line = version_numbers(release.version or "")[:2]
-        if version[1] < _LOWEST_KUBERNETES.get(id, 0):
-            yield KUBERNETES.hit([release.section], wanted=f"1.{_LOWEST_KUBERNETES[id]} or later", **fields)
-        elif id == "operator" and line in _SUPPORTED_KUBERNETES:
-            low, high = _SUPPORTED_KUBERNETES[line[0], line[1]]
+        lowest = chart_named(release.chart).lowest_kubernetes
+        if version[1] < lowest:
+            yield KUBERNETES.hit([release.section], wanted=f"1.{lowest} or later", **fields)
+        elif id == "operator" and (supported := OperatorVersion(release.version).kubernetes):
+            low, high = supported
             if not low <= version[1] <= high:
                 yield KUBERNETES.hit([release.section], wanted=f"1.{low} to 1.{high}", **fields).error_if(False)
 
@@ -128,8 +120,9 @@ def _whose(item: Object) -> str:
 
 def clashes(case: Case) -> Iterator[Hit]:
     fleet, plan = case.fleet, _plan(case)
-    for id, role in _SINGLETONS.items():
-        if release := plan.releases.get(id):
+    for id, release in plan.releases.items():
+        if (chart := chart_named(release.chart)).only_one:
+            role = roles.BY_STEP[id]
             found = [workload.raw for workload in fleet.workloads.get(role, ())]
             found += [fleet.policy] if id == "operator" and fleet.policy else []
             # A partial snapshot may lack Helm's annotations. In our namespace, Helm itself will then say so.
@@ -140,18 +133,18 @@ def clashes(case: Case) -> Iterator[Hit]:
                 and (helm_owner(item) or (namespace_of(item) or release.namespace) != release.namespace)
             ]
             if others:
-                otherwise = "Or keep it, with `certificates.existing: true`." if id == "cert-manager" else ""
+                otherwise = f"Or keep it, with `{chart.keep_theirs}`." if chart.keep_theirs else ""
                 yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
 
 
 def crd_owners(case: Case) -> Iterator[Hit]:
-    for id, (group, keep) in _CRD_GROUPS.items():
-        release = _plan(case).releases.get(id)
-        if release and dig(release.values, "crds.enabled", True):
+    for release in _plan(case).releases.values():
+        chart = chart_named(release.chart)
+        if (group := chart.crd_group) and dig(release.values, "crds.enabled", True):
             crds = case.fleet.snapshot.objects("CustomResourceDefinition")
             own = (group, f"acme.{group}")
             if others := [c for c in crds if name_of(c).partition(".")[2] in own and not _is_ours(c, release)]:
-                fields = {"group": group, "keep": keep, "release": f"{release.namespace}/{release.name}"}
+                fields = {"group": group, "keep": chart.keep_theirs, "release": f"{release.namespace}/{release.name}"}
                 yield CRD_OWNER.hit(map(title, others), _whose(others[0]), **fields)
 
 
@@ -191,14 +184,15 @@ def existing(case: Case) -> Iterator[Hit]:
 def operator_path(case: Case) -> Iterator[Hit]:
     release = _plan(case).releases.get("operator")
     running = _operator_version(case.fleet)
-    old, new = version_numbers(running), version_numbers(release.version or "") if release else ()
-    if not release or len(old) < 2 or old < (22,) or old == new:
+    old = OperatorVersion(running)
+    if not release or not old.is_release:
         return
+    new = OperatorVersion(release.version)
     fields = {"old": running, "new": release.version}
-    if new < old:
+    if new.is_before(old):
         fix = f"Keep `operator.version` at {running}: Helm never takes CRDs back."
         yield OPERATOR_JUMP.hit(["operator.version"], kind="a downgrade", fix=fix, **fields)
-    elif skipped := [f"v{year}.{month}" for year, month in _OPERATOR_LINES if old[:2] < (year, month) < new[:2]]:
+    elif skipped := old.majors_before(new):
         fix = f"Raise `operator.version` one major release at a time, through {', '.join(skipped)}."
         yield OPERATOR_JUMP.hit(["operator.version"], kind="a jump over a major release", fix=fix, **fields)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
 from gpu_platform.doctor.hits import Cause, Hit

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpu_platform.charts.gpu_operator.common import operator_is_at_least
+from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
@@ -56,7 +56,12 @@ def monitor_crd(case: Case) -> Iterator[Hit]:
     wanted = setup.has(roles.EXPORTER) and setup.get("dcgmExporter.serviceMonitor.enabled")
     if setup.planned and fleet.plan:
         settings = fleet.plan.settings
-        if wanted and served is False and not settings.monitoring and not operator_is_at_least(settings, 26, 7):
+        if (
+            wanted
+            and served is False
+            and not settings.monitoring
+            and not settings.operator_version.has(Feature.OPTIONAL_MONITOR_CRD)
+        ):
             yield NO_CRD.hit(subject)
         return
     if served or at(fleet.policy, "status", "state") == "ready":

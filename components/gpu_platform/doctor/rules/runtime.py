@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import RANCHER_SOCKET
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET

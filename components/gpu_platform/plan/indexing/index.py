@@ -3,13 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import Any
-
-from gpu_platform.core.charts import version_numbers
-
-FOLDER = Path(__file__).with_name("indexes")
 
 ANY_KEY = "*"
 """Stands for every other key of a free-form map."""
@@ -84,45 +78,6 @@ class Index:
     def dumps(self) -> str:
         images = {path: asdict(slot) for path, slot in sorted(self.images.items())}
         return json.dumps({"images": images, "keys": self.keys.to_json()}, indent="\t") + "\n"
-
-
-def index_for(chart: str, version: str | None, source: str) -> Index | None:
-    """The shipped index of a version, else that of the chart itself if `source` is a readable one on disk."""
-    if found := shipped(chart, version):
-        return found
-    path = Path(source)
-    is_at_hand = source.startswith(("/", "./")) and path.exists()
-    return _read(path.absolute(), path.stat().st_mtime_ns) if is_at_hand else None
-
-
-@cache
-def _read(path: Path, modified: int) -> Index | None:
-    from gpu_platform.plan.indexing import reader
-
-    try:
-        return reader.index_of(reader.open_chart(path))
-    except reader.UnreadableChartError:
-        return None
-
-
-@cache
-def shipped(chart: str, version: str | None) -> Index | None:
-    if version not in shipped_versions(chart):
-        return None
-    data = json.loads((FOLDER / f"{chart}-{version}.json").read_bytes())
-    return Index(Shape.from_json(data["keys"]), {path: ImageSlot(**slot) for path, slot in data["images"].items()})
-
-
-def shipped_versions(chart: str) -> list[str]:
-    return sorted(path.stem.removeprefix(f"{chart}-") for path in FOLDER.glob(f"{chart}-*.json"))
-
-
-def sibling(chart: str, version: str | None) -> Index | None:
-    """The index of another patch of the same release, whose images have the same names."""
-    line = version_numbers(version or "")[:2]
-    return next(
-        (shipped(chart, known) for known in shipped_versions(chart) if version_numbers(known)[:2] == line), None
-    )
 
 
 def type_of(value: object) -> str:

@@ -7,12 +7,12 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path as File
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from gpu_platform.core.values import Path, dig, merge, nest
+from gpu_platform.core.values import KeyPath, dig, merge, nest
 from gpu_platform.plan.indexing import schemas, templates
 from gpu_platform.plan.indexing.index import ANY_KEY, ITEM, PARTIAL, STRICT, ImageSlot, Index, Shape, type_of
 
@@ -47,7 +47,7 @@ class ChartFiles:
     def under(self, folder: str) -> dict[str, bytes]:
         return {name.removeprefix(folder): data for name, data in self.files.items() if name.startswith(folder)}
 
-    def family(self, prefix: Path = (), conditions: tuple[str, ...] = ()) -> Iterator["_Member"]:
+    def family(self, prefix: KeyPath = (), conditions: tuple[str, ...] = ()) -> Iterator["_Member"]:
         """This chart and its subcharts, each after those that it overrides."""
         inside = self.under("charts/")
         for entry in sorted({name.partition("/")[0] for name in inside}):
@@ -63,12 +63,12 @@ class ChartFiles:
 @dataclass(frozen=True)
 class _Member:
     chart: ChartFiles
-    prefix: Path
+    prefix: KeyPath
     """Where its values lie in those of the top chart."""
     conditions: tuple[str, ...]
 
 
-def open_chart(path: File) -> ChartFiles:
+def open_chart(path: Path) -> ChartFiles:
     """A packaged or unpacked chart."""
     try:
         if path.is_dir():
@@ -98,7 +98,7 @@ def index_of(chart: ChartFiles) -> Index:
 
 def _keys(family: list[_Member], defaults: dict[str, Any]) -> Shape:
     root = _from_default(defaults)
-    uses: dict[Path, set[templates.Use]] = {(*member.prefix, "global"): {"handed"} for member in family}
+    uses: dict[KeyPath, set[templates.Use]] = {(*member.prefix, "global"): {"handed"} for member in family}
     for member in family:
         uses |= {tuple(condition.split(".")): {"tested"} for condition in member.conditions}
         for path, use in _reads(member):
@@ -116,14 +116,14 @@ def _keys(family: list[_Member], defaults: dict[str, Any]) -> Shape:
     return root
 
 
-def _apply_policy_crd(root: Shape, crd: Any, uses: Mapping[Path, set[templates.Use]]) -> None:
+def _apply_policy_crd(root: Shape, crd: Any, uses: Mapping[KeyPath, set[templates.Use]]) -> None:
     schemas.apply_crd(root, dig(crd["spec"]["versions"][0], "schema.openAPIV3Schema.properties.spec", {}))
     for path, shape in root.walk():
         if shape.types == {"string"} and STRICT not in shape.marks and "handed" in uses.get(path, ()):
             shape.types.add("number")  # A template prints or quotes it, so a number may well arrive as text.
 
 
-def _reads(member: _Member) -> Iterator[tuple[Path, templates.Use]]:
+def _reads(member: _Member) -> Iterator[tuple[KeyPath, templates.Use]]:
     """Values count too, as charts run some of them through `tpl`."""
     texts = [*member.chart.under("templates/").values(), *member.chart.under("files/").values()]
     defaults = json.dumps(member.chart.document("values.yaml"), default=str).replace('\\"', '"')
@@ -183,7 +183,7 @@ def _images(family: list[_Member], defaults: dict[str, Any]) -> Iterator[tuple[s
         )
 
 
-def _image_maps(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Mapping[str, Any]]]:
+def _image_maps(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
     if not isinstance(tree, Mapping):
         return
     has_name = isinstance(tree.get("image"), str) and tree.keys() & {"tag", "repository"}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_platform.core.values import Path
+from gpu_platform.core.values import KeyPath
 
 Use = Literal["tested", "handed", "ranged", "dumped", "templated", "untyped"]
 """`handed` to a helper or printed, `dumped` whole as YAML, run through `tpl`, or asked for its kind."""
@@ -33,11 +33,11 @@ _USES: dict[Use, set[str]] = {
 
 @dataclass
 class _Scope:
-    dot: list[Path]
+    dot: list[KeyPath]
     """The values that `.` may stand for."""
-    variables: dict[str, list[Path]]
+    variables: dict[str, list[KeyPath]]
 
-    def resolve(self, chain: str) -> list[Path]:
+    def resolve(self, chain: str) -> list[KeyPath]:
         variable = re.split(r"[.<]", chain)[0]
         keys = tuple(plain or literal for plain, literal in re.findall(r"\.(\w+)|<([^<>]*)>", chain))
         if "Values" in keys:
@@ -45,7 +45,7 @@ class _Scope:
         return [(*base, *keys) for base in (self.variables.get(variable, []) if variable else self.dot)]
 
 
-def reads(template: str) -> Iterator[tuple[Path, Use]]:
+def reads(template: str) -> Iterator[tuple[KeyPath, Use]]:
     """Each path under `.Values` that a template reads, and how."""
     scopes = [_Scope([], {})]
     for action in filter(None, _ACTION.findall(template)):

@@ -6,17 +6,17 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools import geometry, offer
 from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS, MODELS, MOST_MPS_CLIENTS, GpuModel
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.findings import Finding, closest, error, warning
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.values import dig
-from gpu_platform.plan.settings import PlatformSettings
 
 _RAW_STRATEGY = "operator.values.mig.strategy"
 
 
-def check_pools(settings: PlatformSettings, values: Mapping[str, Any]) -> Iterator[Finding]:
+def check_pools(settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
     """`values` are the operator's, merged."""
-    homes: dict[str, str] = {}
+    pool_of_node: dict[str, str] = {}
     for name, pool in settings.pools.items():
         key = f"pools.{name}"
         yield from _model(key, pool)
@@ -28,9 +28,9 @@ def check_pools(settings: PlatformSettings, values: Mapping[str, Any]) -> Iterat
         if pool.mps:
             yield from _mps(f"{key}.mps", pool, settings, values)
         for node in pool.nodes:
-            if (home := homes.setdefault(node, key)) != key:
-                cause, fix = f"{node} is also in `{home}`.", "Keep it in one: all of a node's GPUs are shared alike."
-                yield error("pool-overlap", f"{key}.nodes", cause, fix, f"{home}.nodes")
+            if (other := pool_of_node.setdefault(node, key)) != key:
+                cause, fix = f"{node} is also in `{other}`.", "Keep it in one: all of a node's GPUs are shared alike."
+                yield error("pool-overlap", f"{key}.nodes", cause, fix, f"{other}.nodes")
 
 
 def _model(key: str, pool: Pool) -> Iterator[Finding]:
@@ -84,7 +84,7 @@ def _listed(counts: geometry.Counts) -> str:
     return ", ".join(f"{count} x {name}" for name, count in counts.items())
 
 
-def _sharing(key: str, pool: Pool, settings: PlatformSettings) -> Iterator[Finding]:
+def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Finding]:
     for other, used in {"mig": pool.mig, "timeSlicing": pool.time_slicing}.items():
         if pool.mps and used:
             cause = f"the device plugin cannot combine MPS with `{other}`."
@@ -101,19 +101,13 @@ def _sharing(key: str, pool: Pool, settings: PlatformSettings) -> Iterator[Findi
         yield warning("setting-unused", f"{key}.rename", "only `timeSlicing` and `mps` can rename.", "Remove it.")
 
 
-def _mig_support(key: str, settings: PlatformSettings, values: Mapping[str, Any]) -> Iterator[Finding]:
+def _mig_support(key: str, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
     if settings.driver.mode == "mock":
         fix = "Use `timeSlicing`, or try MIG in `gpu-sandbox`."
         yield error("setting-conflict", key, "Mokka has no MIG devices.", fix, "driver.mode")
         return
     yield from _needs_operand(key, values, "migManager", "applies the layout")
     yield from _needs_operand(key, values, "gfd", "marks the nodes that can do MIG")
-    if settings.allocation == "dra" and settings.dra.node_label != "operator":
-        cause = "the MIG manager would not restart a DRA plugin placed by this label, so it would offer stale devices."
-        yield error("setting-conflict", key, cause, "Remove `dra.nodeLabel`.", "dra.nodeLabel")
-    if settings.allocation == "dra" and dig(settings.dra.values, "featureGates.DynamicMIG") is True:
-        gate = "dra.values.featureGates.DynamicMIG"
-        yield error("setting-conflict", key, "the DRA driver would also cut these GPUs.", f"Remove `{gate}`.", gate)
 
 
 def _needs_operand(key: str, values: Mapping[str, Any], operand: str, job: str) -> Iterator[Finding]:
@@ -122,7 +116,7 @@ def _needs_operand(key: str, values: Mapping[str, Any], operand: str, job: str) 
         yield error("setting-conflict", key, f"`{operand}` {job}, and it is off.", fix, f"operands.{operand}")
 
 
-def _strategy(key: str, pool: Pool, settings: PlatformSettings) -> Iterator[Finding]:
+def _strategy(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Finding]:
     """The strategy is the whole cluster's, so raw values or another pool's MPS can force it on this pool."""
     strategy, is_raw = offer.strategy(settings), dig(settings.operator.values, "mig.strategy")
     if strategy == "mixed" or settings.allocation == "dra" or settings.driver.mode == "mock" or pool.mps:
@@ -143,7 +137,7 @@ def _strategy(key: str, pool: Pool, settings: PlatformSettings) -> Iterator[Find
         yield warning("mig-strategy-single", f"{key}.mig", cause, fix, reason)
 
 
-def _mps(key: str, pool: Pool, settings: PlatformSettings, values: Mapping[str, Any]) -> Iterator[Finding]:
+def _mps(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
     yield from _needs_operand(key, values, "gfd", "marks the nodes that run the MPS daemon")
     if offer.strategy(settings) == "mixed":
         cause = "the device plugin refuses MPS under the `mixed` MIG strategy."

@@ -13,12 +13,12 @@ from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools import offer
 from gpu_platform.charts.gpu_operator.pools.geometry import variants
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS, offers
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.steps import NodeLabels
 from gpu_platform.core.values import Values, hashed_name
-from gpu_platform.plan.settings import PlatformSettings
 
 
-def configure(values: Values, settings: PlatformSettings) -> None:
+def configure(values: Values, settings: WithGpuOperator) -> None:
     """Add the pools to the GPU Operator's values."""
     managed = offer.managed_labels(settings)
     entries = {ENTRY_PREFIX + name: pool for name, pool in settings.pools.items()}
@@ -36,14 +36,14 @@ def configure(values: Values, settings: PlatformSettings) -> None:
         values.set("devicePlugin.config", config, by="pools")
 
 
-def node_labels(settings: PlatformSettings) -> Iterator[NodeLabels]:
+def node_labels(settings: WithGpuOperator) -> Iterator[NodeLabels]:
     """They come after the release, as a label that names no config stops the node's device plugin."""
     for pool in offers(settings).values():
         for node in pool.nodes if pool.labels else ():
             yield NodeLabels(f"node-{node}", node, pool.labels, after=("operator",))
 
 
-def assignment(settings: PlatformSettings) -> str | None:
+def assignment(settings: WithGpuOperator) -> str | None:
     """A digest of the named nodes' labels. On the release, it makes moving a node a change that the gate waits for."""
     labelled = sorted((step.node, sorted(step.labels.items())) for step in node_labels(settings))
     return hashed_name("pool-nodes", labelled) if labelled else None
@@ -65,7 +65,7 @@ def _mig_layout(pool: Pool) -> list[dict[str, Any]]:
     ] or [{"devices": "all", "mig-enabled": False}]
 
 
-def _sharing(pool: Pool, settings: PlatformSettings) -> dict[str, Any]:
+def _sharing(pool: Pool, settings: WithGpuOperator) -> dict[str, Any]:
     if not pool.replicas:
         return {}
     names = sorted({name for counts in offer.devices(pool, settings) for name in counts})

@@ -6,8 +6,8 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools.geometry import Counts, dotted, variants
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.values import dig
-from gpu_platform.plan.settings import PlatformSettings
 
 MIG_LABEL = "nvidia.com/mig.config"
 PLUGIN_LABEL = "nvidia.com/device-plugin.config"
@@ -71,7 +71,7 @@ class Offer:
         return "\n".join([f"Pool {self.name}: {self.sharing}", *lines])
 
 
-def offers(settings: PlatformSettings) -> dict[str, Offer]:
+def offers(settings: WithGpuOperator) -> dict[str, Offer]:
     return {name: _offer(name, pool, settings) for name, pool in settings.pools.items()}
 
 
@@ -82,7 +82,7 @@ def pool_of(pools: Collection[Offer], node: str, labels: Mapping[str, str]) -> O
     return next(named, None) or next(labelled, None)
 
 
-def managed_labels(settings: PlatformSettings) -> list[str]:
+def managed_labels(settings: WithGpuOperator) -> list[str]:
     """The labels whose configs the pools write. A raw config stays in charge until a pool needs its place."""
     pools, raw = settings.pools.values(), settings.operator.values
     has_manager = settings.driver.mode != "mock" and settings.operands.mig_manager is not False
@@ -94,7 +94,7 @@ def managed_labels(settings: PlatformSettings) -> list[str]:
     return [label for label, needed in needs.items() if needed and pools]
 
 
-def derived_strategy(settings: PlatformSettings) -> str | None:
+def derived_strategy(settings: WithGpuOperator) -> str | None:
     """`mixed` names a slice by its profile, so no pod gets one in place of a GPU. But MPS refuses to run under it."""
     pools = settings.pools.values()
     if not any(pool.mig for pool in pools):
@@ -102,12 +102,12 @@ def derived_strategy(settings: PlatformSettings) -> str | None:
     return "single" if any(pool.mps for pool in pools) else "mixed"
 
 
-def strategy(settings: PlatformSettings) -> Any:
+def strategy(settings: WithGpuOperator) -> Any:
     """The cluster's MIG strategy, which raw values may choose. The chart's default is `single`."""
     return dig(settings.operator.values, "mig.strategy") or derived_strategy(settings) or "single"
 
 
-def devices(pool: Pool, settings: PlatformSettings) -> list[Counts]:
+def devices(pool: Pool, settings: WithGpuOperator) -> list[Counts]:
     """What one GPU is cut into before any time-slicing or MPS, for each of the pool's variants."""
     layouts = [counts for counts, _ in variants(pool)]
     if settings.allocation == "dra":
@@ -118,7 +118,7 @@ def devices(pool: Pool, settings: PlatformSettings) -> list[Counts]:
     return named or [{GPU_RESOURCE: 1}]
 
 
-def _offer(name: str, pool: Pool, settings: PlatformSettings) -> Offer:
+def _offer(name: str, pool: Pool, settings: WithGpuOperator) -> Offer:
     suffix = ".shared" if pool.rename and pool.replicas else ""
     replicas = pool.replicas or 1
     possible = tuple(
@@ -136,7 +136,7 @@ def _offer(name: str, pool: Pool, settings: PlatformSettings) -> Offer:
     return Offer(name, _in_words(pool), labels, nodes, possible, requests, profiles, replicas)
 
 
-def _request(device: str, settings: PlatformSettings) -> str:
+def _request(device: str, settings: WithGpuOperator) -> str:
     if settings.allocation != "dra":
         return f"{device}: 1"
     if device == GPU_CLASS:

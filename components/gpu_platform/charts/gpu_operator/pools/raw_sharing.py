@@ -7,15 +7,15 @@ import yaml
 
 from gpu_platform.charts.gpu_operator.pools import offer
 from gpu_platform.charts.gpu_operator.pools.models import MOST_MPS_CLIENTS
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.validation import key_path
 from gpu_platform.core.values import dig
-from gpu_platform.plan.settings import PlatformSettings
 
 _DATA = ("devicePlugin", "config", "data")
 
 
-def check_raw_sharing(settings: PlatformSettings) -> Iterator[Finding]:
+def check_raw_sharing(settings: WithGpuOperator) -> Iterator[Finding]:
     data = dig(settings.operator.values, _DATA)
     for name, text in data.items() if isinstance(data, Mapping) else ():
         key = key_path(["operator", "values", *_DATA, str(name)])

@@ -1,11 +1,13 @@
-"""What the DCGM exporter is set to emit."""
+"""The GPUs' metrics: how they are scraped, and what the DCGM exporter is set to emit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gpu_platform.charts.gpu_operator.common import operator_is_at_least
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.core import scraping
+from gpu_platform.core.steps import Manifest, Step, manifest
 from gpu_platform.core.values import Values, dig, env_of, hashed_name
-from gpu_platform.plan.settings import PlatformSettings
 
 # Lines of the exporter's CSV. It exits on a field that it does not know, or on a comma in the help.
 _DEFAULTS = """\
@@ -41,13 +43,38 @@ DCGM_FI_DEV_ECC_SBE_VOL_TOTAL, counter, Memory errors corrected since the driver
 DCGM_FI_DEV_ECC_DBE_VOL_TOTAL, counter, Memory errors not corrected since the driver loaded.
 DCGM_FI_DEV_THERMAL_VIOLATION, counter, Nanoseconds spent slowed down by heat.
 """
+# The exporter's own `Hostname` is not on `up`, and is spelt `hostname` on some series.
+_NODE_LABEL = {"action": "replace", "sourceLabels": ["__meta_kubernetes_pod_node_name"], "targetLabel": "node"}
 _OTHER_SOURCES = {"DCGM_EXPORTER_COLLECTORS", "DCGM_EXPORTER_CONFIGMAP_DATA"}
 
 
-def configure(values: Values, settings: PlatformSettings) -> None:
+def scrape_gpus(values: Values, settings: WithGpuOperator) -> None:
+    """The GPU Operator's values for scraping DCGM."""
+    if not settings.scraping or settings.operands.dcgm_exporter is False:
+        return
+    scraping.service_monitor(values, settings, "dcgmExporter.serviceMonitor")
+    values.set("dcgmExporter.serviceMonitor.relabelings", [_NODE_LABEL], by="monitoring")
+    _counters(values, settings)
+
+
+def operator_monitor(settings: WithGpuOperator, namespace: str) -> Iterator[Step]:
+    """The operator makes a monitor for itself, but that takes no labels, so a choosy Prometheus needs ours."""
+    if settings.scraping and settings.scraping.labels:
+        spec = {"selector": {"matchLabels": {"app": "gpu-operator"}}, "endpoints": [{"port": "gpu-operator-metrics"}]}
+        body = manifest(
+            scraping.API, "ServiceMonitor", "gpu-platform", namespace, labels=settings.scraping.labels, spec=spec
+        )
+        yield Manifest("operator-monitor", body, after=("operator-namespace", *scraping.crds_step(settings)))
+
+
+def _counters(values: Values, settings: WithGpuOperator) -> None:
     """Give the exporter our list, unless raw values name another. A list replaces the default one."""
     raw = settings.operator.values
-    if dig(raw, "dcgmExporter.config.name") or _reads_elsewhere(raw) or not operator_is_at_least(settings, 24, 9):
+    if (
+        dig(raw, "dcgmExporter.config.name")
+        or _reads_elsewhere(raw)
+        or not settings.operator_version.has(Feature.COUNTER_LIST)
+    ):
         return  # Charts before v24.9 cannot create the ConfigMap.
     data = dig(raw, "dcgmExporter.config.data") or _DEFAULTS + _ADDED
     values.set("dcgmExporter.config", {"create": True, "name": hashed_name("dcgm-counters", data), "data": data})

@@ -7,20 +7,18 @@ The source is the operator's `controllers/object_controls.go`, which builds each
 from dataclasses import replace
 from functools import partial
 
+from gpu_platform.charts.gpu_operator.impact import layouts
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
-from gpu_platform.commands.impact.changes import Rollout, Scope
-from gpu_platform.commands.impact.diff import Edit, Side
-from gpu_platform.commands.impact.rules import layouts
-from gpu_platform.commands.impact.rules.table import Rule, turned_off, turned_on
-from gpu_platform.core.charts import version_numbers
+from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
+from gpu_platform.core.impact import Edit, Rollout, Rule, Scope, Side, turned_off, turned_on
 from gpu_platform.core.values import env_of
 
 _DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
 _ROLLS = "so each node's GPU pods are evicted and its driver is loaded again."
 
 
-def _is_at_least(side: Side, *version: int) -> bool:
-    return version_numbers(side.version or "") >= version
+def _has(side: Side, feature: tuple[int, ...]) -> bool:
+    return OperatorVersion(side.version).has(feature)
 
 
 def _has_driver(edit: Edit) -> bool:
@@ -33,7 +31,8 @@ def _is_off(edit: Edit) -> bool:
 
 
 def _keeps_digest(edit: Edit) -> bool:
-    return _has_driver(edit) and _is_at_least(edit.before, 26, 3) and _is_at_least(edit.after, 26, 7)
+    has_digest = _has_driver(edit) and _has(edit.before, Feature.DRIVER_DIGEST)
+    return has_digest and _has(edit.after, Feature.RESTART_WITHOUT_EVICTION)
 
 
 def _embeds_containerd(edit: Edit) -> bool:
@@ -59,7 +58,7 @@ def _rollout(edit: Edit) -> Rollout:
         force=policy("gpuPodDeletion.force") is True,
         delete_empty_dir=policy("gpuPodDeletion.deleteEmptyDir") is True,
         drain=policy("drain.enable") is True,
-        sees_claims=_is_at_least(edit.after, 26, 7),
+        sees_claims=_has(edit.after, Feature.EVICTS_CLAIMS),
     )
 
 
@@ -118,7 +117,7 @@ _DRIVER = (
     _rolls_driver(
         "validator.imagePullSecrets",
         reason=f"Before v26.3 the driver's pod gets these secrets too, {_ROLLS}",
-        when=lambda edit: _has_driver(edit) and not _is_at_least(edit.after, 26, 3),
+        when=lambda edit: _has_driver(edit) and not _has(edit.after, Feature.SEPARATE_DRIVER_PULL_SECRETS),
     ),
     Rule("driver gds gdrcopy", "harmless", "The operator runs no driver here, before or after this change."),
 )
@@ -185,7 +184,7 @@ _OPERANDS = (
         "cdi.default operator.defaultRuntime",
         "harmless",
         "The operator no longer reads this.",
-        lambda edit: _is_at_least(edit.after, 25, 10),
+        lambda edit: _has(edit.after, Feature.CDI_BY_DEFAULT),
     ),
     Rule("operator.defaultRuntime", "harmless", "The operator finds the container runtime by itself."),
     Rule(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpu_platform.core import charts
+from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
 
 _ALWAYS: dict[str, Any] = {
     "daemonsets.priorityClassName": "system-node-critical",
@@ -73,35 +73,22 @@ _IN_V24: dict[str, Any] = {
         }.items()
     ],
 }
-_SINCE: dict[tuple[int, ...], dict[str, Any]] = {
-    (25, 10): {
-        "cdi.enabled": True,
-        "driver.kernelModuleType": "auto",
-        "driver.licensingConfig.secretName": "",
-        "driver.manager.env": [],
-        "driver.secretEnv": "",
-    },
-    (26, 3): {"cdi.nriPluginEnabled": False, "driver.hostNetwork": False, "sandboxWorkloads.mode": "kubevirt"},
-    (26, 7): {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False},
-}
-_DRIVER_MANAGERS = {
-    "v24.6.1": "v0.6.10",
-    "v24.9.0": "v0.7.0",
-    "v25.10.1": "v0.9.1",
-    "v26.3.3": "v0.11.0",
-    "v26.7.0": "v0.12.0",
-}
+_SINCE: list[tuple[tuple[int, ...], dict[str, Any]]] = [
+    (Feature.CDI_BY_DEFAULT, {"cdi.enabled": True, "driver.kernelModuleType": "auto", "driver.manager.env": []}),
+    (Feature.DRIVER_SECRET_ENV, {"driver.secretEnv": "", "driver.licensingConfig.secretName": ""}),
+    (Feature.NRI, {"cdi.nriPluginEnabled": False, "driver.hostNetwork": False, "sandboxWorkloads.mode": "kubevirt"}),
+    (Feature.GPU_CLUSTER, {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}),
+]
 
 
-def defaults_of(version: str | None) -> dict[str, Any]:
+def defaults_of(chart_version: str | None) -> dict[str, Any]:
     """By dotted path. What differs from one release to the next is left out for a version that we have not checked."""
-    version = charts.GPU_OPERATOR.spelling_of(version or "")
-    defaults = _ALWAYS | (_IN_V24 if version.startswith("v24.") else {})
-    for first, values in _SINCE.items():
-        defaults |= values if charts.version_numbers(version) >= first else {}
-    for path, by_version in {
-        "driver.version": charts.OPERATOR_DRIVERS,
-        "driver.manager.version": _DRIVER_MANAGERS,
-    }.items():
-        defaults |= {path: by_version[version]} if version in by_version else {}
+    version, defaults = OperatorVersion(chart_version), dict(_ALWAYS)
+    if version.has(Feature.KNOWN_VALUES) and not version.has(Feature.SLIM_DEFAULTS):
+        defaults |= _IN_V24
+    for feature, values in _SINCE:
+        if version.has(feature):
+            defaults |= values
+    if own := version.defaults:
+        defaults |= {"driver.version": own.driver, "driver.manager.version": own.driver_manager}
     return defaults

@@ -1,15 +1,14 @@
 """What an edit of one of our other resources disturbs, by the last part of its type."""
 
+from collections.abc import Sequence
+
+from gpu_platform.charts.gpu_operator.impact.layouts import NO_MIG, mps_configs, partitions
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
-from gpu_platform.commands.impact.changes import Scope
-from gpu_platform.commands.impact.diff import Edit, Side
-from gpu_platform.commands.impact.rules.layouts import NO_MIG, mps_configs, partitions
-from gpu_platform.commands.impact.rules.table import Rule, turned_off
-
-_METADATA = Rule("metadata", "harmless", "No pod changes.")
+from gpu_platform.core.impact import CHANGES_SCRAPING, METADATA, Edit, Rule, Scope, Side
+from gpu_platform.plan.parts import PARTS
 
 
-def rules_for(kind: str, before: Side, after: Side) -> tuple[Rule, ...]:
+def rules_for(kind: str, before: Side, after: Side) -> Sequence[Rule]:
     """`before` and `after` are the GPU Operator's values, which say what a node's labels mean."""
     return _node_rules(before, after) if kind == "NodePatch" else _RULES.get(kind, ())
 
@@ -42,11 +41,11 @@ def _node_rules(before: Side, after: Side) -> tuple[Rule, ...]:
             "The node's device plugin reloads how GPUs are shared; running pods keep theirs.",
             lambda edit: edit.path[-1] == PLUGIN_LABEL,
         ),
-        _METADATA,
+        METADATA,
     )
 
 
-_RULES: dict[str, tuple[Rule, ...]] = {
+_RULES: dict[str, Sequence[Rule]] = {
     "NamespacePatch": (
         Rule(
             "metadata.labels",
@@ -54,22 +53,13 @@ _RULES: dict[str, tuple[Rule, ...]] = {
             "Running pods stay, but the cluster's default Pod Security level may refuse the next ones.",
             lambda edit: edit.old == "privileged",
         ),
-        _METADATA,
+        METADATA,
     ),
     "ConfigMap": (Rule("*", "harmless", "Grafana reloads the dashboard."),),
     "Secret": (Rule("*", "harmless", "The Secret gets new content; what uses it is judged by itself."),),
     "ResourceQuota": (Rule("*", "harmless", "A quota only applies to new pods."),),
-    "ClusterIssuer": (Rule("*", "harmless", "Issued certificates stay valid, and renewals use the new settings."),),
-    "Certificate": (Rule("*", "harmless", "The certificate is issued again, and the old one serves until then."),),
-    "ServiceMonitor": (Rule("*", "harmless", "This changes what Prometheus scrapes."),),
-    "PrometheusRule": (Rule("*", "harmless", "Prometheus reloads its rules."),),
-    "Model": (_METADATA, Rule("spec", "unknown", "GreenThread does not document what this does to a running model.")),
-    "GPUPool": (
-        _METADATA,
-        Rule("spec.workloads.inference", "evicts", "Lilac stops its own inference pods in this pool.", turned_off),
-        Rule("spec.preemption spec.hfTokenSecretRef", "harmless", "This applies to later pods and evictions."),
-        Rule("spec", "unknown", "Lilac may stop its own inference pods to fit the pool; your pods carry on."),
-    ),
+    "ServiceMonitor": (Rule("*", "harmless", CHANGES_SCRAPING),),
+    **{kind: rules for part in PARTS for kind, rules in part.object_impact.items()},
 }
 
 RECREATED = ("ConfigMap", "Secret")

@@ -7,8 +7,7 @@ from typing import Any
 import yaml
 
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, WHOLE_GPUS
-from gpu_platform.commands.impact.changes import Scope
-from gpu_platform.commands.impact.diff import Edit, Side
+from gpu_platform.core.impact import Edit, Scope, Side
 from gpu_platform.core.values import dig, merge, nest
 
 NO_MIG = WHOLE_GPUS[MIG_LABEL]

@@ -1,44 +1,44 @@
-"""A table of rules, in which the first that fits an edit gives its verdict."""
+"""Judging edits by a table of rules, in which the first that fits gives the verdict."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from gpu_platform.commands.impact.changes import Change, Rollout, Scope, Verdict, severity
-from gpu_platform.commands.impact.diff import UNKNOWN, Edit, format_path, shown
-from gpu_platform.core.values import Path
-
-VERSION: Path = ("(version)",)
-"""Stands in a table for the chart's version, which is not one of its values."""
-
-
-@dataclass(frozen=True)
-class Rule:
-    paths: str
-    """Dotted paths, apart by spaces. Each covers all that is under it, and `*` stands for any part of one key."""
-    verdict: Verdict
-    reason: str | Callable[[Edit], str]
-    when: Callable[[Edit], object] = lambda _: True
-    scope: Scope | Callable[[Edit], Scope] | None = None
-    rollout: Callable[[Edit], Rollout] | None = None
-
-    def covers(self, path: Path) -> bool:
-        return any(len(pattern) <= len(path) for pattern in self._along(path))
-
-    def lies_under(self, path: Path) -> bool:
-        return any(len(pattern) > len(path) for pattern in self._along(path))
-
-    def _along(self, path: Path) -> list[list[str]]:
-        patterns = (pattern.split(".") for pattern in self.paths.split())
-        return [pattern for pattern in patterns if all(map(fnmatchcase, map(str, path), pattern))]
-
+from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.diff import edits, format_path, shown
+from gpu_platform.core.impact import UNKNOWN, VERSION, Edit, Rule, severity
+from gpu_platform.core.leaves import printable
+from gpu_platform.core.values import KeyPath
+from gpu_platform.plan.parts import chart_named
 
 _IDLE = Rule("", "harmless", "This is the value that was already in force.")
 _UNASSESSED = Rule("", "unknown", "No rule says what this does to running work.")
 _OPAQUE = Rule("", "unknown", "The preview does not show what changes under this key, and some of it can stop work.")
 
 
-def judge(rules: Sequence[Rule], edit: Edit, resource: str, under: Path = ()) -> Change:
+def assess_values(
+    chart_name: str,
+    old_version: str | None,
+    new_version: str | None,
+    old_values: Any,
+    new_values: Any,
+    reported: Collection[KeyPath] = (),
+) -> list[Change]:
+    """What upgrading a release disturbs: a change for `version`, and one for each `values.*` leaf that differs.
+
+    Secrets cannot be compared, so one counts as changed only if its path in the values is `reported`.
+    """
+    chart = chart_named(chart_name)
+    before, after = (
+        chart.side(printable(old_values or {}), old_version),
+        chart.side(printable(new_values or {}), new_version),
+    )
+    is_new_chart = (old_version or "").lstrip("v") != (new_version or "").lstrip("v") or new_version == UNKNOWN
+    found = [Edit(VERSION, before, after)] if is_new_chart else []
+    found += edits(before, after, reported)
+    return [judge(chart.impact, edit, chart_name, under=("values",)) for edit in found]
+
+
+def judge(rules: Sequence[Rule], edit: Edit, resource: str, under: KeyPath = ()) -> Change:
     """The change that an edit makes. `under` is where its tree lies in the resource's inputs."""
     rule = _rule_for(rules, edit)
     reason = rule.reason if isinstance(rule.reason, str) else rule.reason(edit)
@@ -60,11 +60,3 @@ def _rule_for(rules: Sequence[Rule], edit: Edit) -> Rule:
     is_whole = edit.is_hidden or isinstance(edit.old, dict) or isinstance(edit.new, dict) or edit.new is None
     graver = (rule for rule in rules if severity(rule.verdict) > severity("restarts") and rule.lies_under(edit.path))
     return _OPAQUE if is_whole and severity(found.verdict) <= severity("unknown") and any(graver) else found
-
-
-def turned_off(edit: Edit) -> bool:
-    return edit.new is False or edit.is_hidden
-
-
-def turned_on(edit: Edit) -> bool:
-    return bool(edit.new)

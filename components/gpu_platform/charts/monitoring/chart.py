@@ -1,0 +1,107 @@
+"""The charts of kube-prometheus-stack, and of its CRDs."""
+
+from gpu_platform.core.chart import Chart, Fields, Images, Pods, joined_name
+from gpu_platform.core.dead_keys import DeadKey, on_while_off
+from gpu_platform.core.impact import EXTRA_OBJECTS, RENAMES, Rule, turned_off
+from gpu_platform.core.roles import Role
+from gpu_platform.core.values import dig
+
+_REPOSITORY = "https://prometheus-community.github.io/helm-charts"
+_ROLE = Role("Prometheus", "services", app="prometheus|(kube-prometheus-stack-)?prometheus-operator")
+
+
+def _image_name(fields: Fields, values: Fields) -> str:
+    return joined_name({**fields, "registry": dig(values, "global.imageRegistry") or fields.get("registry")}, values)
+
+
+def _empty_selector(kind: str) -> DeadKey:
+    path = f"prometheus.prometheusSpec.{kind}Selector"
+    return DeadKey(
+        path,
+        "an empty selector selects by the release's label, not everything.",
+        f"Remove `{kind}SelectorNilUsesHelmValues: true`.",
+        when=lambda value, values: value == {} and dig(values, f"{path}NilUsesHelmValues") is True,
+    )
+
+
+PROMETHEUS_CRDS = Chart(
+    name="prometheus-operator-crds",
+    repository=_REPOSITORY,
+    version="31.0.1",
+    release="prometheus-operator-crds",
+    namespace="monitoring",
+    step="prometheus-crds",
+    section="monitoring.crds",
+    crd_group="monitoring.coreos.com",
+    keep_theirs="monitoring.crds.enabled: false",
+    impact=(
+        Rule(
+            "crds.*.enabled", "unknown", "If Helm deletes a CRD, every team's objects of that kind go too.", turned_off
+        ),
+        Rule("(version) crds", "harmless", "The CRDs are updated in place, and no pod changes."),
+    ),
+)
+
+PROMETHEUS_STACK = Chart(
+    name="kube-prometheus-stack",
+    repository=_REPOSITORY,
+    version="88.5.3",
+    release="kube-prom",
+    namespace="monitoring",
+    step="prometheus",
+    section="monitoring",
+    lowest_kubernetes=25,
+    images=Images(
+        pull_secrets="global.imagePullSecrets",
+        registry_key="global.imageRegistry",
+        name=_image_name,
+        implied={f"{name}.image": {"tag": "v{app}"} for name in ("kube-state-metrics", "prometheus-node-exporter")},
+        untraceable=("crds.upgradeJob.enabled",),
+    ),
+    pods=Pods("prometheus-operator$|^prometheus$", "prometheus-operator", _ROLE),
+    impact=(
+        RENAMES,
+        EXTRA_OBJECTS,
+        Rule(
+            "prometheus.enabled alertmanager.enabled grafana.enabled",
+            "destroys",
+            "This part of monitoring is deleted.",
+            turned_off,
+        ),
+        Rule(
+            "prometheus.prometheusSpec.storageSpec alertmanager.alertmanagerSpec.storage grafana.persistence",
+            "unknown",
+            "The pod may come back on another volume, without the data that it has now.",
+        ),
+        Rule(
+            "defaultRules additionalPrometheusRulesMap alertmanager.config grafana.ingress",
+            "harmless",
+            "This is picked up without a restart.",
+        ),
+        Rule("grafana.dashboards", "harmless", "Only Grafana restarts, to load the dashboard."),
+        Rule(
+            "*", "restarts", "Monitoring pods may restart, and those with no volume lose their data; GPU pods carry on."
+        ),
+    ),
+    dead_keys=(
+        *map(_empty_selector, ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig")),
+        DeadKey(
+            "grafana.adminPassword",
+            "the chart ignores this, as Grafana's login comes from a Secret.",
+            "Set `monitoring.grafana.adminPassword` instead.",
+            when=lambda value, values: bool(value and dig(values, "grafana.admin.existingSecret")),
+            severity="error",
+        ),
+        DeadKey(
+            "crds.upgradeJob.enabled",
+            "the chart has no such Job while the CRDs are a release of their own, which upgrades them.",
+            when=on_while_off("crds.enabled", True),
+        ),
+        DeadKey(
+            "prometheusOperator.admissionWebhooks.enabled",
+            "without the webhooks nothing makes the Secret that the operator mounts for TLS.",
+            "Also set `prometheusOperator.tls.enabled: false`, or make that Secret yourself.",
+            when=lambda value, values: value is False and dig(values, "prometheusOperator.tls.enabled") is not False,
+        ),
+    ),
+)

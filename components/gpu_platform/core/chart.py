@@ -1,0 +1,113 @@
+"""A chart, with all that the commands need to know of it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from gpu_platform.core.dead_keys import DeadKey
+from gpu_platform.core.impact import Rule, Side
+from gpu_platform.core.roles import Role
+
+Fields = Mapping[str, Any]
+
+
+def joined_name(fields: Fields, _values: Fields) -> str:
+    return "/".join(str(fields[key]) for key in ("registry", "repository", "image") if fields.get(key))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Images:
+    """How a chart names its images and pull Secrets. Its index says where they are; this says what that cannot."""
+
+    pull_secrets: str | None = None
+    """The key that takes a list of `{name}`."""
+    operands: tuple[str, ...] = ()
+    """Sections with an `imagePullSecrets` of their own, of bare names. An index knows better, if there is one."""
+    registry_key: str | None = None
+    """The one key that moves every image. Without one, each image is moved by its own key."""
+    name: Callable[[Fields, Fields], str] = joined_name
+    """An image's name, from its own fields and all of the values."""
+    implied: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Defaults that only the templates know, by the image's path, or `*` for all."""
+    built_per_os: tuple[str, ...] = ()
+    """Paths of the images whose tags get the node's OS added."""
+    untraceable: tuple[str, ...] = ()
+    """Keys that make the templates choose an image that we cannot name."""
+    documented: bool = True
+    """We have seen the templates, and so know all the ways in which they name an image."""
+
+
+@dataclass(frozen=True)
+class Pods:
+    """Patterns for a chart's pods, whoever installed them. A snapshot keeps their logs and settings, and no others'."""
+
+    names: str
+    """Found in the workload's name, its app label or its first container's name."""
+    images: str
+    """The end of its first container's image name."""
+    role: Role | None = None
+    """What `doctor` calls the pods that must be up for the release to work."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    name: str
+    repository: str
+    version: str | None
+    """The default. It never moves once it is released."""
+    release: str
+    """The release name and namespace that the vendor's guide uses."""
+    namespace: str
+    step: str
+    """The id of its release in a plan."""
+    section: str
+    """The key of that release's settings."""
+    images: Images | None = None
+    """Leave this and `pods` out only if it runs nothing."""
+    pods: Pods | None = None
+    impact: Sequence[Rule] = ()
+    side: Callable[[Any, str | None], Side] = Side
+    """Its values and version, as the rules in `impact` read them."""
+    dead_keys: Sequence[DeadKey] = ()
+    other_names: tuple[str, ...] = ()
+    """What upstream has also called it."""
+    component: str | None = None
+    """The component whose only release it is. By that, `impact` knows a copy of the chart under another name."""
+    serves_gpus: bool = False
+    """GPU work cannot go on without it."""
+    lowest_kubernetes: int = 0
+    """The minor version."""
+    only_one: bool = False
+    """A cluster cannot run two installs of it."""
+    crd_group: str | None = None
+    """The group of its CRDs, if other installs often bring those too."""
+    keep_theirs: str | None = None
+    """The setting that uses the cluster's own install or CRDs instead."""
+
+    @classmethod
+    def unknown(cls, name: str, section: str = "") -> Self:
+        """A chart of which we know only the name."""
+        images = Images(documented=False)
+        return cls(
+            name=name,
+            repository="",
+            version=None,
+            release=name,
+            namespace=name,
+            step=name,
+            section=section,
+            images=images,
+        )
+
+    def spelling_of(self, version: str) -> str:
+        """A version as this chart's repository writes it, with or without a `v`."""
+        if self.version is None:
+            return version
+        return ("v" if self.version.startswith("v") else "") + version.lstrip("vV")
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    """`v25.10.1-rc.2` as (25, 10, 1), to compare."""
+    match = re.search(r"\d+(\.\d+)*", version)
+    return tuple(map(int, match[0].split("."))) if match else ()

@@ -1,0 +1,144 @@
+"""The terms in which a chart says what a change of its values disturbs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, Literal, get_args
+
+from gpu_platform.core.leaves import SECRET, leaves_of
+from gpu_platform.core.values import KeyPath, dig
+
+Verdict = Literal["none", "harmless", "restarts", "unknown", "evicts", "destroys"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""Mildest first."""
+
+
+def severity(verdict: Verdict) -> int:
+    return VERDICTS.index(verdict)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=severity, default="none")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Some of the GPU nodes; with no arguments, all of them. A label that is not set counts as the empty string."""
+
+    name: str | None = None
+    label: str = ""
+    among: tuple[str, ...] | None = None
+    unless: tuple[str, ...] = ()
+
+    def holds(self, name: str, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.label, "")
+        return self.name in (None, name) and value not in self.unless and (self.among is None or value in self.among)
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """The operator's upgrade policy, which paces a change that rolls the driver."""
+
+    automatic: bool
+    max_parallel: Any
+    max_unavailable: Any
+    wait_for: Any
+    wait_seconds: Any
+    force: bool
+    delete_empty_dir: bool
+    drain: bool
+    sees_claims: bool
+    """Whether this operator takes a pod that only holds a DRA claim for a GPU pod."""
+
+
+UNKNOWN = "[unknown]"
+PLACEHOLDERS = (SECRET, UNKNOWN, "[generated]")
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Side:
+    """A resource's values before or after a change."""
+
+    values: Any
+    version: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """What we know of the chart's own values, by dotted path."""
+
+    def get(self, path: str | KeyPath, otherwise: Any = None) -> Any:
+        """The value in force."""
+        dotted = path if isinstance(path, str) else ".".join(path)
+        return dig(self.values, path, self.defaults.get(dotted, otherwise))
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One leaf that differs. The empty path is the whole tree."""
+
+    path: KeyPath
+    before: Side
+    after: Side
+
+    @property
+    def old(self) -> Any:
+        return self.before.get(self.path)
+
+    @property
+    def new(self) -> Any:
+        return self.after.get(self.path)
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.old in PLACEHOLDERS or self.new in PLACEHOLDERS
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it only spells out a default, or stops doing so."""
+        old, new = (side.get(self.path, _ABSENT) for side in (self.before, self.after))
+        return bool(old == new) and not any(leaf in PLACEHOLDERS for leaf in leaves_of(new))
+
+
+VERSION: KeyPath = ("(version)",)
+"""Stands in a table for the chart's version, which is not one of its values."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    paths: str
+    """Dotted paths, apart by spaces. Each covers all that is under it, and `*` stands for any part of one key."""
+    verdict: Verdict
+    reason: str | Callable[[Edit], str]
+    when: Callable[[Edit], object] = lambda _: True
+    scope: Scope | Callable[[Edit], Scope] | None = None
+    rollout: Callable[[Edit], Rollout] | None = None
+
+    def covers(self, path: KeyPath) -> bool:
+        return any(len(pattern) <= len(path) for pattern in self._along(path))
+
+    def lies_under(self, path: KeyPath) -> bool:
+        return any(len(pattern) > len(path) for pattern in self._along(path))
+
+    def _along(self, path: KeyPath) -> list[list[str]]:
+        patterns = (pattern.split(".") for pattern in self.paths.split())
+        return [pattern for pattern in patterns if all(map(fnmatchcase, map(str, path), pattern))]
+
+
+def turned_off(edit: Edit) -> bool:
+    return edit.new is False or edit.is_hidden
+
+
+def turned_on(edit: Edit) -> bool:
+    return bool(edit.new)
+
+
+RENAMES = Rule(
+    "nameOverride fullnameOverride namespaceOverride selectorLabelsOverride",
+    "unknown",
+    "This can rename the chart's objects, and Helm deletes those under the old names.",
+)
+EXTRA_OBJECTS = Rule(
+    "extraObjects extraManifests", "unknown", "These objects are yours, and no rule knows what they do."
+)
+CHANGES_SCRAPING = "This changes what Prometheus scrapes."
+
+METADATA = Rule("metadata", "harmless", "No pod changes.")
