@@ -1,6 +1,7 @@
 """The `gpu-platform` command."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -25,16 +26,27 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0: fine. 1: an error-level finding. 2: could not run."""
-    options = _parse(sys.argv[1:] if argv is None else argv)
+    # The collector would walk a large cluster's objects again and again, to find no cycle. That doubles doctor's time.
+    gc.disable()
+    try:
+        try:
+            return _run(_parse(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()  # Short output only meets a closed pipe here.
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
+        return 2
+    finally:
+        gc.enable()
+
+
+def _run(options: argparse.Namespace) -> int:
     try:
         return int(options.run(options))
     except FindingsError as found:
         return output.findings(found.findings, as_json=getattr(options, "json", False))
     except CannotRunError as problem:
         print(f"gpu-platform: {output.inert(str(problem))}", file=sys.stderr)
-        return 2
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
         return 2
     except KeyboardInterrupt:
         return 130

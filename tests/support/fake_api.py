@@ -9,6 +9,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from email.message import Message
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -18,10 +19,10 @@ import trustme
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import resolve
-from gpu_platform.cluster.transport import Patience
+from gpu_platform.cluster.transport import RetryPolicy
 
 TOKEN = "hush-cluster-token"
-QUICK = Patience(first_contact=0.05, restart=2, first_pause=0.005)
+QUICK = RetryPolicy(first_contact=0.05, restart=2, first_pause=0.005)
 _PATH = re.compile(r"/(?:api|apis(?=/.+/))/((?:[^/]+/)?v\d\w*)(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?(/log)?")
 
 
@@ -52,7 +53,7 @@ class Call:
     method: str
     path: str
     query: dict
-    headers: dict
+    headers: Message
     body: dict | None
 
 
@@ -189,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _handle(self):
         api, url = self.server.api, urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        call = Call(self.command, url.path, dict(parse_qsl(url.query)), dict(self.headers), body)
+        call = Call(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
         api.calls.append(call)
         try:
             token = self.headers.get("Authorization", "").removeprefix("Bearer ")

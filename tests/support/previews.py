@@ -4,7 +4,7 @@ import json
 
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact import preview
-from gpu_platform.commands.impact.affected import Fleet
+from gpu_platform.commands.impact.affected import GpuWork
 from gpu_platform.commands.impact.report import Report
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.steps import NodeLabels
@@ -58,7 +58,7 @@ def document(*steps, **fields):
 
 
 def report_of(*steps, cluster=None, **fields):
-    fleet = None if cluster is None else Fleet(Snapshot.of(cluster))
+    fleet = None if cluster is None else GpuWork(Snapshot.of(cluster))
     return Report.of(preview.parse(document(*steps, **fields).encode(), "test"), fleet)
 
 

@@ -1,1 +1,5 @@
-"""Reading a cluster: a small API client, and snapshots of what it shows as plain data."""
+"""Reading a cluster.
+
+The API: `kubeconfig` -> `login`, `connection` -> `transport` -> `client`.
+Snapshots, as plain data: `collect` reads and redacts one, and `archive` saves and opens it.
+"""

@@ -1,23 +1,34 @@
 """Saving a snapshot, and opening one: ours, or any folder of what kubectl prints."""
 
-import gc
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, ClassVar
 
-from gpu_platform.cluster import files
-from gpu_platform.cluster.documents import BrokenError, Parser, as_utf8, collector_paused, parse_json
+import yaml
+
+from gpu_platform.cluster import files, shapes
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.parsing import Parser, UnreadableError, line_of
 
 _INFO = {"apiVersion": "gpu-platform/v1", "kind": "SnapshotInfo", "metadata": {"name": "snapshot"}}
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
-_LOG_TAIL_BYTES = 2**20
+_LOG_TAIL = 2**20
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
+_YAML_SCALARS = {
+    "null": "null|~|",
+    "bool": "[Tt]rue|[Ff]alse",
+    "int": "-?(0|[1-9][0-9]{0,30})",
+    "float": r"-?(0|[1-9][0-9]{0,30})\.[0-9]+",
+    "merge": "<<",
+}
 _NEW_EVENT_FIELDS = {"regarding": "involvedObject", "note": "message", "deprecatedLastTimestamp": "lastTimestamp"}
 
 
@@ -42,45 +53,72 @@ def _contents(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
         head = f'"apiVersion":"{KINDS[kind].api_versions[0]}","kind":"{kind}List"'
         yield f"{KINDS[kind].plural}.json", f'{{{head},"items":[\n{lines}\n]}}\n'.encode()
     for key, text in snapshot.logs.items():
-        yield f"logs/{key.namespace}/{key.pod}/{key.container}{'.previous' * key.previous}.log", text.encode()
+        suffix = ".previous.log" if key.previous else ".log"
+        yield f"logs/{key.namespace}/{key.pod}/{key.container}{suffix}", text.encode()
 
 
 def load(path: str | Path) -> Snapshot:
     """Open a folder, a .tar.gz or a single file. Raises CannotRunError if it is broken or past a limit."""
     path, loader = Path(path), _Loader()
     try:
-        with blamed(path), collector_paused():
-            for name, read in files.read(path):
-                loader.add(name, read, alone=name == PurePosixPath(path.name))
-            gc.freeze()  # A command keeps its snapshot to the end.
-            return loader.snapshot()
-    except (BrokenError, OSError) as problem:
+        for name, text in files.read(path, _is_wanted):
+            loader.add(name, text)
+        return loader.snapshot(path)
+    except (UnreadableError, OSError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
         raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
 
 
 @contextmanager
-def blamed(path: Path | None) -> Iterator[None]:
-    """Takes an error over an object's shape for a fault in the snapshot at `path`, which anyone may have edited."""
+def naming_malformed_fields(snapshot: Snapshot | None, path: Path | None) -> Iterator[None]:
+    """If code trips over a saved snapshot, name its malformed field. If it has none, the bug is ours, and shows.
+
+    Shapes are only checked then, as that is slow, and most slips in a file that was edited by hand do no harm.
+    """
     try:
         yield
-    except (AttributeError, TypeError, KeyError, ValueError) as problem:
-        if path is None:  # An API server checks its objects, so the fault would be ours.
-            raise
-        cause = f"an object in it has a field of the wrong type, or lacks one ({type(problem).__name__})"
-        raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
+    except _SHAPE_ERRORS:
+        if snapshot and path and (fault := next(shapes.faults(snapshot), None)):
+            cause = f"an object in it has a field of the wrong type, or lacks one: {fault}"
+            raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
+        raise
+
+
+def _is_log(name: PurePosixPath) -> bool:
+    return name.suffix == ".log" and name.parts[-4:-3] == ("logs",)
+
+
+def _is_wanted(name: PurePosixPath) -> bool:
+    """Not the `._nodes.json` that macOS adds to an archive."""
+    return not name.name.startswith(".") and (_is_log(name) or name.suffix.lower() in _DOCUMENT_SUFFIXES)
+
+
+class _Yaml(yaml.CSafeLoader):
+    """Gives what the same objects would be in JSON: timestamps, keys and words like `no` stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+            raise UnreadableError("it has a YAML key that is not text")
+        return {key.value: self.construct_object(value) for key, value in node.value}
+
+
+for _tag, _pattern in _YAML_SCALARS.items():
+    _Yaml.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
 
 
 class _Tails(Mapping[LogKey, str]):
     """Logs that may have been saved by hand, each redacted when it is asked for. Most never are."""
 
     def __init__(self) -> None:
-        self.raw: dict[LogKey, bytes] = {}
+        self.raw: dict[LogKey, str] = {}
         self._read: dict[LogKey, str] = {}
 
     def __getitem__(self, key: LogKey) -> str:
         if key not in self._read:
-            self._read[key] = redact_log(self.raw[key].decode(errors="replace"))
+            self._read[key] = redact_log(self.raw[key])
         return self._read[key]
 
     def __iter__(self) -> Iterator[LogKey]:
@@ -92,31 +130,33 @@ class _Tails(Mapping[LogKey, str]):
 
 class _Loader:
     def __init__(self) -> None:
-        self._parser, self._logs = Parser(), _Tails()
+        self._parser, self._logs = Parser(files.MAX_VALUES, files.MAX_ALIASED_VALUES), _Tails()
         self._by_kind: dict[str, dict[tuple[str, str], Object]] = {}
         self._info: Object = {}
 
-    def add(self, name: PurePosixPath, read: Callable[[], bytes], *, alone: bool) -> None:
-        if name.name.startswith(".") and not alone:  # Such as the `._nodes.json` that macOS adds to an archive.
-            return
-        if name.suffix == ".log" and name.parts[-4:-3] == ("logs",):
+    def add(self, name: PurePosixPath, text: str) -> None:
+        if _is_log(name):
             container = name.stem.removesuffix(".previous")
             key = LogKey(name.parts[-3], name.parts[-2], container, container != name.stem)
-            self._logs.raw[key] = as_utf8(read())[-_LOG_TAIL_BYTES:]
-        elif alone or name.suffix.lower() in _DOCUMENT_SUFFIXES:
-            try:
-                for document in self._parse(name, read):
-                    self._take(document)
-            except BrokenError as problem:
-                raise BrokenError(f"in {str(name)[:200]!r}, {problem}") from None
+            self._logs.raw[key] = text[-_LOG_TAIL:]
+            return
+        try:
+            for document in self._parse(name, text):
+                self._take(document)
+        except UnreadableError as problem:
+            raise UnreadableError(f"in {str(name)[:200]!r}, {problem}") from None
+        except _SHAPE_ERRORS:
+            raise UnreadableError(f"in {str(name)[:200]!r}, a list or an event has a field of the wrong type") from None
 
-    def _parse(self, name: PurePosixPath, read: Callable[[], bytes]) -> list[Any]:
-        content = as_utf8(read())
-        if name.suffix.lower() != ".json" and not content[:99].translate(None, b" \r\n").startswith(b'{"'):
-            return self._parser.parse_yaml(content)
-        text = self._parser.checked_json(content)
-        del content  # It can be a third of the peak memory.
-        return parse_json(text)
+    def _parse(self, name: PurePosixPath, text: str) -> list[Any]:
+        try:
+            if name.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
+                return self._parser.json_documents(text)
+            return self._parser.yaml_documents(text, _Yaml)
+        except json.JSONDecodeError as problem:
+            raise UnreadableError(f"it is not valid JSON (line {problem.lineno})") from None
+        except (yaml.YAMLError, ValueError) as problem:
+            raise UnreadableError(f"it is not valid YAML{line_of(problem)}") from None
 
     def _take(self, document: Any) -> None:
         if isinstance(document, list):
@@ -140,22 +180,28 @@ class _Loader:
     def _take_all(self, items: Iterable[Any], head: Object) -> None:
         for given in items:
             if head and not isinstance(given, dict):
-                raise BrokenError(f"a {head['kind']}List has an item that is no object")
+                raise UnreadableError(f"a {head['kind']}List has an item that is no object")
             item = head | given if head and "kind" not in given else given
             if isinstance(item, dict) and "kind" in item and _is_the_kind_we_mean(item):
                 found = self._by_kind.setdefault(item["kind"], {})
                 name = _tidy(item).get("name") or str(len(found))
                 found[item["metadata"].get("namespace", ""), name] = item
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, path: Path) -> Snapshot:
         if not self._by_kind and "takenAt" not in self._info:
-            raise BrokenError("it has no Kubernetes objects. Make one with `gpu-platform snapshot -o PATH`")
-        by_kind = {kind: list(found.values()) for kind, found in self._by_kind.items()}
-        taken = _newest([self._info.get("takenAt")]) or _newest(set(_timestamps(by_kind))) or datetime.now(UTC)
-        version, served = (self._info.get("serverVersion") or {}).get("gitVersion"), self._info.get("apiVersions")
-        unseen = {kind: str(why) for kind, why in (self._info.get("unseen") or {}).items()}
-        api_versions = None if served is None else frozenset(map(str, served))
-        return Snapshot(by_kind, taken, unseen, self._logs, version and str(version), api_versions)
+            raise UnreadableError("it has no Kubernetes objects. Make one with `gpu-platform snapshot -o PATH`")
+        by_kind = {kind: list(items.values()) for kind, items in self._by_kind.items()}
+        try:
+            version = (self._info.get("serverVersion") or {}).get("gitVersion")
+            unseen = {kind: str(why) for kind, why in (self._info.get("unseen") or {}).items()}
+            served = self._info.get("apiVersions")
+            api_versions = None if served is None else frozenset(map(str, served))
+            taken = _newest([self._info.get("takenAt")])
+        except _SHAPE_ERRORS:
+            raise UnreadableError("its version or its snapshot.json has a field of the wrong type") from None
+        found = Snapshot(by_kind, datetime.now(UTC), unseen, self._logs, version and str(version), api_versions)
+        with naming_malformed_fields(found, path):
+            return replace(found, now=taken or _newest(set(_timestamps(by_kind))) or found.now)
 
 
 def _is_the_kind_we_mean(item: Object) -> bool:
@@ -171,11 +217,11 @@ def _tidy(item: Object) -> Object:
         item |= {old: item[new] for new, old in _NEW_EVENT_FIELDS.items() if new in item}
         item["message"] = redact_text(item.get("message") or "")
     elif not isinstance(item.get("metadata"), dict) or not isinstance(item["metadata"].get("name"), str):
-        raise BrokenError(f"a {str(item['kind'])[:60]!r} has no name")
+        raise UnreadableError(f"a {str(item['kind'])[:60]!r} has no name")
     metadata: Object = item["metadata"]
     for parent, key in ((item, "spec"), (item, "status"), (metadata, "labels"), (metadata, "annotations")):
         if key in parent and not isinstance(parent[key], dict) and parent.pop(key) and item["kind"] in KINDS:
-            raise BrokenError(f"the `{key}` of a {item['kind']} is not a map")
+            raise UnreadableError(f"the `{key}` of a {item['kind']} is not a map")
     return metadata
 
 

@@ -10,8 +10,9 @@ from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Target, resolve
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.cluster.transport import Patience, Transport
+from gpu_platform.cluster.transport import RetryPolicy, Transport
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.parsing import decode
 
 PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -22,8 +23,8 @@ _Objects = list[Object]
 class Client:
     """Safe to share between threads. Methods raise ApiError, UnreachableError or another CannotRunError."""
 
-    def __init__(self, target: Target, patience: Patience | None = None) -> None:
-        self._transport = Transport(target, patience or Patience())
+    def __init__(self, target: Target, retries: RetryPolicy | None = None) -> None:
+        self._transport = Transport(target, retries or RetryPolicy())
         self._served: dict[str, str] = {}
         self.server = self._transport.server
         self.context = target.context
@@ -88,11 +89,13 @@ class Client:
             kind, lambda api_version: self._json("DELETE", KINDS[kind].path(api_version, namespace, name), query)
         )
 
-    def logs(self, namespace: str, pod: str, container: str, previous: bool = False, *, hurry: bool = False) -> str:
+    def logs(
+        self, namespace: str, pod: str, container: str, previous: bool = False, *, best_effort: bool = False
+    ) -> str:
         """The last lines of a container's log, or of its run before this one."""
         query = {"container": container, "previous": str(previous).lower(), "tailLines": 200, "limitBytes": 2**20}
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
-        return self._transport.request("GET", path, query, accept="*/*", hurry=hurry).decode(errors="replace")
+        return decode(self._transport.request("GET", path, query, accept="*/*", best_effort=best_effort))
 
     def _in_served_version(self, kind: str, call: Callable[[str], _T]) -> _T | None:
         """Absence is never remembered: a CRD may arrive while a gate waits."""

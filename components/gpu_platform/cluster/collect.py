@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from gpu_platform.cluster import log_sample
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import CONNECTIONS
-from gpu_platform.cluster.documents import collector_paused
 from gpu_platform.cluster.errors import ApiError, UnreachableError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.redact import redact
@@ -46,7 +45,7 @@ def collect(
     Secrets are Helm's records, as metadata. ConfigMaps are those that ClusterPolicy names, so ask for both.
     `namespaces` narrows Pods, Events and ControllerRevisions. `progress` is given one line, from any thread.
     """
-    with closing(_Reading(client, progress)) as reading, collector_paused():
+    with closing(_Reading(client, progress)) as reading:
         wanted = [kind for kind in KINDS if kind not in _NOT_FOR_DOCTOR] if kinds is None else list(kinds)
         snapshot = reading.objects(wanted, namespaces)
         return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
@@ -120,7 +119,7 @@ class _Reading:
         why = "some nodes did not serve their logs"
         try:
             if time.monotonic() < deadline:
-                return redact_log(self._client.logs(*key, hurry=True))
+                return redact_log(self._client.logs(*key, best_effort=True))
         except UnreachableError:
             pass
         except ApiError as refusal:

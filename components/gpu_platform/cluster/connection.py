@@ -19,7 +19,21 @@ CONNECTIONS = 8
 """How many requests are worth sending at once."""
 
 
+class _UncheckedOnPurpose:
+    """Keeps urllib3 from warning at every request, without turning its warnings off for the whole process."""
+
+    is_verified = property(lambda self: True, lambda self, value: None)
+
+
 def pool(target: Target, key_pair: bytes | None) -> urllib3.PoolManager:
+    manager = _manager(target, key_pair)
+    if target.cluster.get("insecure-skip-tls-verify") is True:
+        host = manager.connection_from_url(target.server)
+        host.ConnectionCls = type("Connection", (_UncheckedOnPurpose, host.ConnectionCls), {})
+    return manager
+
+
+def _manager(target: Target, key_pair: bytes | None) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": CONNECTIONS, "block": True, "retries": False}
     if target.server.startswith("https:"):
         context = _tls(target.cluster, key_pair)
@@ -47,7 +61,6 @@ def _tls(cluster: Entry, key_pair: bytes | None) -> ssl.SSLContext:
         if cluster.get("insecure-skip-tls-verify") is True:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         elif authority := inline_or_file(cluster, "certificate-authority"):
             context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         else:

@@ -11,11 +11,13 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from gpu_platform.cluster.documents import BrokenError
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.parsing import UnreadableError, decode
 
 MAX_BYTES = 2 * 2**30
 MAX_FILES = 100_000
+MAX_VALUES = 60_000_000
+MAX_ALIASED_VALUES = 5_000_000
 MAX_RATIO = 500
 """Of an archive's content to its size, once the content passes 256 MiB."""
 
@@ -23,18 +25,22 @@ _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
 _TOO_LARGE = f"it is larger than the limit of {MAX_BYTES // 2**30} GiB"
 _TOO_MANY = f"it has more than the limit of {MAX_FILES:,} files"
 
-File = tuple[PurePosixPath, Callable[[], bytes]]
-"""A name inside the snapshot, and how to read it before the next is asked for."""
 
-
-def read(path: Path) -> Iterator[File]:
-    """Regular files only: a link could lead to anything on this machine."""
+def read(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
+    """The name and text of each wanted file. Regular files only: a link could lead to anything on this machine."""
     if path.is_dir():
-        yield from _within_limits(_walk(path), path)
-        return
+        for file in _within_limits(_walk(path)):
+            if wanted(name := PurePosixPath(file.relative_to(path))):
+                yield name, decode(file.read_bytes())
+    elif _is_archive(path):
+        yield from _read_archive(path, wanted)
+    else:
+        yield from ((PurePosixPath(file.name), decode(file.read_bytes())) for file in _within_limits([path]))
+
+
+def _is_archive(path: Path) -> bool:
     with path.open("rb") as file:
-        is_archive = file.read(2) == b"\x1f\x8b" or path.name.endswith(_ARCHIVE_SUFFIXES)
-    yield from _read_archive(path) if is_archive else _within_limits([path], path.parent)
+        return file.read(2) == b"\x1f\x8b" or path.name.endswith(_ARCHIVE_SUFFIXES)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -47,14 +53,13 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 
-def _within_limits(paths: Iterable[Path], root: Path) -> list[File]:
-    files: list[File] = []
-    total = 0
+def _within_limits(paths: Iterable[Path]) -> list[Path]:
+    files, total = [], 0
     for path in paths:
-        files.append((PurePosixPath(path.relative_to(root)), path.read_bytes))
+        files.append(path)
         total += path.stat().st_size
         if total > MAX_BYTES or len(files) > MAX_FILES:
-            raise BrokenError(_TOO_LARGE if total > MAX_BYTES else _TOO_MANY)
+            raise UnreadableError(_TOO_LARGE if total > MAX_BYTES else _TOO_MANY)
     return files
 
 
@@ -67,16 +72,16 @@ class _Bounded(gzip.GzipFile):
 
     def allow(self, size: int) -> None:
         if size > MAX_BYTES:
-            raise BrokenError(_TOO_LARGE)
+            raise UnreadableError(_TOO_LARGE)
         if size > self._most:
-            raise BrokenError(f"it expands past the limit of {MAX_RATIO} times its size")
+            raise UnreadableError(f"it expands past the limit of {MAX_RATIO} times its size")
 
     def read(self, size: int | None = -1) -> bytes:
         self.allow(self.tell() + size if size is not None and size >= 0 else MAX_BYTES + 1)
         return super().read(size)
 
 
-def _read_archive(path: Path) -> Iterator[File]:
+def _read_archive(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
     try:
         with _Bounded(path) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             total = 0
@@ -84,15 +89,15 @@ def _read_archive(path: Path) -> Iterator[File]:
                 stream.allow(total := total + member.size)
                 name = PurePosixPath(member.name.replace("\\", "/"))
                 if number > MAX_FILES:
-                    raise BrokenError(_TOO_MANY)
+                    raise UnreadableError(_TOO_MANY)
                 if name.is_absolute() or ".." in name.parts:
-                    raise BrokenError(f"the name {member.name[:200]!r} leads outside the archive")
-                if member.isfile() and (content := tar.extractfile(member)):
-                    yield name, [content.read()].pop  # Hands the bytes over, so that the reader can free them.
+                    raise UnreadableError(f"the name {member.name[:200]!r} leads outside the archive")
+                if member.isfile() and wanted(name) and (content := tar.extractfile(member)):
+                    yield name, decode(content.read())
             while stream.read(2**20):  # gzip checks its sum at the very end.
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
-        raise BrokenError("it is not a .tar.gz, or is damaged or cut short") from None
+        raise UnreadableError("it is not a .tar.gz, or is damaged or cut short") from None
 
 
 def check_free(path: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from gpu_platform.core.findings import CannotRunError, closest
+from gpu_platform.core.parsing import Parser, UnreadableError, line_of
 from gpu_platform.core.phrases import some
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -56,7 +57,8 @@ def _in_cluster() -> Target | None:
     host, token = os.environ.get("KUBERNETES_SERVICE_HOST"), SERVICE_ACCOUNT / "token"
     if not host or not token.exists():
         return None
-    address = f"{f'[{host}]' if ':' in host else host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
+    host = f"[{host}]" if ":" in host else host
+    address = f"{host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
     cluster = {"server": address, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
     return Target(cluster, {"tokenFile": str(token)})
 
@@ -73,11 +75,11 @@ def _read(file: Path) -> tuple[Entry, Path]:
 
 def _parse(content: str | bytes, what: str) -> Entry:
     try:
-        document = yaml.load(content, yaml.CSafeLoader)
+        document = Parser().yaml_document(content)
+    except UnreadableError as problem:
+        raise CannotRunError(f"{what} cannot be read: {problem}.") from None
     except (yaml.YAMLError, ValueError) as problem:
-        # The parser's own message quotes the line, which may hold a token.
-        mark = getattr(problem, "problem_mark", None)
-        raise CannotRunError(f"{what} is not valid YAML{f' (line {mark.line + 1})' if mark else ''}.") from None
+        raise CannotRunError(f"{what} is not valid YAML{line_of(problem)}.") from None
     if document and not isinstance(document, dict):
         raise CannotRunError(f"{what} is not a kubeconfig: it has no clusters, users and contexts.")
     return document or {}

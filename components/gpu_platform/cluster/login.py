@@ -1,7 +1,6 @@
 """Credentials from a kubeconfig's `user` entry, exec plugins included."""
 
 import base64
-import binascii
 import json
 import math
 import os
@@ -11,10 +10,12 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import quote
 
 from gpu_platform.cluster.kubeconfig import Entry, Target
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.parsing import decode
 
 _PLUGIN_SECONDS = 120
 _TOKEN_FILE_SECONDS = 60
@@ -35,7 +36,7 @@ def log_in(target: Target) -> Login:
     user = target.user
     key_pair = _pair(inline_or_file(user, "client-certificate"), inline_or_file(user, "client-key"))
     if user.get("tokenFile"):
-        content = _file(user["tokenFile"], "tokenFile").decode(errors="replace")
+        content = decode(_file(user["tokenFile"], "tokenFile"))
         return Login(_bearer(content), key_pair, time.time() + _TOKEN_FILE_SECONDS)
     if token := user.get("token") or ((user.get("auth-provider") or {}).get("config") or {}).get("id-token"):
         return Login(_bearer(token), key_pair)
@@ -47,12 +48,27 @@ def log_in(target: Target) -> Login:
     return Login(None, key_pair)
 
 
+def impersonation(user: Entry) -> list[tuple[str, str]]:
+    """The headers for `as`, `as-uid`, `as-groups` and `as-user-extra`."""
+    extra = user.get("as-user-extra") or {}
+    if not isinstance(extra, dict):
+        raise CannotRunError("The kubeconfig's `as-user-extra` must be a map of lists.")
+    wanted = {"User": user.get("as"), "Uid": user.get("as-uid"), "Group": user.get("as-groups")}
+    wanted |= {f"Extra-{quote(str(key), safe='')}": values for key, values in extra.items()}
+    return [
+        (f"Impersonate-{name}", str(value))
+        for name, values in wanted.items()
+        for value in (values if isinstance(values, list) else [values])
+        if value not in (None, "")
+    ]
+
+
 def inline_or_file(entry: Entry, key: str) -> bytes | None:
     """The content of `KEY-data`, or else of the file that `KEY` names."""
     if data := entry.get(f"{key}-data"):
         try:
             return base64.b64decode(str(data))
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise CannotRunError(f"The kubeconfig's `{key}-data` is not base64. Get a fresh kubeconfig.") from None
     return _file(entry[key], key) if entry.get(key) else None
 
@@ -80,9 +96,10 @@ def _from_plugin(plugin: Entry, cluster: Entry) -> Login:
     try:
         status = json.loads(printed)["status"]
         token, expiry = status.get("token"), status.get("expirationTimestamp")
-        key_pair = _pair(*((status.get(key) or "").encode() for key in ("clientCertificateData", "clientKeyData")))
+        certificate, key = status.get("clientCertificateData") or "", status.get("clientKeyData") or ""
+        key_pair = _pair(certificate.encode(), key.encode())
         expires = datetime.fromisoformat(expiry).timestamp() - _EXPIRY_MARGIN_SECONDS if expiry else math.inf
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         token = key_pair = None
     if not token and not key_pair:
         raise CannotRunError(f"The kubeconfig's login command `{plugin['command']}` printed no ExecCredential.")
@@ -114,10 +131,7 @@ def _run(plugin: Entry, cluster: Entry) -> bytes:
     except subprocess.TimeoutExpired:
         raise CannotRunError(f"The kubeconfig's login command `{command}` did not finish. Log in again.") from None
     if done.returncode:
-        said = (
-            " ".join(redact_text((done.stderr or b"").decode(errors="replace")).split())[-300:]
-            or f"exit {done.returncode}"
-        )
+        said = " ".join(redact_text(decode(done.stderr or b"")).split())[-300:] or f"exit {done.returncode}"
         raise CannotRunError(f"The kubeconfig's login command `{command}` failed ({said}). Log in again.")
     return done.stdout
 

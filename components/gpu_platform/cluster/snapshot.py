@@ -100,5 +100,5 @@ def _record(metadata: Object) -> HelmRelease | None:
     with suppress(ValueError):
         stamps.append(int(datetime.fromisoformat(str(metadata.get("creationTimestamp"))).timestamp()))
     status = labels.get("status", "unknown")
-    namespace = metadata.get("namespace", "")
+    namespace = metadata.get("namespace") or ""
     return HelmRelease(labels["name"], namespace, int(labels["version"]), status, max(stamps, default=None))

@@ -16,14 +16,14 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 from gpu_platform.cluster import connection
 from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
 from gpu_platform.cluster.kubeconfig import Target
-from gpu_platform.cluster.login import Login, log_in
+from gpu_platform.cluster.login import Login, impersonation, log_in
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import CannotRunError
 
 
 @dataclass(frozen=True)
-class Patience:
-    """In seconds. A server that has answered before is probably restarting; one that never has is probably absent."""
+class RetryPolicy:
+    """Seconds to keep trying. A server that has answered is probably restarting, and one that never has is absent."""
 
     first_contact: float = 1.5
     restart: float = 20
@@ -33,12 +33,13 @@ class Patience:
 class Transport:
     """Safe to share between threads."""
 
-    def __init__(self, target: Target, patience: Patience) -> None:
+    def __init__(self, target: Target, retries: RetryPolicy) -> None:
         self._target = target
-        self._patience = patience
+        self._retries = retries
         self._lock = threading.Lock()
         self._session: tuple[Login, urllib3.PoolManager] | None = None
         self._answered = False
+        self._impersonation = impersonation(target.user)
         scheme, _, rest = target.server.partition("://")
         self.server = f"{scheme}://{rest.rpartition('@')[2]}"
 
@@ -50,23 +51,22 @@ class Transport:
         body: Any = None,
         accept: str = "application/json",
         *,
-        hurry: bool = False,
+        best_effort: bool = False,
     ) -> bytes:
-        """The body of a successful answer. Options that are None are left out. In a `hurry`, it does not wait long."""
+        """The body of a successful answer. Options that are None are left out. With `best_effort`, it gives up soon."""
         options = urlencode({key: value for key, value in query.items() if value is not None})
-        url = f"{self.server}{path}{'?' * bool(options)}{options}"
+        url = f"{self.server}{path}?{options}".removesuffix("?")
         began = time.monotonic()
         first_failure: float | None = None
         for attempt in count():
-            pause = min(self._patience.first_pause * 2**attempt, 2)
+            pause = min(self._retries.first_pause * 2**attempt, 2)
             try:
-                response = self._authorised(method, url, body, accept, 60 if self._answered and not hurry else 10)
+                response = self._authorised(method, url, body, accept, 60 if self._answered and not best_effort else 10)
             except (HTTPError, OSError, ValueError) as problem:
                 failure: CannotRunError = self._explain(problem)
                 # A create that may have arrived is not sent twice.
-                again = isinstance(failure, UnreachableError) and (
-                    method != "POST" or isinstance(problem, ConnectTimeoutError)
-                )
+                safe = method != "POST" or isinstance(problem, ConnectTimeoutError)
+                again = safe and isinstance(failure, UnreachableError)
             else:
                 if response.status < 300:
                     return response.data
@@ -75,8 +75,8 @@ class Transport:
                 pause = max(pause, min(int(asked), 10)) if asked.isdecimal() else pause
                 again = _worth_repeating(method, response.status, attempt)
             first_failure = first_failure or time.monotonic()
-            patient = self._answered and not hurry
-            give_up = first_failure + self._patience.restart if patient else began + self._patience.first_contact
+            persist = self._answered and not best_effort
+            give_up = first_failure + self._retries.restart if persist else began + self._retries.first_contact
             if not again or time.monotonic() + pause > give_up:
                 break
             time.sleep(pause)
@@ -119,10 +119,7 @@ class Transport:
         headers = urllib3.HTTPHeaderDict({"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "gpu-platform"})
         if login.authorization:
             headers["Authorization"] = login.authorization
-        if user := self._target.user.get("as"):
-            headers["Impersonate-User"] = user
-            for group in self._target.user.get("as-groups") or ():
-                headers.add("Impersonate-Group", group)
+        headers.extend(self._impersonation)
         return headers
 
     def _login_refused(self) -> CannotRunError:

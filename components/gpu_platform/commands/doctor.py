@@ -29,11 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     plan, of_settings = _plan(options)
     snapshot = _snapshot(options)
-    with archive.blamed(options.snapshot):
+    with archive.naming_malformed_fields(snapshot, options.snapshot):
         case = Case.of(Fleet(snapshot, plan))
         found = diagnose(case, of_settings)
-    broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
-    if not options.json and (stages := table.render(case, broken)):
+        broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
+        stages = "" if options.json else table.render(case, broken)
+    if stages:
         print(output.inert(stages), end="\n\n")
     all_clear = "No fault found in what was checked." if found else "No fault found."
     return output.findings(found, as_json=options.json, all_clear=all_clear)

@@ -12,14 +12,18 @@ _CREDENTIAL_KEY = re.compile(
     r"(password|passwd|passphrase|token|credentials|dsn|clientsecret|webhookurl|slackapiurl"
     r"|(api|secret|secretaccess|private|routing|service|licen[cs]e)key)$"
 )
-_SECRET_URL = re.compile(r"://([^/\s:@]*:[^/\s@]+@|hooks\.slack\.com/\S)")
+_SECRET_URL = re.compile(r"://([^/\s:]*:[^/\s]+@|hooks\.slack\.com/\S)")
+_PROXY_LOGIN = re.compile(r"(\w+://)?+[^:]*:.+@")
+"""A proxy may be given with no scheme, and people leave a `/` in its password unescaped."""
 
 
 def is_credential(key: str, value: object) -> bool:
     """Whether a value should be kept secret, going by its key, or by a URL that grants access."""
     if not is_output(value) and not (isinstance(value, str) and value):
         return False
-    return bool(_CREDENTIAL_KEY.search(fold(key)) or (isinstance(value, str) and _SECRET_URL.search(value)))
+    text, name = value if isinstance(value, str) else "", fold(key)
+    is_proxy_login = name.endswith("proxy") and _PROXY_LOGIN.match(text)
+    return bool(_CREDENTIAL_KEY.search(name) or _SECRET_URL.search(text) or is_proxy_login)
 
 
 def mark_credentials(tree: Any, key: str = "") -> Any:

@@ -12,6 +12,7 @@ import yaml
 
 from gpu_platform.core.findings import CannotRunError, Finding, FindingsError, closest, error
 from gpu_platform.core.leaves import Secret
+from gpu_platform.core.parsing import Parser, UnreadableError, within_depth
 from gpu_platform.core.validation import leaves_by_key
 
 PROJECT = "gpu-platform"
@@ -139,7 +140,7 @@ def read(path: Path) -> StackFile:
 def _document(path: Path) -> dict[str, Any]:
     try:
         content = path.read_bytes()
-        document = _unread_secrets(yaml.load(content, _Loader) or {})
+        document = _unread_secrets(Parser().yaml_document(content, _Loader) or {})
     except OSError as problem:
         names = (StackFile(file, {}).name for file in Path().glob("Pulumi.*"))
         stacks = ", ".join(sorted(filter(None, names))) or "none"
@@ -151,8 +152,9 @@ def _document(path: Path) -> dict[str, Any]:
         raise _unreadable(path, "this is not UTF-8 text.", "Save it as UTF-8.") from None
     except (ValueError, LookupError, OverflowError):
         raise _unreadable(path, "a value is not the number or bool that it seems.", "Put it in quotes.") from None
-    except RecursionError:
-        raise _unreadable(path, "an anchor contains itself.", "Remove the alias inside it.") from None
+    except UnreadableError as problem:
+        fix = "Use fewer aliases and levels, and quote text that starts with `*`."
+        raise _unreadable(path, f"{problem}.", fix) from None
     if not isinstance(document, dict) or not isinstance(document.get("config") or {}, dict):
         raise _unreadable(path, "this is not a stack file.", "It needs a `config:` map of `gpu-platform:` keys.")
     return document
@@ -176,8 +178,8 @@ def _unreadable(path: Path, cause: str, fix: str) -> FindingsError:
 
 def _decoded(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return json.loads(value)
+        with suppress(ValueError, RecursionError, UnreadableError):  # As text, it is refused for its type.
+            return within_depth([json.loads(value)])[0]
     return value
 
 

@@ -8,10 +8,8 @@ from datetime import UTC, datetime
 
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from gpu_platform.cluster import documents, files
+from gpu_platform.cluster import files
 from gpu_platform.cluster.archive import load
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import item
@@ -157,22 +155,26 @@ def test_a_bomb_is_refused_from_its_header(tmp_path, entry, size, words):
     assert words in message or (entry == tarfile.XHDTYPE and "cut short" in message)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(files, "MAX_FILES"), (files, "MAX_BYTES"), (documents, "MAX_VALUES")])
-def test_limits_are_on_the_whole_snapshot(tmp_path, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 20)
+@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_BYTES", "MAX_VALUES"])
+def test_limits_are_on_the_whole_snapshot(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(files, limit, 20)
     contents = {f"{index}.json": b"[1,2]" for index in range(21)}
     assert "the limit of" in refusal(folder(tmp_path / "folder", contents))
     assert "the limit of" in refusal(tar_gz(tmp_path / "a.tar.gz", contents))
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.text('[]{}"\\a', max_size=12), st.integers(1, 40), st.sampled_from([100, 101]))
-def test_brackets_inside_strings_are_not_nesting(text, chunk, depth):
-    content = f"{'[' * depth}{json.dumps(text * 20)}{']' * depth}"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(documents, "_CHUNK", chunk)
-        if depth <= documents.MAX_DEPTH:
-            assert documents.Parser().checked_json(content.encode()) == content
-        else:
-            with pytest.raises(documents.BrokenError):
-                documents.Parser().checked_json(content.encode())
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+@pytest.mark.parametrize("text", ["", '[[{"', "\\"])
+def test_nesting_is_allowed_up_to_the_limit_and_brackets_inside_strings_do_not_count(tmp_path, name, text):
+    def nested(depth):
+        return folder(tmp_path, {"nodes.json": LIST, name: f"{'[' * depth}{json.dumps(text * 200)}{']' * depth}"})
+
+    assert load(nested(100)).objects("Node") == NODES
+    assert "nests deeper than the limit of 100" in refusal(nested(101))
+
+
+def test_yaml_means_what_the_same_json_would(tmp_path):
+    data = "{<<: &base {a: 1.5, b: 0}, b: -2, 1: no, on: 0755, time: 18:00, day: 2026-01-02, none: , flag: true}"
+    snapshot = load(folder(tmp_path, {"a.yaml": f"kind: ConfigMap\nmetadata: {{name: a}}\ndata: {data}"}))
+    texts = {"1": "no", "on": "0755", "time": "18:00", "day": "2026-01-02"}
+    assert snapshot.objects("ConfigMap")[0]["data"] == {"a": 1.5, "b": -2, "none": None, "flag": True} | texts

@@ -101,7 +101,7 @@ def test_a_login_page_is_not_taken_for_an_empty_cluster(api):
 @pytest.mark.parametrize("command", [["verify"], ["snapshot", "-o", "saved"]])
 def test_an_unreachable_cluster_is_one_line_and_exit_2(command, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(transport.Patience.__init__, "__defaults__", (0, 0, 0))
+    monkeypatch.setattr(transport.RetryPolicy.__init__, "__defaults__", (0, 0, 0))
     with FakeApi() as gone:
         flags = gone.flags(tmp_path)
     assert main([*command, *flags]) == 2

@@ -81,6 +81,7 @@ def test_a_client_certificate_may_be_inline_or_come_from_a_plugin(api, tmp_path)
     assert [api.client(user).server_version() for user in (inline, from_plugin)] == [VERSION] * 2
 
 
+@pytest.mark.filterwarnings("error::urllib3.exceptions.InsecureRequestWarning")
 def test_the_servers_name_is_checked_unless_the_kubeconfig_says_otherwise():
     with FakeApi(name="kubernetes.test") as api:
         with pytest.raises(CannotRunError, match="is not trusted") as refusal:
@@ -105,6 +106,20 @@ def test_a_plugin_runs_again_once_its_token_has_expired(api, tmp_path):
     client.server_version()
     client.server_version()
     assert len(runs(tmp_path)) == len(api.calls) == 2
+
+
+def test_impersonation_sends_the_user_with_its_uid_groups_and_extras(api):
+    extra = {"example.test/scopes": ["view", "debug"]}
+    api.client({"token": TOKEN, "as": "sam", "as-uid": 7, "as-groups": ["ml", "ops"], "as-user-extra": extra}).list(
+        "Pod"
+    )
+    sent = api.calls[0].headers
+    assert {name: sent.get_all(name) for name in sent if name.startswith("Impersonate")} == {
+        "Impersonate-User": ["sam"],
+        "Impersonate-Uid": ["7"],
+        "Impersonate-Group": ["ml", "ops"],
+        "Impersonate-Extra-example.test%2Fscopes": ["view", "debug"],
+    }
 
 
 def test_proxy_url_is_used(api):
@@ -147,6 +162,7 @@ def test_no_proxy_may_hold_ranges_and_domains(monkeypatch, host, proxied):
     [
         ({"token": "hush-expired"}, {}, "refused the login, which may have expired"),
         ({"token": "hush\nbroken"}, {}, "stray character"),
+        ({"token": "hush", "as-user-extra": ["a"]}, {}, "`as-user-extra` must be a map of lists"),
         ({"tokenFile": "absent"}, {}, "the kubeconfig's `tokenFile`: No such file"),
         ({"client-certificate-data": "aHVzaA==", "client-key-data": "aHVzaA=="}, {}, "is damaged"),
         ({"client-certificate-data": "hush1"}, {}, "is not base64"),

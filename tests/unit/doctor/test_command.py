@@ -5,8 +5,11 @@ import json
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gpu_platform.cli import main
+from gpu_platform.doctor import diagnosis
 from support.clusters import Cluster
 from support.samples import ROOT
 
@@ -63,6 +66,30 @@ def test_a_malformed_object_gives_one_line_and_exit_2(doctor):
     cluster.nodes["gpu-1"]["spec"]["taints"] = ["dedicated"]
     status, out, err = doctor(cluster)
     assert (status, out, err.count("\n")) == (2, "", 1)
+    assert "Node 'gpu-1' needs a map at 'spec.taints[0]'" in err
+
+
+def test_a_bug_in_a_rule_is_not_blamed_on_the_snapshot(doctor, monkeypatch):
+    cluster = Cluster(on=["dra"]).fail("driver", log="?")
+    cluster.nodes["gpu-1"]["status"]["conditions"][0]["lastProbeTime"] = None  # The API server does send nulls.
+    monkeypatch.setattr(diagnosis, "RUNNING", [lambda case: {}["ours"]])
+    with pytest.raises(KeyError, match="ours"):
+        doctor(cluster)
+
+
+def fields_of(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
+        yield tree, key
+        yield from fields_of(value)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.randoms(use_true_random=True), st.sampled_from([None, "x", 7, ["x"], {"x": "y"}]))
+def test_no_wrong_field_in_a_snapshot_ends_in_a_traceback(tmp_path_factory, chance, wrong):
+    cluster = Cluster(on=["dra"]).fail("driver", nodes=["gpu-2"], log="?")
+    parent, key = chance.choice(list(fields_of(cluster.objects)))
+    parent[key] = wrong
+    assert main(["doctor", "--snapshot", str(cluster.write(tmp_path_factory.mktemp("snapshot")))]) in (0, 1, 2)
 
 
 def codes_in_the_source():

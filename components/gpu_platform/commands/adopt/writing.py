@@ -12,6 +12,7 @@ from gpu_platform.commands.adopt.proposal import Proposal
 from gpu_platform.core.credentials import secrets_in
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import SECRET, Secret
+from gpu_platform.core.parsing import Parser, UnreadableError, decode
 from gpu_platform.core.secrets import set_command
 from gpu_platform.core.validation import key_path
 from gpu_platform.core.values import dig
@@ -72,11 +73,11 @@ def _without_secrets(tree: Any) -> Any:
 def refuse_to_overwrite(path: Path) -> None:
     """`pulumi stack init` leaves a file that holds only its encryption settings. That one can be added to."""
     try:
-        text = path.read_text()
-        document = yaml.safe_load(text)
+        text = path.read_text("utf-8-sig")  # We could not append to any other encoding.
+        document = Parser().yaml_document(text)
     except FileNotFoundError:
         return
-    except (OSError, ValueError, yaml.YAMLError):
+    except (OSError, ValueError, UnreadableError, yaml.YAMLError):
         text, document = "", None
     if not (isinstance(document, dict) and document and set(document) <= ENCRYPTION_KEYS and not text.startswith("{")):
         raise CannotRunError(
@@ -88,8 +89,8 @@ def write(path: Path, text: str) -> None:
     refuse_to_overwrite(path)
     try:
         is_new = not path.exists()
-        with path.open("x" if is_new else "a") as file:
-            file.write(text if is_new or path.read_text().endswith("\n") else f"\n{text}")
+        with path.open("x" if is_new else "a", encoding="utf-8") as file:
+            file.write(text if is_new or path.read_bytes().endswith(b"\n") else f"\n{text}")
     except OSError as problem:
         raise CannotRunError(f"Cannot write {path}: {problem.strerror}.") from None
 
@@ -116,5 +117,5 @@ def _set(key: str, value: str, path: Path, stack: str) -> str | None:
         done = subprocess.run(command, input=f"{value}\n".encode(), capture_output=True, timeout=120, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return "`pulumi` could not be run"
-    said = " ".join(done.stderr.decode(errors="replace").replace(value, SECRET).split()).removeprefix("error: ")
+    said = " ".join(decode(done.stderr).replace(value, SECRET).split()).removeprefix("error: ")
     return f"Pulumi said: {said.rstrip('.')}" if done.returncode else None

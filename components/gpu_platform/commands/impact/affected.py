@@ -40,7 +40,7 @@ class GpuPod:
         return ", ".join([*self.requests, *(f"claim {claim}" for claim in self.claims)])
 
 
-class Fleet:
+class GpuWork:
     """A cluster's GPU nodes and running GPU pods."""
 
     def __init__(self, snapshot: Snapshot) -> None:

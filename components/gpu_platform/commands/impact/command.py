@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpu_platform.cluster import archive
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
@@ -46,7 +47,9 @@ def run(options: Namespace) -> int:
         raise CannotRunError(f"--max-bytes leaves no room for a report. Give {markdown.LEAST_BYTES} or more.")
     if options.snapshot and (options.kubeconfig or options.context):
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
-    report = Report.of(_preview(options), _fleet(options))
+    previewed, snapshot = _preview(options), _snapshot(options)
+    with archive.naming_malformed_fields(snapshot, options.snapshot):
+        report = Report.of(previewed, affected.GpuWork(snapshot) if snapshot else None)
     if options.json:
         output.print_json(report.as_json())
     elif options.markdown:
@@ -71,11 +74,10 @@ def _preview(options: Namespace) -> preview.Preview:
     return preview.parse(sys.stdin.buffer.read(), "Standard input")
 
 
-def _fleet(options: Namespace) -> affected.Fleet | None:
+def _snapshot(options: Namespace) -> Snapshot | None:
     if options.snapshot:
-        with archive.blamed(options.snapshot):
-            return affected.Fleet(archive.load(options.snapshot))
+        return archive.load(options.snapshot)
     if options.cluster or options.kubeconfig or options.context:
         with status_line() as show:
-            return affected.Fleet(collect(common.client(options), affected.KINDS, logs=False, progress=show))
+            return collect(common.client(options), affected.KINDS, logs=False, progress=show)
     return None

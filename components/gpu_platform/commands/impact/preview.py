@@ -1,6 +1,5 @@
 """Reading what `pulumi preview --json` prints, or running it."""
 
-import codecs
 import json
 import re
 import subprocess
@@ -16,6 +15,7 @@ from gpu_platform.commands.impact.diff import parse_path
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import UNKNOWN
 from gpu_platform.core.leaves import SECRET, map_leaves
+from gpu_platform.core.parsing import MAX_DEPTH, UnreadableError, decode, within_depth
 from gpu_platform.core.values import KeyPath
 
 _UNKNOWN_IN_PULUMI = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
@@ -95,10 +95,13 @@ class Preview:
 
 def parse(data: bytes, source: str) -> Preview:
     """`source` names where the data came from, for messages."""
-    text = _decoded(data)
+    text = decode(data)
     try:
-        document = _Document.model_validate(_find_document(text))
-    except (ValidationError, RecursionError):
+        document = _Document.model_validate(within_depth([_find_document(text)])[0])
+    except (UnreadableError, RecursionError):
+        cause = f"nests deeper than the limit of {MAX_DEPTH} levels"
+        raise CannotRunError(f"{source} {cause}. Make one with `pulumi preview --json`.") from None
+    except ValidationError:
         cause = "is not a whole Pulumi preview" if text.strip() else "is empty"
         raise CannotRunError(f"{source} {cause}. Make one with `pulumi preview --json`.") from None
     errors = [_plain(entry.message) for entry in document.diagnostics or () if entry.severity == "error"]
@@ -118,7 +121,7 @@ def run(stack: str | None, config: Path | None) -> Preview:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as problem:
         raise CannotRunError(f"Cannot run `pulumi`: {problem.strerror}. Install it, or give a saved preview.") from None
-    complaints = [_plain(line) for line in _decoded(done.stderr).splitlines() if "error" in line.lower()]
+    complaints = [_plain(line) for line in decode(done.stderr).splitlines() if "error" in line.lower()]
     complaint = " ".join(complaints) or f"it exited with code {done.returncode}."
     try:
         preview = parse(done.stdout, "What `pulumi preview` printed")
@@ -127,12 +130,6 @@ def run(stack: str | None, config: Path | None) -> Preview:
             raise CannotRunError(f"`pulumi preview` could not run: {complaint}") from None
         raise
     return Preview(preview.steps, (complaint,)) if done.returncode and not preview.errors else preview
-
-
-def _decoded(data: bytes) -> str:
-    """Windows PowerShell saves a command's output as UTF-16."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]
-    return data.decode(json.detect_encoding(data) if is_wide else "utf-8-sig", errors="replace")
 
 
 def _find_document(text: str) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_platform.commands.impact import pacing
-from gpu_platform.commands.impact.affected import Fleet, GpuPod
+from gpu_platform.commands.impact.affected import GpuPod, GpuWork
 from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.preview import Preview
 from gpu_platform.commands.impact.resources import assess
@@ -30,10 +30,10 @@ class Report:
     """The most severe first."""
     is_complete: bool
     left_out: int
-    fleet: Fleet | None
+    fleet: GpuWork | None
 
     @classmethod
-    def of(cls, preview: Preview, fleet: Fleet | None = None) -> "Report":
+    def of(cls, preview: Preview, fleet: GpuWork | None = None) -> "Report":
         assessment = assess(preview)
         changes = sorted(assessment.changes, key=lambda change: -severity(change.verdict))
         return cls(preview.stack, changes, not preview.errors, assessment.left_out, fleet)

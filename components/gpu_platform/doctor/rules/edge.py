@@ -82,7 +82,7 @@ def issuers(case: Case) -> Iterator[Hit]:
         if is_true(ready):
             continue
         subjects, said = [title(issuer), *_dependants(fleet, issuer)], explanation(ready)
-        placeholder = "letsencrypt" in acme.get("server", "") and _PLACEHOLDER.search(acme.get("email") or "")
+        placeholder = "letsencrypt" in (acme.get("server") or "") and _PLACEHOLDER.search(acme.get("email") or "")
         if _BAD_CONTACT.search(said) or placeholder:
             yield EMAIL.hit(subjects, said or f"the address is {acme.get('email')}")
         elif ready or fleet.age(created(issuer)) > STUCK_AFTER:

@@ -202,5 +202,6 @@ def _operator_version(fleet: Fleet) -> str:
     for workload in fleet.workloads.get(roles.OPERATOR, ()):
         if workload.count("updatedReplicas") and not workload.count("unavailableReplicas"):
             chart = labels_of(workload.raw).get("helm.sh/chart", "").removeprefix("gpu-operator-")
-            return chart or tag(workload.pod_spec["containers"][0].get("image", ""))
+            images = (container.get("image") or "" for container in workload.pod_spec.get("containers") or ())
+            return chart or tag(next(images, ""))
     return ""

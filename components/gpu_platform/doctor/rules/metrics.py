@@ -101,7 +101,7 @@ def scraping(case: Case) -> Iterator[Hit]:
 def _finds_exporter(fleet: Fleet, monitor: Object) -> bool:
     spec = monitor.get("spec") or {}
     services = [item for item in fleet.snapshot.objects("Service") if "dcgm-exporter" in name_of(item)]
-    if not services or "endpoints" not in spec:
+    if not services or spec.get("endpoints") is None:
         return "dcgm" in f"{name_of(monitor)} {spec.get('selector')}"
     namespaces = at(spec, "namespaceSelector", "matchNames") or [namespace_of(monitor)]
     ports = {endpoint.get("port") for endpoint in spec["endpoints"]}

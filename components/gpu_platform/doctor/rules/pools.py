@@ -9,6 +9,7 @@ import yaml
 
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
 from gpu_platform.doctor.hits import Cause, Hit
@@ -99,8 +100,8 @@ def _data(fleet: Fleet, config: Mapping[str, Any]) -> Mapping[str, Any]:
 def mig_configs(fleet: Fleet, config: Mapping[str, Any]) -> dict[str, Any]:
     """The entries of each layout in `migManager.config`."""
     try:
-        configs = dig(yaml.safe_load(str(_data(fleet, config).get("config.yaml"))), "mig-configs")
-    except yaml.YAMLError:
+        configs = dig(Parser().yaml_document(str(_data(fleet, config).get("config.yaml"))), "mig-configs")
+    except (UnreadableError, yaml.YAMLError, ValueError):
         return {}
     return {str(name): entries for name, entries in configs.items()} if isinstance(configs, Mapping) else {}
 

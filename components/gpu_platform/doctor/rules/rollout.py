@@ -103,7 +103,7 @@ def unapplied(fleet: Fleet) -> Iterator[str]:
 def _differences(fleet: Fleet, role: Role, workload: Workload) -> Iterator[str]:
     get, pod = fleet.setup.get, workload.pod_spec
     version = str(get(f"{role.section}.version", "")).removeprefix("sha256:")
-    if not any(version in tag(container.get("image", "")) for container in pod.get("containers") or ()):
+    if not any(version in tag(container.get("image") or "") for container in pod.get("containers") or ()):
         yield "image"
     if not get("daemonsets.labels", {}).items() <= labels_of(at(workload.raw, "spec", "template")).items():
         yield "chart version or label"

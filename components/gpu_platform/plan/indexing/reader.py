@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from gpu_platform.core.parsing import decode
 from gpu_platform.core.values import KeyPath, dig, merge, nest
 from gpu_platform.plan.indexing import schemas, templates
 from gpu_platform.plan.indexing.index import ANY_KEY, ITEM, PARTIAL, STRICT, ImageSlot, Index, Shape, type_of
@@ -127,7 +128,7 @@ def _reads(member: _Member) -> Iterator[tuple[KeyPath, templates.Use]]:
     """Values count too, as charts run some of them through `tpl`."""
     texts = [*member.chart.under("templates/").values(), *member.chart.under("files/").values()]
     defaults = json.dumps(member.chart.document("values.yaml"), default=str).replace('\\"', '"')
-    for text in [*(text.decode(errors="replace") for text in texts), defaults]:
+    for text in [*(decode(text) for text in texts), defaults]:
         for path, use in templates.reads(text):
             if path:
                 yield (*member.prefix, *path), use

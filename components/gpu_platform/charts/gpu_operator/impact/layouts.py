@@ -7,7 +7,9 @@ from typing import Any
 import yaml
 
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, WHOLE_GPUS
+from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import Edit, Scope, Side
+from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig, merge, nest
 
 NO_MIG = WHOLE_GPUS[MIG_LABEL]
@@ -66,6 +68,8 @@ def mps_configs(side: Side) -> tuple[str, ...]:
 
 def _parse(text: Any) -> Any:
     try:
-        return json.loads(json.dumps(yaml.safe_load(text), default=str)) if isinstance(text, str) else None
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError):
+        return json.loads(json.dumps(Parser().yaml_document(text), default=str)) if isinstance(text, str) else None
+    except UnreadableError as problem:
+        raise CannotRunError(f"Cannot judge a MIG or sharing config in the preview: {problem}. Simplify it.") from None
+    except (yaml.YAMLError, ValueError, TypeError):
         return None

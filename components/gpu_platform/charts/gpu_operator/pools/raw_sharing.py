@@ -9,6 +9,7 @@ from gpu_platform.charts.gpu_operator.pools import offer
 from gpu_platform.charts.gpu_operator.pools.models import MOST_MPS_CLIENTS
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.validation import key_path
 from gpu_platform.core.values import dig
 
@@ -32,8 +33,8 @@ def resource_name(values: Mapping[str, Any]) -> str:
 
 def _sharing(text: Any) -> Any:
     try:
-        return dig(yaml.safe_load(text), "sharing") if isinstance(text, str) else None
-    except yaml.YAMLError as invalid:
+        return dig(Parser().yaml_document(text), "sharing") if isinstance(text, str) else None
+    except (UnreadableError, yaml.YAMLError, ValueError) as invalid:
         return invalid
 
 
@@ -43,7 +44,9 @@ def _resources(sharing: Any, way: str) -> list[Any]:
 
 
 def _faults(sharing: Any, strategy: str) -> Iterator[str]:
-    if isinstance(sharing, yaml.YAMLError):
+    if isinstance(sharing, UnreadableError):
+        yield f"{sharing}."
+    elif isinstance(sharing, Exception):
         yield "this is not YAML, so the device plugin would not start."
     sliced, mps = _resources(sharing, "timeSlicing"), _resources(sharing, "mps")
     if mps and sliced:

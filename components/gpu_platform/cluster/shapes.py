@@ -1,0 +1,103 @@
+"""The types of the fields that we read. An API server keeps to them, but a snapshot may have been edited by hand."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_platform.cluster.snapshot import Snapshot
+
+# A shape is a type, a list of one shape, or a map of shapes. `*` is every key of a map, and `!` marks a required one.
+_TEXTS = {"*": str}
+_SELECTOR = {"matchLabels": _TEXTS, "matchExpressions": [{"key!": str, "values": [str]}]}
+_TOLERATIONS = [_TEXTS | {"tolerationSeconds": int}]
+_ENV = [{"name!": str, "value": str}]
+_METADATA = {
+    "namespace": str,
+    "labels": _TEXTS,
+    "annotations": _TEXTS,
+    "generation": int,
+    "ownerReferences": [{"name": str}],
+}
+_CONTAINERS = [{"name": str, "image": str, "env": _ENV, "resources": {"limits": dict, "requests": dict}}]
+_NODE_TERMS = {"nodeSelectorTerms": [_SELECTOR | {"matchFields": [{"values": [str]}]}]}
+_POD_SPEC = {
+    "containers": _CONTAINERS,
+    "initContainers": _CONTAINERS,
+    "nodeName": str,
+    "nodeSelector": _TEXTS,
+    "tolerations": _TOLERATIONS,
+    "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": _NODE_TERMS}},
+    "volumes": [{"name": str, "hostPath": _TEXTS, "configMap": {"name": str}}],
+    "resourceClaims": [_TEXTS],
+}
+_STATE = {"*": {"reason": str, "startedAt": str, "finishedAt": str}}
+_STATUSES = [{"name": str, "image": str, "restartCount": int, "state": _STATE, "lastState": _STATE}]
+_POD_STATUS = {"containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES, "resourceClaimStatuses": [_TEXTS]}
+_WORKLOAD = {
+    "spec": {"template": {"metadata": _METADATA, "spec": _POD_SPEC}, "updateStrategy": {"rollingUpdate": dict}},
+    "status": {"*": int, "conditions": list},
+}
+_OPERAND = {"env": _ENV, "config": {"name": str}, "serviceMonitor": dict, "tolerations": _TOLERATIONS, "labels": _TEXTS}
+_DEVICE = {"attributes": {"*": {"string": str}}}
+_SOLVER = {"http01": {"ingress": {"class": str, "ingressClassName": str}}}
+_ISSUER = {"spec": {"acme": {"server": str, "email": str, "solvers": [_SOLVER]}}}
+_EVERY_KIND = {
+    "metadata": _METADATA | {"creationTimestamp": str},
+    "status": {
+        "conditions": [{"reason": str, "lastTransitionTime": str, "lastHeartbeatTime": str, "lastUpdateTime": str}]
+    },
+}
+_BY_KIND: dict[str, Any] = {
+    "Node": {
+        "spec": {"taints": [{"key": str, "value": str}], "providerID": str},
+        "status": {"nodeInfo": dict, "allocatable": dict, "capacity": dict},
+    },
+    "Pod": {"spec!": _POD_SPEC, "status": _POD_STATUS},
+    "DaemonSet": _WORKLOAD,
+    "Deployment": _WORKLOAD,
+    "ControllerRevision": {"revision!": int},
+    "Event": {
+        "involvedObject": _TEXTS,
+        "reason": str,
+        "lastTimestamp": str,
+        "eventTime": str,
+        "series": {"lastObservedTime": str},
+    },
+    "ClusterPolicy": {"spec": {"*": _OPERAND}},
+    "ResourceSlice": {"spec": {"nodeName": str, "devices": [_DEVICE | {"basic": _DEVICE}]}},
+    "ResourceClaim": {"status": {"allocation": {"devices": {"results": [dict]}}, "reservedFor": [_TEXTS]}},
+    "ResourceQuota": {"spec": {"hard": dict}},
+    "Service": {"spec": {"ports": [{"name": str}]}},
+    "ServiceMonitor": {
+        "spec": {"selector": _SELECTOR, "endpoints": [{"port": str}], "namespaceSelector": {"matchNames": [str]}}
+    },
+    "Prometheus": {"spec": {"serviceMonitorSelector": _SELECTOR, "serviceMonitorNamespaceSelector": _SELECTOR}},
+    "ClusterIssuer": _ISSUER,
+    "Issuer": _ISSUER,
+    "Certificate": {"spec": {"issuerRef": dict}},
+    "Challenge": {"spec": {"solver": _SOLVER}, "status": {"reason": str}},
+    "GPUPool": {"spec": {"nodeSelector": _TEXTS}},
+}
+_WORDS = {dict: "a map", list: "a list", str: "text", int: "a whole number"}
+
+
+def faults(snapshot: Snapshot) -> Iterator[str]:
+    """Each field that no API server would have sent. It names the object and the field, and never a value."""
+    for kind, items in snapshot.by_kind.items():
+        for item in items:
+            for fault in (*_faults(item, _EVERY_KIND, ""), *_faults(item, _BY_KIND.get(kind, {}), "")):
+                yield f"{kind} {str(item['metadata'].get('name'))[:100]!r} {fault}"
+
+
+def _faults(value: Any, shape: Any, path: str) -> Iterator[str]:
+    wanted = shape if isinstance(shape, type) else type(shape)
+    if not isinstance(value, wanted):
+        yield f"needs {_WORDS[wanted]} at {path[1:200]!r}"
+    elif isinstance(shape, list):
+        for place, item in enumerate(value):
+            yield from _faults(item, shape[0], f"{path}[{place}]")
+    elif isinstance(shape, dict):
+        every = dict.fromkeys(value, shape["*"]) if "*" in shape else {}
+        for key, inner in (every | shape).items():
+            name = key.removesuffix("!")
+            if value.get(name) is not None or key.endswith("!") or (name in every and key not in shape):
+                yield from _faults(value.get(name), inner, f"{path}.{name}")
