@@ -14,7 +14,7 @@ from gpu_platform.core.findings import CannotRunError, FindingsError
 COMMANDS = {
     "check": "validate a stack's settings, offline",
     "values": "show what each release will get",
-    "doctor": "find what is wrong with a cluster's GPUs, and say how to mend it",
+    "doctor": "find what is wrong with a cluster's GPUs, and say how to fix it",
     "impact": "say what a change will do to running GPU work",
     "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",
     "verify": "run a test workload on the GPUs",

@@ -7,6 +7,7 @@ from typing import Any
 from gpu_platform.core.leaves import Secret
 from gpu_platform.core.secrets import mark_credentials
 from gpu_platform.core.validation import Location, key_path
+from gpu_platform.core.values import walk
 
 _PLACES = re.compile(
     r"^alertmanager\.(stringConfig$|config\..*(api_url|_secret|user_key|_configs\[\d+\]\.url)$)"
@@ -27,11 +28,7 @@ def mark(values: Mapping[str, Any]) -> Any:
 
 
 def secrets_in(tree: Any, location: Location = ()) -> Iterator[tuple[Location, Secret]]:
-    if isinstance(tree, Secret):
-        yield location, tree
-    elif isinstance(tree, Mapping | list):
-        for part, item in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
-            yield from secrets_in(item, (*location, part))
+    return ((place, leaf) for place, leaf in walk(tree, location) if isinstance(leaf, Secret))
 
 
 def _mark(tree: Any, location: Location, *, inside_secret: bool) -> Any:

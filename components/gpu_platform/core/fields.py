@@ -90,7 +90,7 @@ def _forgiving_schema(source: Any, handler: Any) -> Any:
 
 
 ANY_CASE = GetPydanticSchema(_forgiving_schema)
-"""Annotates a Literal, so that `EKS` means `eks` and a slip gets a suggestion."""
+"""Annotates a Literal, so that `EKS` means `eks` and a typo gets a suggestion."""
 
 
 def matching(pattern: str, what: str, example: str) -> AfterValidator:

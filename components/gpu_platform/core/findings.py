@@ -58,7 +58,7 @@ def as_json(findings: Iterable[Finding]) -> dict[str, Any]:
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
-    """The known word that `word` is probably a slip for."""
+    """The known word that `word` is probably a typo for."""
     by_fold = {fold(candidate): candidate for candidate in known}
     matches = difflib.get_close_matches(fold(word), by_fold, n=1, cutoff=cutoff)
     return by_fold[matches[0]] if matches else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpu_platform.core.validation import key_path, within
-from gpu_platform.core.values import KeyPath, Values, flatten, unflatten
+from gpu_platform.core.values import KeyPath, Values, flatten, merge, nest
 
 
 def is_held_back(path: KeyPath, entries: Sequence[str]) -> bool:
@@ -16,8 +16,10 @@ def split(values: Values, entries: Sequence[str]) -> tuple[Values, Values]:
         return values, Values()
     kept, held = Values(), Values()
     kept.links = values.links
-    kept.tree = unflatten((path, leaf) for path, leaf in flatten(values.tree) if not is_held_back(path, entries))
-    held.tree = unflatten((path, leaf) for path, leaf in flatten(values.tree) if is_held_back(path, entries))
+    for path, leaf in flatten(values.tree):
+        side = held if is_held_back(path, entries) else kept
+        side.tree = merge(side.tree, nest(path, leaf))
     for pin in values.pins:
-        (held if is_held_back(pin.path, entries) else kept).pins.append(pin)
+        side = held if is_held_back(pin.path, entries) else kept
+        side.pins.append(pin)
     return kept, held

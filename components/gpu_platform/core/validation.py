@@ -53,7 +53,7 @@ def independent_of(invalid: Sequence[Finding], findings: Iterable[Finding]) -> l
     keys = [key for finding in invalid for key in finding.subjects]
 
     def is_affected(subject: str) -> bool:
-        # A whole section is named for being there, and a slip inside it does not change that.
+        # A whole section is named for being there, and a typo inside it does not change that.
         return any(within(subject, key) or (not subject.isalpha() and within(key, subject)) for key in keys)
 
     return [finding for finding in findings if not any(map(is_affected, finding.subjects))]

@@ -1,7 +1,7 @@
 """Building a chart's values from settings, and merging the user's raw values over them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,6 +124,17 @@ def flatten(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
             yield from flatten(value, (*path, key))
     else:
         yield path, tree
+
+
+def walk(tree: Any, location: Sequence[str | int] = ()) -> Iterator[tuple[Sequence[str | int], Any]]:
+    """Everything in nested maps and lists, each map or list before what it holds."""
+    yield location, tree
+    if isinstance(tree, Mapping):
+        for key, child in tree.items():
+            yield from walk(child, (*location, str(key)))
+    elif isinstance(tree, list | tuple):
+        for place, child in enumerate(tree):
+            yield from walk(child, (*location, place))
 
 
 def unflatten(leaves: Iterable[tuple[KeyPath, Any]]) -> dict[str, Any]:

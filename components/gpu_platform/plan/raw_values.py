@@ -1,6 +1,5 @@
 """Findings about a release's raw values. They name keys and types, and never a value, which could be secret."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +9,13 @@ from gpu_platform.core.findings import Finding, Severity, closest, fold
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.steps import Release
 from gpu_platform.core.validation import Location, key_path, within
-from gpu_platform.core.values import dig
+from gpu_platform.core.values import dig, walk
 from gpu_platform.plan.indexing.index import ANY_KEY, CLOSED, ITEM, PARTIAL, STRICT, Shape, type_of
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import chart_named
 
 _ABSENT = object()
+_ENV_LISTS = ("env", "extraEnv", "extraEnvs", "extraEnvVars")
 _WORDS = {"bool": "true or false", "string": "text", "number": "a number", "list": "a list", "map": "a map"}
 
 
@@ -147,14 +147,10 @@ def _elsewhere(root: Shape, key: str, parent: Location) -> str | None:
     return f"Did you mean {' or '.join(f'`{key_path(path)}`' for path in below)}?" if 0 < len(below) <= 3 else None
 
 
-def _env_values(tree: Any, location: Location = ()) -> Iterator[Problem]:
+def _env_values(tree: Any) -> Iterator[Problem]:
     """Kubernetes takes only text as a variable's value, whatever the chart."""
-    children = tree.items() if isinstance(tree, Mapping) else enumerate(tree) if isinstance(tree, list) else ()
-    for key, child in children:
-        yield from _env_values(child, (*location, key if isinstance(tree, list) else str(key)))
-    is_entry = len(location) > 1 and isinstance(location[-1], int)
-    if is_entry and re.fullmatch(r"env|extraEnv(s|Vars)?", str(location[-2])):
-        value = dig(tree, "value")
-        if isinstance(value, bool | int | float):
-            cause = f"a variable's value must be text, not {_WORDS[type_of(value)]}."
-            yield Problem((*location, "value"), "values-type", "error", cause, "Put it in quotes.")
+    for location, value in walk(tree):
+        match location:
+            case (*_, str(key), int(), "value") if key in _ENV_LISTS and isinstance(value, bool | int | float):
+                cause = f"a variable's value must be text, not {_WORDS[type_of(value)]}."
+                yield Problem(location, "values-type", "error", cause, "Put it in quotes.")

@@ -164,7 +164,7 @@ def _yaml_fix(content: bytes) -> str:
     before, found, _ = content.partition("\N{NO-BREAK SPACE}".encode())
     line = before.count(b"\n") + 1
     pasted = f" Line {line} has a no-break space, which YAML takes for text." if found else ""
-    return f"Mend the YAML there, or just above. Indent with spaces, and put one after each key's colon.{pasted}"
+    return f"Correct the YAML there, or just above. Indent with spaces, and put one after each key's colon.{pasted}"
 
 
 def _default(declared: Any) -> Any:

@@ -54,9 +54,8 @@ def _outputs(settings: WithGpuOperator, releases: Releases) -> dict[str, Any]:
 def _adopt(live: Live) -> dict[str, Any]:
     if "operator" not in live.releases or "mokka" in live.releases:
         return {}
-    return {
-        "driver": {"mode": "container" if dig(live.releases["operator"].values, "driver.enabled") else "preinstalled"}
-    }
+    installs_driver = dig(live.releases["operator"].values, "driver.enabled")
+    return {"driver": {"mode": "container" if installs_driver else "preinstalled"}}
 
 
 PART = Part(

@@ -22,7 +22,8 @@ _STOP_MARGIN = 30
 
 def _service(values: Values, settings: WithIngress, type_path: str, annotations_path: str) -> None:
     ingress = present(settings.ingress)
-    usual = "ClusterIP" if ingress.host_ports else "LoadBalancer" if settings.traits.load_balancer else "NodePort"
+    reachable = "LoadBalancer" if settings.traits.load_balancer else "NodePort"
+    usual = "ClusterIP" if ingress.host_ports else reachable
     values.link(type_path, ingress.service_type or usual, to="ingress.serviceType", pin=bool(ingress.service_type))
     annotations = {key: derive(_literal, text) for key, text in ingress.annotations.items()}
     values.link(annotations_path, annotations, to="ingress.annotations")

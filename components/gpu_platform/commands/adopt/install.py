@@ -17,7 +17,7 @@ from gpu_platform.core.parts import Live, LiveRelease
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import helm_owner, name_of
-from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, PARTS
+from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, GPU_RELEASES, PARTS
 
 STEP_OF_CHART = {name: chart.step for name, chart in CHARTS_BY_ANY_NAME.items()}
 OBJECT_KINDS = ("ClusterIssuer", "GPUPool", "Model")
@@ -102,7 +102,7 @@ def choose(install: Install, skip: Collection[str]) -> Choice:
         refusals.append(error("adopt-not-helm", "gpu-operator", cause, "Hand it to Helm first, and do not skip it."))
     if refusals:
         raise FindingsError(refusals)
-    choice.releases = {id: candidates[id][0] for id in STEP_OF_CHART.values() if id in candidates}
+    choice.releases = {id: candidates[id][0] for id in (*GPU_RELEASES, *STEP_OF_CHART.values()) if id in candidates}
     _leave_unusable(choice, install)
     if not choice.releases:
         cause = "the cluster has no Helm release that a stack could manage."

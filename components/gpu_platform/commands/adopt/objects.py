@@ -74,7 +74,7 @@ def _issuer_rank(issuer: Object) -> tuple[bool, ...]:
 def _note_risks(item: Object, choice: Choice) -> None:
     title = title_of(item)
     if item["kind"] == "ClusterIssuer" and not _is_ready(item):
-        fix = "Mend it first; `gpu-platform doctor` says how."
+        fix = "Fix it first; `gpu-platform doctor` says how."
         choice.notes.append(warning("adopt-issuer-not-ready", title, "it is not Ready, and `up` waits for that.", fix))
     marks = {*(dig(item, "metadata.labels") or ()), *(dig(item, "metadata.annotations") or ())} - {_LAST_APPLIED}
     if marks:

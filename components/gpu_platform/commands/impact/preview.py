@@ -39,7 +39,7 @@ class State(_Printed, frozen=True):
         return map_leaves(_sealed(inputs or {}), lambda leaf: UNKNOWN if leaf == _UNKNOWN_IN_PULUMI else leaf)
 
 
-class Step(_Printed, frozen=True):
+class PreviewStep(_Printed, frozen=True):
     op: str
     urn: str = Field(pattern=r"(?s)^urn:pulumi:.*::.*::.*::")
     old_state: State | None = None
@@ -77,14 +77,14 @@ class _Diagnostic(_Printed, frozen=True):
 
 
 class _Document(_Printed, frozen=True):
-    steps: list[Step] | None = None
+    steps: list[PreviewStep] | None = None
     diagnostics: list[_Diagnostic] | None = None
     change_summary: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)
 class Preview:
-    steps: tuple[Step, ...]
+    steps: tuple[PreviewStep, ...]
     errors: tuple[str, ...] = ()
     """Why it stopped early. If there are any, steps are missing."""
 

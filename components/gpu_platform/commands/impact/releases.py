@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.diff import edits
-from gpu_platform.commands.impact.preview import Step
+from gpu_platform.commands.impact.preview import PreviewStep
 from gpu_platform.commands.impact.verdicts import assess_values, judge
 from gpu_platform.core.impact import UNKNOWN, Edit, Rule, Side
 from gpu_platform.core.leaves import SECRET, printable
@@ -59,7 +59,7 @@ def _version(inputs: Mapping[str, Any]) -> str | None:
     return _named(inputs.get("chart")).version or str(inputs.get("version") or "") or None
 
 
-def chart_of(step: Step) -> str | None:
+def chart_of(step: PreviewStep) -> str | None:
     """The name of a release's chart, if it is one of those that we install."""
     if step.types[-1] != RELEASE:
         return None
@@ -68,14 +68,14 @@ def chart_of(step: Step) -> str | None:
     return next((name for name in names if name in CHARTS), None)
 
 
-def hides_chart(step: Step) -> bool:
+def hides_chart(step: PreviewStep) -> bool:
     """Whether this is a release that exists, and could be of any chart for all that the preview shows."""
     references = (inputs.get("chart") for inputs in (step.old, step.new))
     is_hidden = all(reference in (None, SECRET, UNKNOWN) for reference in references)
     return step.types[-1] == RELEASE and step.op != "create" and is_hidden
 
 
-def operator_values(steps: Iterable[Step]) -> tuple[Side, Side]:
+def operator_values(steps: Iterable[PreviewStep]) -> tuple[Side, Side]:
     """The GPU Operator's values before and after. They are empty where the preview leaves its release out."""
     step = next((step for step in steps if chart_of(step) == GPU_OPERATOR.name and step.op != "refresh"), None)
     old, new = (step.old, step.new or step.old) if step else ({}, {})
@@ -83,7 +83,7 @@ def operator_values(steps: Iterable[Step]) -> tuple[Side, Side]:
     return before, after
 
 
-def upgrade(step: Step) -> Iterator[Change]:
+def upgrade(step: PreviewStep) -> Iterator[Change]:
     old, new, chart = step.old, step.new, chart_of(step) or ""
     in_values = [path[1:] for path in step.reported if path[:1] == ("values",)]
     version = UNKNOWN if new.get("chart") == UNKNOWN and not _version(new) else _version(new)

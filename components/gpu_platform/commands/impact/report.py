@@ -30,13 +30,13 @@ class Report:
     """The most severe first."""
     is_complete: bool
     left_out: int
-    fleet: GpuWork | None
+    work: GpuWork | None
 
     @classmethod
-    def of(cls, preview: Preview, fleet: GpuWork | None = None) -> "Report":
+    def of(cls, preview: Preview, work: GpuWork | None = None) -> "Report":
         assessment = assess(preview)
         changes = sorted(assessment.changes, key=lambda change: -severity(change.verdict))
-        return cls(preview.stack, changes, not preview.errors, assessment.left_out, fleet)
+        return cls(preview.stack, changes, not preview.errors, assessment.left_out, work)
 
     @property
     def verdict(self) -> Verdict:
@@ -48,8 +48,8 @@ class Report:
 
     def reach(self, *changes: Change) -> tuple[list[str], list[GpuPod]]:
         """The nodes and pods of some changes, or else of all. Both are empty if no cluster was read."""
-        nodes = self.fleet.nodes(changes or self.changes) if self.fleet else []
-        return nodes, self.fleet.pods(nodes) if self.fleet else []
+        nodes = self.work.nodes(changes or self.changes) if self.work else []
+        return nodes, self.work.pods(nodes) if self.work else []
 
     @property
     def summary(self) -> str:
@@ -69,8 +69,10 @@ class Report:
 
     @property
     def notes(self) -> list[str]:
-        unnamed = ["To name the nodes and pods, add `--cluster` or `--snapshot`."]
-        notes = ([*self.fleet.blind_spots()] if self.fleet else unnamed) if self.stops_work else []
+        notes: list[str] = []
+        if self.stops_work:
+            hint = "To name the nodes and pods, add `--cluster` or `--snapshot`."
+            notes += self.work.blind_spots() if self.work else [hint]
         if self.left_out:
             others = counted(self.left_out, "other resource")
             notes.append(f"The verdict leaves out changes to {others} of this program.")
@@ -95,7 +97,7 @@ class Report:
         return {"nodes": nodes if self.knows("Node") else None, "pods": listed if self.knows("Pod") else None}
 
     def knows(self, kind: str) -> bool:
-        return self.fleet is not None and self.fleet.knows(kind)
+        return self.work is not None and self.work.knows(kind)
 
 
 def contrast(change: Change) -> tuple[str, str]:

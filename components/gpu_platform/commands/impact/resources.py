@@ -8,7 +8,7 @@ from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
 from gpu_platform.commands.impact import objects, releases
 from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.diff import edits, shown
-from gpu_platform.commands.impact.preview import Preview, Step
+from gpu_platform.commands.impact.preview import Preview, PreviewStep
 from gpu_platform.commands.impact.verdicts import judge
 from gpu_platform.core.impact import Scope, Side, Verdict
 from gpu_platform.core.leaves import SECRET
@@ -51,14 +51,14 @@ def assess(preview: Preview) -> Assessment:
     return Assessment(changes, len({step.urn for step in moving} - {step.urn for step in ours}))
 
 
-def _is_ours(step: Step) -> bool:
+def _is_ours(step: PreviewStep) -> bool:
     """A node's MIG layout is the platform's concern, whichever part of the program picks it."""
     old, new = (dig(inputs, ("metadata", "labels", MIG_LABEL)) for inputs in (step.old, step.new))
     repartitions = _kind(step) == "NodePatch" and old != new and step.op in ("create", "update")
     return repartitions or bool(releases.chart_of(step)) or any(t.startswith(_OURS) for t in step.types[:-1])
 
 
-def _is_bookkeeping(step: Step) -> bool:
+def _is_bookkeeping(step: PreviewStep) -> bool:
     """Components, the stack and providers are nothing in a cluster. What happens to their children is."""
     return step.types[-1].startswith((_OURS, "pulumi:"))
 
@@ -70,16 +70,16 @@ def _summary(error: str) -> str:
     return str(shown((), text))
 
 
-def _one_for_each_replacement(steps: list[Step]) -> list[Step]:
+def _one_for_each_replacement(steps: list[PreviewStep]) -> list[PreviewStep]:
     """A replacement can be up to three steps. The one with the most to say stands for them all."""
-    replacements: dict[str, Step] = {}
+    replacements: dict[str, PreviewStep] = {}
     for step in sorted((step for step in steps if step.op in _REPLACING), key=lambda step: bool(step.replace_reasons)):
         replacements[step.urn] = step
     parts = (*_REPLACING, "delete-replaced")
     return [step for step in steps if step.op not in parts or replacements.get(step.urn, step) is step]
 
 
-def _kind(step: Step) -> str:
+def _kind(step: PreviewStep) -> str:
     return step.types[-1].rpartition(":")[2]
 
 
@@ -87,7 +87,7 @@ def _whole(verdict: Verdict, reason: str) -> Change:
     return Change("", "", verdict, reason)
 
 
-def _changes(step: Step, context: _Context) -> Iterator[Change]:
+def _changes(step: PreviewStep, context: _Context) -> Iterator[Change]:
     is_retained = bool(step.old_state and step.old_state.retain_on_delete)
     if not _is_ours(step):
         yield _whole("unknown", "The preview does not show this release's chart, which may be one of the platform's.")
@@ -108,14 +108,14 @@ def _changes(step: Step, context: _Context) -> Iterator[Change]:
         yield _whole("unknown", f"No rule knows the operation {step.op}.")
 
 
-def _created(step: Step, context: _Context) -> list[Change]:
+def _created(step: PreviewStep, context: _Context) -> list[Change]:
     """A new patch edits a node that exists, and has GPU work unless the operator is new too."""
     labelled = _edits(step, {}, context) if _kind(step) == "NodePatch" and not context.is_first_install else []
     disturbing = [change for change in labelled if change.path.startswith("metadata") and change.verdict != "harmless"]
     return disturbing or [_whole("harmless", f"This {_kind(step)} is new.")]
 
 
-def _replaced(step: Step, context: _Context, is_retained: bool) -> list[Change]:
+def _replaced(step: PreviewStep, context: _Context, is_retained: bool) -> list[Change]:
     causes = step.replace_reasons or []
     providers = {state.provider for state in (step.old_state, step.new_state) if state}
     is_moved = "provider" in causes or (not causes and len(providers) > 1)
@@ -134,7 +134,7 @@ def _replaced(step: Step, context: _Context, is_retained: bool) -> list[Change]:
     return [replace(change, path=cause, old=old, new=new)]
 
 
-def _destroyed(step: Step, how: str) -> Change:
+def _destroyed(step: PreviewStep, how: str) -> Change:
     chart = releases.chart_of(step)
     subject = f"The {chart} release" if chart else f"This {_kind(step)}"
     if chart and CHARTS[chart].serves_gpus:
@@ -142,13 +142,13 @@ def _destroyed(step: Step, how: str) -> Change:
     return _whole("destroys", f"{subject} is {how}.")
 
 
-def _edited(step: Step, context: _Context) -> list[Change]:
+def _edited(step: PreviewStep, context: _Context) -> list[Change]:
     if not step.old or not step.new:
         return [_whole("unknown", "The preview does not show this resource's old and new inputs.")]
     return [*releases.upgrade(step)] if step.types[-1] == releases.RELEASE else _edits(step, step.old, context)
 
 
-def _edits(step: Step, old: dict[str, object], context: _Context) -> list[Change]:
+def _edits(step: PreviewStep, old: dict[str, object], context: _Context) -> list[Change]:
     rules = objects.rules_for(_kind(step), *context.operator)
     changes = [judge(rules, edit, step.name) for edit in edits(Side(old), Side(step.new), step.reported)]
     if _kind(step) != "Secret":
@@ -156,7 +156,7 @@ def _edits(step: Step, old: dict[str, object], context: _Context) -> list[Change
     return [c if c.path.startswith("metadata") else replace(c, old=SECRET, new=SECRET) for c in changes]
 
 
-def _unexplained(step: Step) -> Change:
+def _unexplained(step: PreviewStep) -> Change:
     """An update in which no input differs in meaning."""
     if step.reported and set(step.reported) <= {("checksum",), ("resourceNames",), ("manifest",)}:
         return _whole("unknown", "The chart's content changes, under the same version and values.")

@@ -28,10 +28,8 @@ def assess_values(
     Secrets cannot be compared, so one counts as changed only if its path in the values is `reported`.
     """
     chart = chart_named(chart_name)
-    before, after = (
-        chart.side(printable(old_values or {}), old_version),
-        chart.side(printable(new_values or {}), new_version),
-    )
+    before = chart.side(printable(old_values or {}), old_version)
+    after = chart.side(printable(new_values or {}), new_version)
     is_new_chart = (old_version or "").lstrip("v") != (new_version or "").lstrip("v") or new_version == UNKNOWN
     found = [Edit(VERSION, before, after)] if is_new_chart else []
     found += edits(before, after, reported)

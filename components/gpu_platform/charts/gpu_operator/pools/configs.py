@@ -58,11 +58,11 @@ def _text(config: dict[str, Any]) -> str:
 
 
 def _mig_layout(pool: Pool) -> list[dict[str, Any]]:
-    return [
-        {"devices": "all", "mig-enabled": True, "mig-devices": dict(counts)}
-        | ({"device-filter": list(device_ids)} if device_ids else {})
-        for counts, device_ids in variants(pool)
-    ] or [{"devices": "all", "mig-enabled": False}]
+    entries = []
+    for counts, device_ids in variants(pool):
+        models = {"device-filter": list(device_ids)} if device_ids else {}
+        entries.append({"devices": "all", "mig-enabled": True, "mig-devices": dict(counts), **models})
+    return entries or [{"devices": "all", "mig-enabled": False}]
 
 
 def _sharing(pool: Pool, settings: WithGpuOperator) -> dict[str, Any]:

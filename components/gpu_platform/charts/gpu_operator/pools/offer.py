@@ -46,7 +46,7 @@ class Offer:
     @property
     def node_selector(self) -> dict[str, str]:
         """A label that only this pool's nodes carry, if there is one."""
-        return dict([label for label in self.labels.items() if label[1].startswith(ENTRY_PREFIX)][:1])
+        return next(({key: value} for key, value in self.labels.items() if value.startswith(ENTRY_PREFIX)), {})
 
     def as_output(self) -> dict[str, Any]:
         return {
