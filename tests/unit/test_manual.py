@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from gpu_platform.cli import main
+from gpu_platform.plan import stack_file
 from gpu_platform.plan.codes import CODES
-from gpu_platform.plan.parts import CHARTS
+from gpu_platform.plan.planner import plan_stack
 from support.samples import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -78,6 +79,9 @@ def test_renovate_finds_every_chart_pin_at_its_real_repository():
         f"{pin['registryUrl']}/{pin['depName']}" if "registryUrl" in pin else f"oci://{pin['depName']}" for pin in found
     }
     assert len(found) == stacks.count("# renovate:")
-    assert references == {
-        f"{c.repository}/{c.name}" for c in CHARTS.values() if c.version and c.name != "ingress-nginx"
-    }
+    releases = [
+        release
+        for path in STACKS
+        for release in plan_stack(stack_file.read(path), overlook={"secret-required"}).releases.values()
+    ]
+    assert references == {release.source.reference for release in releases if release.version}

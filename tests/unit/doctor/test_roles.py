@@ -43,7 +43,8 @@ def test_a_pod_with_a_role_is_not_redacted_as_a_users(role):
 
 def test_every_role_that_is_declared_is_looked_for():
     declared = {role for role in vars(roles).values() if isinstance(role, roles.Role)}
-    assert declared == set(roles.ROLES) == {*PARTS, roles.USER}
+    assert declared == {*PARTS, roles.USER}
+    assert set(roles.ROLES) == declared | set(roles.BY_STEP.values())
 
 
 @pytest.mark.parametrize("name", ["web-controller", "csi-kubelet-plugin", "my-gpu-operator-notes", "a n=nvidia-dcgm"])
