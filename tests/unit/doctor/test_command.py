@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from copy import deepcopy
 
 import pytest
 from hypothesis import given, settings
@@ -86,7 +87,7 @@ def fields_of(tree):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.randoms(use_true_random=True), st.sampled_from([None, "x", 7, ["x"], {"x": "y"}]))
 def test_no_wrong_field_in_a_snapshot_ends_in_a_traceback(tmp_path_factory, chance, wrong):
-    cluster = Cluster(on=["dra"]).fail("driver", nodes=["gpu-2"], log="?")
+    cluster = deepcopy(Cluster(on=["dra"]).fail("driver", nodes=["gpu-2"], log="?"))  # Clusters share constants.
     parent, key = chance.choice(list(fields_of(cluster.objects)))
     parent[key] = wrong
     assert main(["doctor", "--snapshot", str(cluster.write(tmp_path_factory.mktemp("snapshot")))]) in (0, 1, 2)
