@@ -58,6 +58,13 @@ class Model(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, Mapping) else data
 
     @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """A section that is left out holds only defaults. Validating those would build its schema a second time."""
+        for field in cls.model_fields.values():
+            if isinstance(field.default_factory, type) and issubclass(field.default_factory, Model):
+                field.default_factory = field.default_factory.model_construct
+
+    @classmethod
     def key_of(cls, name: str) -> str:
         """A field's name as a stack file spells it."""
         return str(cls.model_fields[name].alias)

@@ -135,6 +135,7 @@ class CommonSettings(Model):
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
         """List the parts' keys before the general ones, in the reference, in messages and in what `adopt` writes."""
+        super().__pydantic_init_subclass__()
         for name in list(CommonSettings.model_fields)[1:]:
             cls.model_fields[name] = cls.model_fields.pop(name)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from gpu_platform.charts.gpu_operator.common import GPU_TOLERATION
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.roles import Role
@@ -18,8 +19,7 @@ if TYPE_CHECKING:
     from gpu_platform.plan.planner import Plan
 
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
-_GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
-_NFD_TOLERATIONS = [*({"key": key, "effect": "NoSchedule"} for key in CONTROL_PLANE), _GPU_TOLERATION]
+_NFD_TOLERATIONS = [*({"key": key, "effect": "NoSchedule"} for key in CONTROL_PLANE), GPU_TOLERATION]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def planned(plan: "Plan") -> Setup:
     values = {id: printable(plan.releases[id].values) for id in GPU_RELEASES if id in plan.releases}
     spec, pods = values.get("operator", {}), {}
     if spec:
-        operand = {"tolerations": dig(spec, "daemonsets.tolerations") or [_GPU_TOLERATION]}
+        operand = {"tolerations": dig(spec, "daemonsets.tolerations") or [GPU_TOLERATION]}
         pods = {role: [operand] for role in roles.OPERANDS if is_enabled(spec, role)}
         if dig(spec, "nfd.enabled", True):
             worker = dig(spec, "node-feature-discovery.worker") or {}
