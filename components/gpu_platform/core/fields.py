@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+from functools import wraps
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -21,7 +23,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from gpu_platform.core.findings import closest, fold
-from gpu_platform.core.leaves import Secret, is_opaque, is_output, map_leaves, without_unset
+from gpu_platform.core.leaves import SECRET, Secret, is_opaque, is_output, map_leaves, without_unset
 from gpu_platform.core.secrets import mark_credentials, quoted
 
 if TYPE_CHECKING:
@@ -49,6 +51,20 @@ class Model(BaseModel):
     )
     redirects: ClassVar[Mapping[str, str]] = {}
     """Keys that people bring from Helm and that do not exist here, each with what to write instead."""
+
+    if not TYPE_CHECKING:
+
+        @wraps(BaseModel.__init__)  # Or pydantic would call it for each nested map too.
+        def __init__(self, /, **data: Any) -> None:
+            """If only its Outputs keep it from being validated, that is left to the component that gets it."""
+            try:
+                super().__init__(**data)
+            except ValidationError as invalid:
+                refused = [problem["input"] for problem in invalid.errors() if problem["type"] != "too_short"]
+                is_unknown_key = any(problem["type"] == "extra_forbidden" for problem in invalid.errors())
+                if is_unknown_key or not refused or not all(is_output(leaf) or isawaitable(leaf) for leaf in refused):
+                    raise
+                self.__setstate__(self.model_construct(**data).__getstate__())
 
     @model_validator(mode="before")
     @classmethod
@@ -143,7 +159,7 @@ def _check_when_known(value: Any, check: Callable[[Any], Any], info: ValidationI
 
     def check_unseen(known: Any) -> Any:
         try:
-            return check(known)
+            return known if known == SECRET else check(known)  # A command's stand-in for what it cannot decrypt.
         except ValidationError:
             raise InvalidError("its value, not shown here, is not valid.", "See the config reference.") from None
 
@@ -187,6 +203,10 @@ def seconds(duration: str) -> int:
     return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([hms])", duration))
 
 
+_T = TypeVar("_T")
+PLAIN = "plain"
+Plain = Annotated[_T, PLAIN]
+"""A setting that decides which resources exist. Any other may be an Output."""
 MAY_BE_OUTPUT = WrapValidator(_check_when_known)
 AS_TEXT = BeforeValidator(_whole_number_as_text, json_schema_input_type=str | int)
 _TEXT_OR_ENCRYPTED: dict[str, Any] = {"anyOf": [{"type": "string"}, {"type": "object", "required": ["secure"]}]}

@@ -3,7 +3,6 @@
 import base64
 import json
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from gpu_platform.core.leaves import Generated, derive
@@ -26,7 +25,7 @@ def is_host(name: str) -> bool:
 
 def pull_secret(host: str, username: Any, password: Any, namespace: str, name: Any = None) -> dict[str, Any]:
     """The body of a Secret that logs in to one registry."""
-    data = {".dockerconfigjson": derive(partial(_docker_config, host), username, password)}
+    data = {".dockerconfigjson": derive(_docker_config, host, username, password)}
     return secret(namespace, data, name=name, type="kubernetes.io/dockerconfigjson")
 
 

@@ -11,6 +11,7 @@ from gpu_platform.core.fields import (
     InvalidError,
     Model,
     Name,
+    Plain,
     RawMap,
     SecretText,
     Text,
@@ -67,7 +68,7 @@ class ReleaseSettings(Model):
     """Raw Helm values, merged last: maps merge, `env` lists merge by name, and null is kept."""
     unchecked: tuple[str, ...] = ()
     """Paths in `values` that are not checked against the chart, nor is anything under them."""
-    hold_back: tuple[str, ...] = ()
+    hold_back: Plain[tuple[str, ...]] = ()
     """Paths of values that we would set, and are to leave to `values` and the chart. `adopt` writes these."""
     chart: ChartReference | None = None
     """Another source for this chart: its repository, then its name."""
@@ -119,17 +120,17 @@ class Scraping(NamedTuple):
 class CommonSettings(Model):
     """The top-level keys that all parts read. Each part adds its own in a subclass."""
 
-    distribution: DistributionName = "generic"
+    distribution: Plain[DistributionName] = "generic"
     """The kind of cluster."""
     tolerations: tuple[Toleration, ...] = ()
     """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
     charts: ChartSources = Field(default_factory=ChartSources)
     images: ImageSettings = Field(default_factory=ImageSettings)
-    protect: bool = False
+    protect: Plain[bool] = False
     """Refuse to delete or replace the GPU Operator, the DRA driver and Mokka."""
-    adopt: dict[str, str] = Field(default_factory=dict)
+    adopt: Plain[dict[str, str]] = Field(default_factory=dict)
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
-    waive: tuple[str, ...] = ()
+    waive: Plain[tuple[str, ...]] = ()
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
 
     @classmethod

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpu_platform.core.fields import Model
 from gpu_platform.core.findings import Finding, FindingsError, error, errors
 from gpu_platform.core.parts import Part
 from gpu_platform.core.secrets import for_stack
+from gpu_platform.core.shapes import as_data
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
 from gpu_platform.core.values import merge
@@ -68,18 +68,18 @@ def make_plan(
 
     `by_name` also accepts snake_case keys, as Python callers may write them.
     """
-    data = _given(args) if isinstance(args, PlatformSettings) else args or {}
+    data = as_data(args, PlatformSettings) if isinstance(args, PlatformSettings) else args or {}
     if not isinstance(data, Mapping):
         cause, fix = f"a {type(data).__name__} is not a platform's settings.", "Pass a dict, or a PlatformSettings."
         raise FindingsError([error("setting-invalid", "args", cause, fix)])
-    return _accepted(*_review(merge(only.implies, data) if only else data, only, by_name=by_name))
+    return accepted(*review(merge(only.implies, data) if only else data, only, by_name=by_name))
 
 
 def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
     """`make_plan` for a stack file, which can also have faults of its own. `overlook` holds codes, even of errors."""
-    plan, found = _review(stack.settings, None, by_name=False, folder=stack.project_directory)
+    plan, found = review(stack.settings, None, by_name=False, folder=stack.project_directory)
     found = [*misspelt_namespaces(stack.config), *found, *secrets_in_clear(plan.settings)]
-    return _accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
+    return accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
 
 
 def unchecked_plan(settings: PlatformSettings, only: Part[Any] | None = None, folder: Path = Path()) -> Plan:
@@ -98,7 +98,7 @@ def _refuse_unknown_steps(plan: Plan) -> None:
                 raise ValueError(f"The step `{step.id}` comes after `{id}`, which is in no part's `step_ids`.")
 
 
-def _review(
+def review(
     data: Mapping[str, Any], only: Part[Any] | None, *, by_name: bool, folder: Path = Path()
 ) -> tuple[Plan, list[Finding]]:
     """The plan of whatever is valid, and all that is wrong."""
@@ -107,19 +107,12 @@ def _review(
     return plan, [*invalid, *independent_of(invalid, _check(plan, only))]
 
 
-def _accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
+def accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
     """Only what merely warns can be waived here: settings that cannot work stay errors."""
     kept = tuple(f for f in dict.fromkeys(found) if f.severity == "error" or f.code not in plan.settings.waive)
     if errors(kept):
         raise FindingsError([*errors(kept), *(finding for finding in kept if finding.severity != "error")])
     return replace(plan, warnings=kept)
-
-
-def _given(model: Any) -> Any:
-    """A model as the data it was made from, so that it can be merged over what a part implies."""
-    if isinstance(model, Model):
-        return {model.key_of(name): _given(getattr(model, name)) for name in model.model_fields_set}
-    return model
 
 
 def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from gpu_platform.core.fields import (
     InvalidError,
     Model,
     Name,
+    Plain,
     RawMap,
     Reference,
     SecretText,
@@ -97,18 +98,18 @@ class ExternalAccount(Model):
 class CertificateRequest(Model):
     """A certificate, kept in a Secret of the same name."""
 
-    namespace: Name
+    namespace: Plain[Name]
     """Where that Secret is needed."""
     dns_names: Annotated[tuple[Host, ...], Field(min_length=1)]
     """The names it covers."""
 
 
-class CertificatesSettings(ReleaseSettings):
-    """cert-manager and one ClusterIssuer."""
+class IssuerSettings(Model):
+    """A ClusterIssuer, and the certificates asked of it."""
 
-    existing: bool = False
+    existing: Plain[bool] = False
     """Use the cert-manager that already runs in `namespace`."""
-    issuer: Annotated[Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"], ANY_CASE] = (
+    issuer: Plain[Annotated[Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"], ANY_CASE]] = (
         "self-signed"
     )
     """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
@@ -148,6 +149,10 @@ class CertificatesSettings(ReleaseSettings):
     @property
     def is_acme(self) -> bool:
         return self.issuer not in ("self-signed", "ca")
+
+
+class CertificatesSettings(IssuerSettings, ReleaseSettings):
+    """cert-manager and one ClusterIssuer."""
 
 
 class WithCertificates(CommonSettings):

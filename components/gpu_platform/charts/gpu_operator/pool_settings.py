@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
-from gpu_platform.core.fields import AS_TEXT, Count, DottedName, InvalidError, Model, Name
+from gpu_platform.core.fields import AS_TEXT, Count, DottedName, InvalidError, Model, Name, Plain
 from gpu_platform.core.findings import closest
 
 _PROFILE = r"[1-9]g\.\d+gb"
@@ -60,7 +60,7 @@ class Pool(Model):
 
     gpu: Annotated[str, AS_TEXT] | None = None
     """The model to check against, such as `H100-80GB`. It selects no nodes."""
-    nodes: tuple[DottedName, ...] = ()
+    nodes: Plain[tuple[DottedName, ...]] = ()
     """Nodes to label. Without any, give your node group the labels in the output `pools`."""
     mig: Annotated[str | dict[str, int] | None, PlainValidator(_mig), WithJsonSchema(_MIG_SCHEMA)] | None = None
     """A built-in layout such as `all-1g.10gb`, or each GPU's instances by profile, such as `{3g.40gb: 2}`."""

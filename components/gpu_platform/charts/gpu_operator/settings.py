@@ -15,6 +15,7 @@ from gpu_platform.core.fields import (
     Duration,
     InvalidError,
     Model,
+    Plain,
     Text,
     Timeout,
     Version,
@@ -81,7 +82,7 @@ class DriverSettings(Model):
         "enabled": "Set `driver.mode`: `container` for true, and `preinstalled` or `mock` for false.",
     }
 
-    mode: Annotated[Literal["container", "preinstalled", "mock"], ANY_CASE] = "container"
+    mode: Plain[Annotated[Literal["container", "preinstalled", "mock"], ANY_CASE]] = "container"
     """`container`: the operator installs it. `preinstalled`: the node image has it. `mock`: Mokka plays it."""
     version: DriverVersion | None = None
     """The driver to install; by default, the operator's own. With `precompiled`, a branch such as "580"."""
@@ -148,7 +149,7 @@ def _min_nodes(value: Any) -> int | str:
 class Readiness(Model):
     """The gate that keeps `up` from going green before GPUs work."""
 
-    enabled: bool = True
+    enabled: Plain[bool] = True
     """If false, `up` ends when Helm does, and "GPUs ready" only means that the releases are installed."""
     min_nodes: Annotated[
         int | Literal["all"],
@@ -164,7 +165,7 @@ class Readiness(Model):
 
 class WithGpuOperator(CommonSettings):
     driver: DriverSettings = Field(default_factory=DriverSettings)
-    allocation: Allocation = "device-plugin"
+    allocation: Plain[Allocation] = "device-plugin"
     """How pods get GPUs: as the resource `nvidia.com/gpu`, or through DRA claims."""
     toolkit: ToolkitSettings = Field(default_factory=ToolkitSettings)
     operands: Operands = Field(default_factory=Operands)

@@ -14,6 +14,7 @@ from gpu_platform.core.fields import (
     LabelValue,
     Model,
     Name,
+    Plain,
     Positive,
     RawMap,
     SecretText,
@@ -66,7 +67,7 @@ class ServedModel(Model):
     sleep: Sleep | None = None
     product: LabelValue | None = None
     """Run only on nodes with this `nvidia.com/gpu.product`."""
-    namespace: Name | None = None
+    namespace: Plain[Name | None] = None
     """By default, GreenThread's own."""
     spec: RawMap = Field(default_factory=dict)
     """Further `spec` fields, merged last."""

@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gpu_platform.core.fields import ANY_CASE, AnnotationValue, DottedName, Duration, LabelKey, Positive
+from gpu_platform.core.fields import ANY_CASE, AnnotationValue, DottedName, Duration, LabelKey, Plain, Positive
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
 
 class IngressSettings(ReleaseSettings):
     """The ingress controller. Its class reaches the issuer, Grafana and the workloads."""
 
-    controller: Annotated[Literal["traefik", "nginx", "existing"], ANY_CASE] = "traefik"
+    controller: Plain[Annotated[Literal["traefik", "nginx", "existing"], ANY_CASE]] = "traefik"
     """Which to install. `existing` installs nothing, and needs `className`."""
     class_name: DottedName | None = None
     """The IngressClass. By default `traefik` or `nginx`."""

@@ -15,6 +15,7 @@ from gpu_platform.core.fields import (
     Labels,
     Model,
     Name,
+    Plain,
     RawMap,
     Reference,
     SecretText,
@@ -70,14 +71,14 @@ class Receiver(Model):
 class CrdSettings(ReleaseSettings):
     """The Prometheus Operator's CRDs, a release of their own so that they come first and get upgraded."""
 
-    enabled: bool = True
+    enabled: Plain[bool] = True
     """If false they are left to the stack's chart, which never upgrades them, and other releases wait for all of it."""
 
 
 class MonitoringSettings(ReleaseSettings):
     """kube-prometheus-stack, and scraping, a dashboard and alerts for all that we install."""
 
-    existing: bool = False
+    existing: Plain[bool] = False
     """Use the Prometheus Operator that already runs. Rules and the dashboard go in `namespace`."""
     labels: Labels = Field(default_factory=dict)
     """The labels by which that Prometheus selects monitors and rules, such as `release: kube-prom`."""
@@ -89,9 +90,9 @@ class MonitoringSettings(ReleaseSettings):
     """Scrape the scheduler, controller manager, etcd and kube-proxy. Most clusters hide them, which raises alerts."""
     receivers: dict[Name, Receiver] = Field(default_factory=dict)
     """Alertmanager receivers, by name."""
-    alerts: bool = True
+    alerts: Plain[bool] = True
     """Install the GPU alerts."""
-    dashboard: bool = True
+    dashboard: Plain[bool] = True
     """Install the GPU fleet dashboard."""
     grafana: GrafanaSettings = Field(default_factory=GrafanaSettings)
     crds: CrdSettings = Field(default_factory=CrdSettings)
