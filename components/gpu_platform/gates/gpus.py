@@ -1,7 +1,8 @@
 """The GPU gate: enough nodes work, and a change has reached them all."""
 
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
@@ -13,9 +14,11 @@ from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import at, namespace_of
-from gpu_platform.doctor.rules import rollout
-from gpu_platform.gates.gpu_tally import Memory, Tally
+from gpu_platform.doctor.model.objects import at, name_of, namespace_of
+from gpu_platform.doctor.model.stages import STUCK_AFTER
+from gpu_platform.doctor.rules import controllers, rollout
+from gpu_platform.gates import gpu_nodes
+from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, decide, waiting_for_scan
 from gpu_platform.gates.poll import Poll
 from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
@@ -27,6 +30,12 @@ _FAIL_AFTER = 5
 """Seconds that a hopeless state must last, as the lists of one poll are not of one moment."""
 _APPLY_WITHIN = 180
 """Seconds that the operator gets to copy ClusterPolicy into DaemonSets. Admission may keep them different for ever."""
+_GIVE_UP_AFTER = 120
+"""Seconds that a node may stay broken for an unknown reason before the gate stops waiting for that node."""
+_SLOW = 10
+"""Seconds without progress after which events and logs are worth reading."""
+_SCAN = 60
+"""Seconds that a running NFD worker gets to label its node."""
 
 TOO_FEW = Cause(
     "too-few-gpu-nodes",
@@ -45,14 +54,34 @@ UNAPPLIED = Cause(
 )
 
 
+class _Timers:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._started: dict[Hashable, float] = {}
+
+    def run(self, name: Hashable, running: bool = True) -> None:
+        """Start a timer or let it run on, or else reset it."""
+        if running:
+            self._started.setdefault(name, self._clock())
+        else:
+            self._started.pop(name, None)
+
+    def reached(self, name: Hashable, seconds: float) -> bool:
+        return name in self._started and self._clock() - self._started[name] >= seconds
+
+
 class GpuWatch:
     """One wait for working GPUs. `changed` says that this `up` changed a GPU release."""
 
     def __init__(self, plan: Plan, changed: bool, clock: Callable[[], float] = time.monotonic) -> None:
-        self._plan, self._changed, self._memory = plan, changed, Memory(clock)
+        self._plan, self._changed, self._timers = plan, changed, _Timers(clock)
         releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
         self._troubled = False
+        self._first_nodes: set[str] | None = None
+        self._have_worked: set[str] = set()
+        self._milestones: set[Hashable] = set()
+        """Their number is the progress. It only grows, although a rollout makes nodes go back before they go on."""
 
     def poll(self, client: Client) -> Poll:
         """Events and logs are only read once a look without them has found trouble."""
@@ -63,8 +92,10 @@ class GpuWatch:
         return poll
 
     def _read(self, client: Client, thorough: bool) -> Snapshot:
-        needed = [*_ESSENTIAL, *["ResourceSlice"] * (self._plan.settings.allocation == "dra")]
-        kinds = [*needed, "ControllerRevision", *["Event", "Deployment", "ConfigMap"] * thorough]
+        needed = [*_ESSENTIAL, "ResourceSlice"] if self._plan.settings.allocation == "dra" else _ESSENTIAL
+        kinds = [*needed, "ControllerRevision"]
+        if thorough:
+            kinds += ["Event", "Deployment", "ConfigMap"]
         snapshot = collect(client, kinds, logs=thorough, namespaces=self._namespaces)
         if refused := [why for kind in needed if "forbidden" in (why := snapshot.unseen.get(kind, ""))]:
             raise CannotRunError(
@@ -79,31 +110,87 @@ class GpuWatch:
         return replace(snapshot, by_kind={**snapshot.by_kind, **ours})
 
     def judge(self, snapshot: Snapshot) -> Poll:
-        settings, lasted = self._plan.settings, self._memory.lasted
+        settings, timers = self._plan.settings, self._timers
         case = Case.of(Fleet(snapshot, self._plan, settings.allocation))
         if namespace := at(case.fleet.policy, "status", "namespace"):
             self._namespaces.add(namespace)
         hits = diagnosis.merge_symptoms(diagnosis.hits(case, diagnosis.GPUS))
         # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
         hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
-        tally = Tally(case, hits, self._changed, self._memory)
-        self._troubled = tally.troubled
+        errors = [hit for hit in hits if hit.severity == "error"]
+        facts = self._facts(case, errors)
+        verdict = decide(facts)
+        self._troubled = self._is_troubled(case, errors)
 
         unapplied = list(rollout.unapplied(case.fleet)) if self._changed else []
-        stale = 0 <= lasted("unapplied", bool(unapplied)) < _APPLY_WITHIN and UNAPPLIED.code not in settings.waive
-        waiting = unapplied[0] if stale else tally.waiting
-        hopeless = not stale and tally.hopeless
-        fatal = lasted("hopeless", hopeless) >= _FAIL_AFTER
-        quiet = _PASS_AFTER if self._changed and not _is_first_install(snapshot) else 0
-        done = lasted("passing", waiting is None and not hopeless) >= quiet
+        timers.run("unapplied", bool(unapplied))
+        if unapplied and not timers.reached("unapplied", _APPLY_WITHIN) and UNAPPLIED.code not in settings.waive:
+            verdict = replace(verdict, waiting=unapplied[0], hopeless=False)
+        if verdict.waiting in map(waiting_for_scan, facts.unscanned):
+            timers.run(verdict.waiting)
+        timers.run("hopeless", verdict.hopeless)
+        timers.run("passing", verdict.waiting is None and not verdict.hopeless)
+        done = timers.reached("passing", _PASS_AFTER if self._changed and not _is_first_install(snapshot) else 0)
 
-        hits += [UNAPPLIED.hit([], *unapplied)] if unapplied else []
-        if 0 < len(case.reports) < tally.need:
-            hits.append(TOO_FEW.hit([], need=tally.need, found=len(case.reports)))
-        status = f"{len(tally.working)} of {len(case.reports)} GPU nodes ready"
-        detail = tally.first_broken if done or hopeless else waiting
-        found = diagnosis.findings(_shown(hits, done))
-        return Poll(done, f"{status}; {detail}" if detail else status, tuple(found), fatal, self._memory.progress)
+        if unapplied:
+            hits.append(UNAPPLIED.hit([], *unapplied))
+        if 0 < len(facts.nodes) < facts.need:
+            hits.append(TOO_FEW.hit([], need=facts.need, found=len(facts.nodes)))
+        status = f"{len(facts.having('working'))} of {len(facts.nodes)} GPU nodes ready"
+        if detail := verdict.first_broken if done or verdict.hopeless else verdict.waiting:
+            status += f"; {detail}"
+        found = tuple(diagnosis.findings(_shown(hits, done)))
+        return Poll(done, status, found, timers.reached("hopeless", _FAIL_AFTER), len(self._milestones))
+
+    def _facts(self, case: Case, errors: list[Hit]) -> Facts:
+        fleet, wanted = case.fleet, self._plan.settings.readiness.min_nodes
+        need = max(len(case.reports), 1) if isinstance(wanted, str) else wanted
+        nodes = self._classify(case, errors, need)
+        down = [fleet.nodes[name] for name, node in nodes.items() if node.state in DOWN]
+        rolling = [
+            fleet.nodes[name] for name, node in nodes.items() if node.state in ON_ITS_WAY and not node.joined_late
+        ]
+        scan_time = STUCK_AFTER if wanted == "all" else _SCAN
+        unscanned = gpu_nodes.awaiting_scan(case)
+        return Facts(
+            list(nodes.values()),
+            need,
+            need_all=wanted == "all",
+            changed=self._changed,
+            policy=controllers.policy_reason(fleet) if fleet.policy or "operator" in self._plan.releases else None,
+            unobserved=[name_of(workload.raw) for workload in fleet.all_workloads if not workload.observed],
+            unscanned=[name for name in unscanned if not self._timers.reached(waiting_for_scan(name), scan_time)],
+            outage=any(gpu_nodes.is_outage(fleet, hit) for hit in errors),
+            blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in fleet.all_workloads),
+        )
+
+    def _classify(self, case: Case, errors: list[Hit], need: int) -> dict[str, NodeState]:
+        """Each node as it looks now, with what earlier looks have shown of it."""
+        if self._first_nodes is None:
+            self._first_nodes = set(case.fleet.nodes)
+        self._have_worked |= {name for name, report in case.reports.items() if report.works}
+        errors_about = defaultdict(list)
+        for hit in errors:
+            for subject in hit.subjects:
+                errors_about[subject].append(hit)
+        nodes, pools = {}, gpu_nodes.failing_pools(case)
+        for name, report in case.reports.items():
+            node = gpu_nodes.classify(case.fleet, report, errors_about[name], has_worked=name in self._have_worked)
+            node = replace(node, joined_late=name not in self._first_nodes, failing_pool=pools.get(name))
+            milestone = (name, report.stage, report.node.upgrade_state, len(gpu_nodes.due(case.fleet, report.node)))
+            if not node.joined_late or len(case.reports) <= need:
+                self._milestones.add(milestone)  # Nodes that come and go must not keep the gate open for ever.
+            if node.state in ON_ITS_WAY:
+                self._timers.run(milestone, node.state == "failing")
+                node = replace(node, state="given-up") if self._timers.reached(milestone, _GIVE_UP_AFTER) else node
+            nodes[name] = node
+        return nodes
+
+    def _is_troubled(self, case: Case, errors: list[Hit]) -> bool:
+        progress = len(self._milestones)
+        self._timers.run(progress)
+        failing = any(report.wait and report.wait.container and report.wait.container.failing for report in case.stuck)
+        return failing or self._timers.reached(progress, _SLOW) or any(hit.subjects for hit in errors)
 
 
 def _is_first_install(snapshot: Snapshot) -> bool:

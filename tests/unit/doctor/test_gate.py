@@ -12,10 +12,10 @@ NO_HEADERS = "Could not resolve Linux kernel version"
 
 
 class Gate:
-    """Each look is ten seconds after the one before."""
+    """Each look is `step` seconds after the one before."""
 
-    def __init__(self, *, changed=False, need=1, **settings):
-        self._ticks, self._now = count(0, 10), 0
+    def __init__(self, *, changed=False, need=1, step=10, **settings):
+        self._ticks, self._now = count(0, step), 0
         self._watch = GpuWatch(make_plan({"readiness": {"minNodes": need}} | settings), changed, lambda: self._now)
 
     def look(self, cluster, times=2):
@@ -85,6 +85,30 @@ def test_a_cause_that_will_not_heal_fails_within_seconds_but_not_at_one_look():
     cluster, gate = Cluster(age=60).fail("driver", log=NO_HEADERS), Gate()
     assert [gate.look(cluster, times=1) for _ in range(2)] == ["waits", "fails"]
     assert gate.findings == ["error kernel-headers"]
+
+
+def test_a_waived_cause_never_ends_the_wait():
+    assert Gate(waive=["kernel-headers"]).look(Cluster(age=60).fail("driver", log=NO_HEADERS), times=10) == "waits"
+
+
+def test_success_must_last_two_seconds_after_a_change_to_an_earlier_install():
+    cluster, gate = Cluster(), Gate(changed=True, step=1)
+    cluster.policy["metadata"]["generation"] = 2
+    assert [gate.look(cluster, times=1) for _ in range(3)] == ["waits", "waits", "passes"]
+    assert Gate(step=1).look(cluster, times=1) == "passes"
+
+
+def test_a_change_stops_waiting_for_a_node_that_has_failed_for_two_minutes_for_no_known_reason():
+    cluster, gate = Cluster(3).fail("toolkit", nodes=["gpu-3"], log="?", restarts=3), Gate(changed=True)
+    assert gate.look(cluster, times=12) == "waits"
+    assert (gate.look(cluster, times=1), gate.findings) == ("passes", ["warning pod-failing"])
+
+
+def test_a_node_that_nfd_never_labels_holds_up_a_change_for_a_minute():
+    cluster, gate = Cluster(), Gate(changed=True)
+    cluster.start(cluster.daemon_sets["nfd"], cluster.add_node("late", served=False)["metadata"]["name"])
+    assert gate.look(cluster, times=6) == "waits"
+    assert gate.look(cluster, times=1) == "passes"
 
 
 def test_a_first_install_passes_with_a_warning_about_one_hopeless_node():
