@@ -9,7 +9,6 @@ import yaml
 
 from gpu_platform.cli import main
 from gpu_platform.plan import stack_file
-from gpu_platform.plan.codes import CODES
 from gpu_platform.plan.planner import plan_stack
 from support.samples import ROOT
 
@@ -43,11 +42,6 @@ def test_generated_files_are_current(flags, path, capsys):
 
 def test_every_setting_is_explained():
     assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/config.md").read_text(), re.M) == []
-
-
-def test_waive_knows_just_the_codes_in_the_manual():
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("findings.md", "settings-findings.md"))
-    assert set(re.findall(r"^(?:###|\|) `(\S+)`(?:$| \|)", text, re.M)) == CODES, "Update gpu_platform/codes.py."
 
 
 def test_the_schema_accepts_the_sample_stacks_and_refuses_a_slip():

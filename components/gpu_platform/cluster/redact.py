@@ -106,6 +106,8 @@ def _is_a_note(name: str, text: object) -> bool:
 
 @lru_cache(maxsize=8192)
 def _named(name: str, value: str) -> str:
+    if name.lower().endswith("proxy"):  # Only the name shows that `me:word@host` holds a password.
+        return redact_text(f"proxy={value}").removeprefix("proxy=")
     return REDACTED if _is_secret_name(name) and value.lower() not in ("", "true", "false") else redact_text(value)
 
 

@@ -3,11 +3,14 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, get_args
+from itertools import islice
+from typing import Any, Literal, TypeVar, get_args
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)
 """Gravest first."""
+MAX_MISTAKES = 500
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,15 @@ def warning(code: str, key: str, cause: str, fix: str, *other_keys: str) -> Find
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def limited(mistakes: Iterable[_T], key: str) -> list[_T]:
+    """The mistakes under a key. Finding a hint for each is slow, so too many are refused as one."""
+    found = list(islice(mistakes, MAX_MISTAKES + 1))
+    if len(found) > MAX_MISTAKES:
+        cause = f"more than the limit of {MAX_MISTAKES} entries here are unknown or invalid."
+        raise FindingsError([error("setting-invalid", key, cause, "Check that they were pasted into the right place.")])
+    return found
 
 
 def as_json(findings: Iterable[Finding]) -> dict[str, Any]:

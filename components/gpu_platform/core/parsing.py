@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -59,7 +60,7 @@ class Parser:
         """PyYAML's loaders have no limits, and deep nesting crashes them. So its parser's events are counted first."""
         sizes: dict[str, int] = {}
         unfinished: list[tuple[str, int]] = []
-        for event in yaml.parse(text, yaml.CSafeLoader):
+        for event in _events(text):
             if isinstance(event, yaml.ScalarEvent):
                 self._count(1 + len(event.value) // 100)
                 sizes[event.anchor or ""] = 1 + len(event.value) // 100
@@ -86,6 +87,15 @@ class Parser:
         self._values += values
         if self._values > self._max_values:
             raise UnreadableError(f"it goes past the limit of {self._max_values:,} values")
+
+
+def _events(text: str | bytes) -> Iterator[yaml.Event]:
+    try:
+        yield from yaml.parse(text, yaml.CSafeLoader)
+    except yaml.MarkedYAMLError as problem:
+        if "nesting depth" in str(problem.problem):  # It looks ahead, so it may meet its own limit first.
+            raise UnreadableError(_TOO_DEEP) from None
+        raise
 
 
 def within_depth(documents: list[Any]) -> list[Any]:

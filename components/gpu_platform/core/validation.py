@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from gpu_platform.core.fields import InvalidError, Model
-from gpu_platform.core.findings import Finding, closest, error, fold, warning
+from gpu_platform.core.findings import Finding, closest, error, fold, limited, warning
 from gpu_platform.core.leaves import Secret, copy_tree, is_output
 from gpu_platform.core.secrets import set_command
 
@@ -39,7 +39,7 @@ def validate(model: type[M], data: Mapping[str, Any], *, by_name: bool) -> tuple
         try:
             return model.model_validate(remaining, by_name=by_name), findings
         except ValidationError as invalid:
-            problems = invalid.errors(include_url=False)
+            problems = limited(invalid.errors(include_url=False), "config")
         # A key may be missing, or a list too short, only because of another problem.
         for is_consequence in (False, True):
             batch = [problem for problem in problems if (problem["type"] in ("missing", "too_short")) == is_consequence]
@@ -168,9 +168,10 @@ def _unknown_key(root: type[Model], location: Location) -> Finding:
     keys = _keys(model)
     if redirect := model.redirects.get(str(word)):
         return error("setting-unknown", key, "unknown key.", redirect)
+    paths = list(_all_paths(root))
     # A key that exists elsewhere was probably written at the wrong depth.
-    elsewhere = [path for path in _all_paths(root) if fold(path.rpartition(".")[2]) == fold(str(word))]
-    dotted = [path for path in _all_paths(root) if path == ".".join(map(str, location))]
+    elsewhere = [path for path in paths if fold(path.rpartition(".")[2]) == fold(str(word))]
+    dotted = [path for path in paths if path == ".".join(map(str, location))]
     if dotted:
         fix = f"Nest it: a dot does not make a section. `{set_command(dotted[0], secret=False)}` does it for you."
         return error("setting-unknown", key, "unknown key.", fix, dotted[0])

@@ -1,8 +1,4 @@
-"""Every finding's code, so that `waive` can be checked without loading the rules. A test holds it to the manual."""
-
-from collections.abc import Iterator, Sequence
-
-from gpu_platform.core.findings import Finding, closest, warning
+"""Every finding's code, so that `waive` can be checked without the rules. `make generate` writes this file."""
 
 _CODES = """
 acme-email adopt-ambiguous adopt-issuer-not-ready adopt-left-alone adopt-managed-elsewhere adopt-metadata
@@ -31,11 +27,3 @@ values-type values-unchecked values-unknown verify-failed verify-mock-only verif
 workload-allocator workload-unavailable
 """
 CODES = frozenset(_CODES.split())
-
-
-def check_waived(waive: Sequence[str]) -> Iterator[Finding]:
-    for place, code in enumerate(waive):
-        if code not in CODES:
-            guess = closest(code, CODES)
-            fix = f"Did you mean `{guess}`?" if guess else "Copy the code from the brackets after the finding."
-            yield warning("setting-unused", f"waive[{place}]", f"no finding has the code `{code}`.", fix)

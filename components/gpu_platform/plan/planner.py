@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpu_platform.core.findings import Finding, FindingsError, error, errors
+from gpu_platform.core.findings import Finding, FindingsError, closest, error, errors, limited, warning
 from gpu_platform.core.parts import Part
 from gpu_platform.core.secrets import for_stack
 from gpu_platform.core.shapes import as_data
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
 from gpu_platform.core.values import merge
-from gpu_platform.plan.codes import check_waived
+from gpu_platform.plan.codes import CODES
 from gpu_platform.plan.parts import PARTS
 from gpu_platform.plan.release_checks import check_release, name_clashes
 from gpu_platform.plan.settings import PlatformSettings
@@ -119,7 +119,7 @@ def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
     if only and not plan.parts:
         key = next(iter(only.implies))
         yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
-    yield from check_waived(plan.settings.waive)
+    yield from limited(_unknown_codes(plan.settings.waive), "waive")
     yield from check_sources(plan.settings, plan.folder)
     for part in plan.parts:
         yield from part.check(plan.settings, plan.releases)
@@ -129,3 +129,11 @@ def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
     for release in plan.releases.values():
         yield from check_release(release, plan.settings)
     yield from name_clashes(plan.releases.values())
+
+
+def _unknown_codes(waive: Sequence[str]) -> Iterator[Finding]:
+    for place, code in enumerate(waive):
+        if code not in CODES:
+            guess = closest(code, CODES)
+            fix = f"Did you mean `{guess}`?" if guess else "Copy the code from the brackets after the finding."
+            yield warning("setting-unused", f"waive[{place}]", f"no finding has the code `{code}`.", fix)

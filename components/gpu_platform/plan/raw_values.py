@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_platform.core.chart import version_numbers
-from gpu_platform.core.findings import Finding, Severity, closest, fold
+from gpu_platform.core.findings import Finding, Severity, closest, fold, limited
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.steps import Release
 from gpu_platform.core.validation import Location, key_path, within
@@ -37,7 +37,7 @@ def check_values(release: Release) -> Iterator[Finding]:
     dead = list(dead_keys(release.chart, release.version, release.raw, release.values))
     unchecked = [entry.removeprefix(f"{key}.") for entry in release.unchecked]
     explained = [key_path(problem.location) for problem in dead]
-    found = [*(against(index.keys, release.raw) if index else ()), *_env_values(release.raw)]
+    found = [*limited(against(index.keys, release.raw) if index else (), key), *_env_values(release.raw)]
     # One finding for each key: the table's if it has one, as that knows the fix.
     by_path = {key_path(problem.location): problem for problem in [*found, *dead]}
     for path, problem in by_path.items():

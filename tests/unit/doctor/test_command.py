@@ -1,8 +1,6 @@
-"""`gpu-platform doctor` as a user meets it, and its manual."""
+"""`gpu-platform doctor` as a user meets it."""
 
-import ast
 import json
-import re
 from copy import deepcopy
 
 import pytest
@@ -12,7 +10,6 @@ from hypothesis import strategies as st
 from gpu_platform.cli import main
 from gpu_platform.doctor import diagnosis
 from support.clusters import Cluster
-from support.samples import ROOT
 
 
 @pytest.fixture
@@ -91,23 +88,3 @@ def test_no_wrong_field_in_a_snapshot_ends_in_a_traceback(tmp_path_factory, chan
     parent, key = chance.choice(list(fields_of(cluster.objects)))
     parent[key] = wrong
     assert main(["doctor", "--snapshot", str(cluster.write(tmp_path_factory.mktemp("snapshot")))]) in (0, 1, 2)
-
-
-def codes_in_the_source():
-    """A code is the first argument of whatever makes a finding."""
-    calls = (
-        node
-        for path in (ROOT / "components").rglob("*.py")
-        if re.search(r"\b(Cause|Finding|error|warning)\(", text := path.read_text())
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Cause", "Finding", "error", "warning")
-    )
-    return {call.args[0].value for call in calls if call.args and isinstance(call.args[0], ast.Constant)}
-
-
-def test_the_manual_has_an_entry_for_every_code_and_none_for_a_code_that_is_gone():
-    entries = set(re.findall(r"^### `(\S+)`$", (ROOT / "docs/findings.md").read_text(), re.M))
-    rows = set(re.findall(r"^\| `(\S+)` \|", (ROOT / "docs/settings-findings.md").read_text(), re.M))
-    source = "".join(path.read_text() for path in (ROOT / "components").rglob("*.py"))
-    assert codes_in_the_source() - entries - rows == set()
-    assert [code for code in entries | rows if f'"{code}"' not in source] == []
