@@ -89,7 +89,7 @@ def faults(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _faults(value: Any, shape: Any, path: str) -> Iterator[str]:
-    wanted = shape if isinstance(shape, type) else type(shape)
+    wanted: Any = shape if isinstance(shape, type) else type(shape)
     if not isinstance(value, wanted):
         yield f"needs {_WORDS[wanted]} at {path[1:200]!r}"
     elif isinstance(shape, list):

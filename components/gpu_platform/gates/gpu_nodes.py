@@ -74,7 +74,7 @@ def failing_pools(case: Case) -> dict[str, str]:
     for report in case.reports.values():
         if report.node.ready and (pool := pool_of(case.fleet.pools, report.node.name, report.node.labels)):
             members[pool.name].append(report)
-    failing = {}
+    failing: dict[str, str] = {}
     for name, reports in members.items():
         if not any(report.works for report in reports) and any(map(layout.holds_up, reports)):
             failing |= {report.node.name: name for report in reports}

@@ -126,7 +126,7 @@ class GpuWatch:
         timers.run("unapplied", bool(unapplied))
         if unapplied and not timers.reached("unapplied", _APPLY_WITHIN) and UNAPPLIED.code not in settings.waive:
             verdict = replace(verdict, waiting=unapplied[0], hopeless=False)
-        if verdict.waiting in map(waiting_for_scan, facts.unscanned):
+        if verdict.waiting in [waiting_for_scan(name) for name in facts.unscanned]:
             timers.run(verdict.waiting)
         timers.run("hopeless", verdict.hopeless)
         timers.run("passing", verdict.waiting is None and not verdict.hopeless)

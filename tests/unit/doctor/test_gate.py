@@ -87,6 +87,16 @@ def test_a_cause_that_will_not_heal_fails_within_seconds_but_not_at_one_look():
     assert gate.findings == ["error kernel-headers"]
 
 
+def test_an_operator_that_can_never_start_fails_before_any_node_is_labelled():
+    cluster = Cluster(0)
+    operator = next(
+        item for item in cluster.objects if item["kind"] == "Pod" and "gpu-operator" in item["metadata"]["name"]
+    )
+    cluster.hold(operator, how="pull", message="manifest unknown")
+    gate = Gate()
+    assert (gate.look(cluster), gate.findings) == ("fails", ["error image-pull"])
+
+
 def test_a_waived_cause_never_ends_the_wait():
     assert Gate(waive=["kernel-headers"]).look(Cluster(age=60).fail("driver", log=NO_HEADERS), times=10) == "waits"
 

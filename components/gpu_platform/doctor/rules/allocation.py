@@ -144,7 +144,7 @@ def dra_kubernetes(case: Case) -> Iterator[Hit]:
         return
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
     lowest = (1, 34) if not case.setup.planned and _dra_lacks_gpus(fleet) else (1,)
-    versions = {_API_SERVER: snapshot.server_version or ""}
+    versions: dict[str, str] = {_API_SERVER: snapshot.server_version or ""}
     versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
         nodes = [node for node in case.candidates if node.name in old]
