@@ -105,6 +105,7 @@ class _Yaml(yaml.CSafeLoader):
         return {key.value: self.construct_object(value) for key, value in node.value}
 
 
+_Yaml.add_constructor(None, lambda _, node: node.value if isinstance(node, yaml.ScalarNode) else None)  # Unknown tags.
 for _tag, _pattern in _YAML_SCALARS.items():
     _Yaml.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
 

@@ -65,7 +65,7 @@ class Parser:
                 self._count(1 + len(event.value) // 100)
                 sizes[event.anchor or ""] = 1 + len(event.value) // 100
             elif isinstance(event, yaml.AliasEvent):
-                self._count_alias(sizes.get(str(event.anchor)))
+                self._count_alias(sizes.get(str(event.anchor)), event.start_mark)
             elif isinstance(event, yaml.CollectionStartEvent):
                 unfinished.append((event.anchor or "", self._values))
                 self._count(1)
@@ -75,9 +75,10 @@ class Parser:
             if len(unfinished) > MAX_DEPTH:
                 raise UnreadableError(_TOO_DEEP)
 
-    def _count_alias(self, size: int | None) -> None:
+    def _count_alias(self, size: int | None, mark: Any) -> None:
         if size is None:
-            raise UnreadableError("an anchor contains itself, or a `*` starts an alias that names no finished anchor")
+            cause = "an anchor contains itself, or a `*` starts an alias that names no finished anchor"
+            raise UnreadableError(f"{cause} (line {mark.line + 1})")
         self._aliased += size
         if self._aliased > self._max_aliased:
             raise UnreadableError(f"its YAML aliases stand for more than the limit of {self._max_aliased:,} values")

@@ -62,6 +62,7 @@ def refusal(path):
         {"powershell.yaml": yaml.safe_dump(LIST).replace("\n", "\r\n").encode("utf-16")},
         {"twice.json": LIST, "twice.yaml": json.dumps(LIST)},
         {"a.json": LIST, "._a.json": b"\0\5", "notes.txt": "{", "other.json": {"a": 1}, "empty.json": ""},
+        {"stray.yaml": "a: !Ref b\nc: !Join [d]\ne: <<", "a.json": LIST},
     ],
     ids=lambda contents: next(iter(contents)),
 )

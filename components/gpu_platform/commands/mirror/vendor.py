@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from gpu_platform.commands.mirror.inventory import release_pairs
 from gpu_platform.core.findings import CannotRunError, Finding
+from gpu_platform.core.parsing import decode
 from gpu_platform.core.steps import Release
 from gpu_platform.plan.planner import Plan
 
@@ -40,9 +41,9 @@ def _pull(release: Release, directory: Path) -> str | None:
         # A download that is cut short must not look like a chart.
         with TemporaryDirectory(dir=directory, prefix=".") as staging:
             command = [helm, "pull", *flags, f"--destination={staging}", "--", source.chart]
-            result = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS, check=False)
+            result = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=False)
             if result.returncode:
-                return result.stderr.strip() or f"helm exited with {result.returncode}"
+                return decode(result.stderr).strip() or f"helm exited with {result.returncode}"
             for archive in Path(staging).glob("*.tgz"):
                 archive.replace(directory / archive.name)
     except subprocess.TimeoutExpired:
