@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.kubeconfig import Target, resolve
+from gpu_platform.cluster.kubeconfig import Access, resolve
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.cluster.transport import RetryPolicy, Transport
 from gpu_platform.core.findings import CannotRunError
@@ -23,12 +23,12 @@ _Objects = list[Object]
 class Client:
     """Safe to share between threads. Methods raise ApiError, UnreachableError or another CannotRunError."""
 
-    def __init__(self, target: Target, retries: RetryPolicy | None = None) -> None:
-        self._transport = Transport(target, retries or RetryPolicy())
+    def __init__(self, access: Access, retries: RetryPolicy | None = None) -> None:
+        self._transport = Transport(access, retries or RetryPolicy())
         self._served: dict[str, str] = {}
         self.server = self._transport.server
-        self.context = target.context
-        self.kubeconfig = target.file
+        self.context = access.context
+        self.kubeconfig = access.file
 
     @classmethod
     def from_kubeconfig(

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import urllib3
 
-from gpu_platform.cluster.kubeconfig import Entry, Target
+from gpu_platform.cluster.kubeconfig import Access, Entry
 from gpu_platform.cluster.login import inline_or_file
 from gpu_platform.core.findings import CannotRunError
 
@@ -25,22 +25,22 @@ class _UncheckedOnPurpose:
     is_verified = property(lambda self: True, lambda self, value: None)
 
 
-def pool(target: Target, key_pair: bytes | None) -> urllib3.PoolManager:
-    manager = _manager(target, key_pair)
-    if target.cluster.get("insecure-skip-tls-verify") is True:
-        host = manager.connection_from_url(target.server)
+def pool(access: Access, key_pair: bytes | None) -> urllib3.PoolManager:
+    manager = _manager(access, key_pair)
+    if access.cluster.get("insecure-skip-tls-verify") is True:
+        host = manager.connection_from_url(access.server)
         host.ConnectionCls = type("Connection", (_UncheckedOnPurpose, host.ConnectionCls), {})
     return manager
 
 
-def _manager(target: Target, key_pair: bytes | None) -> urllib3.PoolManager:
+def _manager(access: Access, key_pair: bytes | None) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": CONNECTIONS, "block": True, "retries": False}
-    if target.server.startswith("https:"):
-        context = _tls(target.cluster, key_pair)
+    if access.server.startswith("https:"):
+        context = _tls(access.cluster, key_pair)
         options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
-        if name := target.cluster.get("tls-server-name"):
+        if name := access.cluster.get("tls-server-name"):
             options["server_hostname"] = name
-    proxy = target.cluster.get("proxy-url") or proxy_from_environment(target.server)
+    proxy = access.cluster.get("proxy-url") or proxy_from_environment(access.server)
     if not proxy:
         return urllib3.PoolManager(**options)
     if proxy.startswith("socks"):

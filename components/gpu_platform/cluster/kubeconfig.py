@@ -19,7 +19,7 @@ Entry = dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
-class Target:
+class Access:
     """A kubeconfig's `cluster` and `user` entries, with every path made absolute."""
 
     cluster: Entry
@@ -34,7 +34,7 @@ class Target:
         return server if "://" in server else f"https://{server}"
 
 
-def resolve(kubeconfig: str | Path | None = None, context: str | None = None, cluster: str | None = None) -> Target:
+def resolve(kubeconfig: str | Path | None = None, context: str | None = None, cluster: str | None = None) -> Access:
     """`kubeconfig` is a path, or YAML or JSON text. Without it: KUBECONFIG, ~/.kube/config, then the pod's login."""
     if isinstance(kubeconfig, str) and ("\n" in kubeconfig or kubeconfig.lstrip().startswith("{")):
         return _choose([(_parse(kubeconfig, "The kubeconfig text"), Path.cwd())], context, cluster)
@@ -46,21 +46,21 @@ def resolve(kubeconfig: str | Path | None = None, context: str | None = None, cl
     documents = [_read(file) for file in files if file.exists()]
     if any(document for document, _ in documents):
         return _choose(documents, context, cluster)
-    if not context and (target := _in_cluster()):
-        return target
+    if not context and (access := _in_cluster()):
+        return access
     raise CannotRunError(
         f"There is no kubeconfig at {listed}. Set KUBECONFIG, --kubeconfig or `kubernetes:kubeconfig`."
     )
 
 
-def _in_cluster() -> Target | None:
+def _in_cluster() -> Access | None:
     host, token = os.environ.get("KUBERNETES_SERVICE_HOST"), SERVICE_ACCOUNT / "token"
     if not host or not token.exists():
         return None
     host = f"[{host}]" if ":" in host else host
     address = f"{host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
     cluster = {"server": address, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return Target(cluster, {"tokenFile": str(token)})
+    return Access(cluster, {"tokenFile": str(token)})
 
 
 def _read(file: Path) -> tuple[Entry, Path]:
@@ -87,7 +87,7 @@ def _parse(content: str | bytes, what: str) -> Entry:
 
 def _choose(
     documents: list[tuple[Entry, Path]], context: str | None, cluster: str | None, file: Path | None = None
-) -> Target:
+) -> Access:
     contexts, clusters, users = (_entries(documents, section) for section in ("context", "cluster", "user"))
     name = context or next(filter(None, (document.get("current-context") for document, _ in documents)), None)
     if not name and not cluster:
@@ -98,7 +98,7 @@ def _choose(
     if not entry.get("server"):
         raise CannotRunError(f"The kubeconfig gives no `server` for the cluster of context `{name}`.")
     user = _pick(users, "user", str(chosen["user"])) if chosen.get("user") else {}
-    return Target(entry, user, name, file)
+    return Access(entry, user, name, file)
 
 
 def _entries(documents: list[tuple[Entry, Path]], section: str) -> dict[str, Entry]:

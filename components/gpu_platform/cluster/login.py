@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from gpu_platform.cluster.kubeconfig import Entry, Target
+from gpu_platform.cluster.kubeconfig import Access, Entry
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.parsing import decode
@@ -31,9 +31,9 @@ class Login:
     expires: float = math.inf
 
 
-def log_in(target: Target) -> Login:
+def log_in(access: Access) -> Login:
     """Read the credentials afresh, running the exec plugin if there is one."""
-    user = target.user
+    user = access.user
     key_pair = _pair(inline_or_file(user, "client-certificate"), inline_or_file(user, "client-key"))
     if user.get("tokenFile"):
         content = decode(_file(user["tokenFile"], "tokenFile"))
@@ -44,7 +44,7 @@ def log_in(target: Target) -> Login:
         basic = base64.b64encode(f"{user['username']}:{user.get('password', '')}".encode()).decode()
         return Login(f"Basic {basic}", key_pair)
     if isinstance(user.get("exec"), dict) and not key_pair:
-        return _from_plugin(user["exec"], target.cluster)
+        return _from_plugin(user["exec"], access.cluster)
     return Login(None, key_pair)
 
 

@@ -15,7 +15,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from gpu_platform.cluster import connection
 from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
-from gpu_platform.cluster.kubeconfig import Target
+from gpu_platform.cluster.kubeconfig import Access
 from gpu_platform.cluster.login import Login, impersonation, log_in
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import CannotRunError
@@ -33,14 +33,14 @@ class RetryPolicy:
 class Transport:
     """Safe to share between threads."""
 
-    def __init__(self, target: Target, retries: RetryPolicy) -> None:
-        self._target = target
+    def __init__(self, access: Access, retries: RetryPolicy) -> None:
+        self._access = access
         self._retries = retries
         self._lock = threading.Lock()
         self._session: tuple[Login, urllib3.PoolManager] | None = None
         self._answered = False
-        self._impersonation = impersonation(target.user)
-        scheme, _, rest = target.server.partition("://")
+        self._impersonation = impersonation(access.user)
+        scheme, _, rest = access.server.partition("://")
         self.server = f"{scheme}://{rest.rpartition('@')[2]}"
 
     def request(
@@ -108,9 +108,9 @@ class Transport:
                 return old
             try:
                 # Like kubectl, send no credential without TLS.
-                login = log_in(self._target) if self.server.startswith("https:") else Login()
+                login = log_in(self._access) if self.server.startswith("https:") else Login()
                 same = old and old[0].key_pair == login.key_pair
-                self._session = login, old[1] if old and same else connection.pool(self._target, login.key_pair)
+                self._session = login, old[1] if old and same else connection.pool(self._access, login.key_pair)
             except (AttributeError, TypeError):
                 raise CannotRunError("A field of the kubeconfig's user or cluster has the wrong form.") from None
             return self._session

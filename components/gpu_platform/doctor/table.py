@@ -3,7 +3,7 @@
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import NODE_STAGES
-from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.model.stages import NodeReport
 
 MOST_ROWS = 20
 _WIDEST_NAME = 44
@@ -33,7 +33,7 @@ def render(case: Case, broken: set[str]) -> str:
     )
 
 
-def _cells(report: Report, broken: bool) -> tuple[str, ...]:
+def _cells(report: NodeReport, broken: bool) -> tuple[str, ...]:
     node = report.node
     marks = {stage: _MARKS[passed] for stage, passed in report.passed.items()}
     if report.stage:

@@ -12,7 +12,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at
 from gpu_platform.doctor.model.pods import Pod, Workload
-from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules import pools, rollout
 from gpu_platform.gates.gpu_verdict import NodeState, State
 
@@ -24,7 +24,7 @@ def due(fleet: Fleet, node: Node) -> list[Pod]:
     return [pod for pod in automatic if not (failed and pod.role is roles.DRIVER)]
 
 
-def classify(fleet: Fleet, report: Report, errors: Sequence[Hit], *, has_worked: bool) -> NodeState:
+def classify(fleet: Fleet, report: NodeReport, errors: Sequence[Hit], *, has_worked: bool) -> NodeState:
     """`errors` are those about this node."""
     node = report.node
     # A node whose layout is gone looks well until its MIG manager or plugin next starts.
@@ -42,7 +42,7 @@ def classify(fleet: Fleet, report: Report, errors: Sequence[Hit], *, has_worked:
     )
 
 
-def _state(fleet: Fleet, report: Report, errors: Sequence[Hit]) -> State:
+def _state(fleet: Fleet, report: NodeReport, errors: Sequence[Hit]) -> State:
     node, replaced = report.node, due(fleet, report.node)
     automatic = any(not rollout.is_manual(fleet, node, pod) for pod in node.pods.get(roles.DRIVER, ()))
     if report.works and not replaced and not (node.upgrade_state and automatic):
@@ -56,7 +56,7 @@ def _state(fleet: Fleet, report: Report, errors: Sequence[Hit]) -> State:
     return "failing" if errors else "coming"
 
 
-def _waiting_for(fleet: Fleet, report: Report) -> str:
+def _waiting_for(fleet: Fleet, report: NodeReport) -> str:
     node = report.node
     if report.wait:
         what = report.wait.what

@@ -12,7 +12,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
-from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.model.stages import NodeReport
 
 RETRIES = 3
 """After this many restarts, a failure is not just a pod that started too early."""
@@ -25,7 +25,7 @@ UNKNOWN_PATHS = {
 }
 
 
-def containers_to_read(report: Report) -> list[Container]:
+def containers_to_read(report: NodeReport) -> list[Container]:
     """The containers that may know why a node is stuck, the likeliest first. Superseded pods know nothing."""
     wait, pods = report.wait, report.node.pods
     if wait is None:

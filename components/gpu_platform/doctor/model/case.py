@@ -11,7 +11,7 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import attracts, tolerates
 from gpu_platform.doctor.model.roles import MOKKA
 from gpu_platform.doctor.model.setup import Setup
-from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.model.stages import NodeReport
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Case:
     fleet: Fleet
     setup: Setup
     """The configuration to judge: what runs, or what the plan wants."""
-    reports: dict[str, Report]
+    reports: dict[str, NodeReport]
     """Of each GPU node, by name."""
 
     @classmethod
@@ -32,7 +32,7 @@ class Case:
         return replace(self, setup=setup.planned(self.fleet.plan))
 
     @property
-    def stuck(self) -> list[Report]:
+    def stuck(self) -> list[NodeReport]:
         return [report for report in self.reports.values() if report.wait]
 
     @property
@@ -64,7 +64,7 @@ class Case:
         return need == "all" or len(self.candidates) - len(nodes) < max(need, 1)
 
 
-def _is_past(report: Report, stage: Stage) -> bool:
+def _is_past(report: NodeReport, stage: Stage) -> bool:
     if report.node.offers_gpus and report.wait is None:
         return True
     if report.passed.get(stage) is None:

@@ -17,7 +17,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at
-from gpu_platform.doctor.model.stages import Passed, Report, Wait
+from gpu_platform.doctor.model.stages import Holdup, NodeReport, Passed
 
 POOL_LABELS = Cause(
     "pool-labels",
@@ -36,10 +36,10 @@ POOL_OFFER = Cause(
 )
 
 
-def check(fleet: Fleet, node: Node) -> Wait | Passed:
+def check(fleet: Fleet, node: Node) -> Holdup | Passed:
     state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.setup.has(roles.MIG_MANAGER) else None
     if state not in (None, "success"):
-        return Wait(f"its MIG layout ({state})", roles.MIG_MANAGER)
+        return Holdup(f"its MIG layout ({state})", roles.MIG_MANAGER)
     pool = pool_of(fleet.pools, node.name, node.labels)
     if pool is None:
         return "ok" if state else "off"
@@ -47,7 +47,7 @@ def check(fleet: Fleet, node: Node) -> Wait | Passed:
         labels = " ".join(f"{key}={value}" for key, value in pool.labels.items())
         evidence = (f"{key} is {node.labels.get(key, 'not set')}" for key in lacking)
         hit = POOL_LABELS.hit([node.name], *evidence, pool=pool.name, labels=labels)
-        return Wait(f"the labels of pool {pool.name}", hit=hit)
+        return Holdup(f"the labels of pool {pool.name}", hit=hit)
     offered = _devices(node) or _resources(node)
     if not offered:
         return "unknown"  # An earlier stage would have waited, had the snapshot shown that there is nothing.
@@ -55,10 +55,10 @@ def check(fleet: Fleet, node: Node) -> Wait | Passed:
         return "ok"
     seen = f"{node.name} ({node.labels.get(PRODUCT, 'model unknown')}) offers {_listed(offered)}"
     hit = POOL_OFFER.hit([node.name], seen, pool=pool.name, wanted=" or ".join(map(_listed, pool.possible)))
-    return Wait(f"the layout of pool {pool.name}", hit=hit)
+    return Holdup(f"the layout of pool {pool.name}", hit=hit)
 
 
-def holds_up(report: Report) -> bool:
+def holds_up(report: NodeReport) -> bool:
     """Whether a node's layout is what keeps it from working. One that fails may also leave the plugin paused."""
     return report.stage == "layout" or (report.stage == "gpus" and report.node.labels.get(MIG_STATE) == "failed")
 

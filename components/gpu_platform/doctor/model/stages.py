@@ -22,7 +22,7 @@ DRIVER_STUCK_AFTER = 900
 
 
 @dataclass(frozen=True)
-class Wait:
+class Holdup:
     """What a node waits for."""
 
     what: str
@@ -34,16 +34,16 @@ class Wait:
 
 
 Passed = Literal["ok", "off", "unknown"]
-Check = Callable[[Fleet, Node], Wait | Passed]
+Check = Callable[[Fleet, Node], Holdup | Passed]
 
 
 @dataclass(frozen=True)
-class Report:
+class NodeReport:
     node: Node
     passed: dict[Stage, Passed]
     """The stages before `stage`."""
     stage: Stage | None = None
-    wait: Wait | None = None
+    wait: Holdup | None = None
     unblocked: datetime = LONG_AGO
     """When the stages before this one were last mended."""
     waited: float = 0
@@ -59,11 +59,11 @@ class Report:
         return self.wait is None and "unknown" not in self.passed.values()
 
 
-def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
+def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> NodeReport:
     passed: dict[Stage, Passed] = {}
     for stage, check in checks.items():
         result = check(fleet, node)
-        if isinstance(result, Wait):
+        if isinstance(result, Holdup):
             pods = [pod for pod in node.all_pods if pod.role is not roles.CUDA_TEST]
             earlier = (pod for pod in pods if STAGES.index(pod.role.stage) < STAGES.index(stage))
             unblocked = max((pod.ready_since for pod in earlier), default=LONG_AGO)
@@ -77,12 +77,12 @@ def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> Report:
             waited = 0 if node.changing and not own and stage != "node" else fleet.age(moved)
             if moved == LONG_AGO and _is_first_install(fleet, node, result):
                 waited = 0
-            return Report(node, passed, stage, result, unblocked, waited)
+            return NodeReport(node, passed, stage, result, unblocked, waited)
         passed[stage] = result
-    return Report(node, passed)
+    return NodeReport(node, passed)
 
 
-def _is_first_install(fleet: Fleet, node: Node, wait: Wait) -> bool:
+def _is_first_install(fleet: Fleet, node: Node, wait: Holdup) -> bool:
     """With no timestamp to go by, only a driver pod that has met no trouble yet gets the benefit of the doubt."""
     container = wait.container
     if not container or container.pod.role is not roles.DRIVER or container.restarts or container.failing:
@@ -92,11 +92,11 @@ def _is_first_install(fleet: Fleet, node: Node, wait: Wait) -> bool:
     return container.running or not fleet.messages_about(container)
 
 
-def _node(fleet: Fleet, node: Node) -> Wait | Passed:
-    return "ok" if node.ready else Wait("the node to be Ready")
+def _node(fleet: Fleet, node: Node) -> Holdup | Passed:
+    return "ok" if node.ready else Holdup("the node to be Ready")
 
 
-def _labels(fleet: Fleet, node: Node) -> Wait | Passed:
+def _labels(fleet: Fleet, node: Node) -> Holdup | Passed:
     if node.labels.get(PRESENT) == "true" and (node.has_pci_gpu or roles.MOKKA not in node.pods):
         return "ok"
     # Only labels can have placed these.
@@ -105,34 +105,34 @@ def _labels(fleet: Fleet, node: Node) -> Wait | Passed:
     if not fleet.has_operator:
         return "off"
     if node.has_pci_gpu:
-        return Wait("the operator to label it", roles.OPERATOR)
-    return _unready(node, roles.NFD_WORKER) or Wait("NFD to find its GPUs", roles.NFD_WORKER)
+        return Holdup("the operator to label it", roles.OPERATOR)
+    return _unready(node, roles.NFD_WORKER) or Holdup("NFD to find its GPUs", roles.NFD_WORKER)
 
 
-def _driver(fleet: Fleet, node: Node) -> Wait | Passed:
+def _driver(fleet: Fleet, node: Node) -> Holdup | Passed:
     own = _first(_operand(fleet, node, role) for role in (roles.MOKKA, roles.INSTALLER, roles.DRIVER))
-    if isinstance(own, Wait):
+    if isinstance(own, Holdup):
         return own
     for role in (roles.TOOLKIT, roles.VALIDATOR, roles.PLUGIN):
         probe = _held_at(node, role, "driver-validation", "nvidia-driver-installer")
         # A container that has not started says nothing of the driver: its pod may lack the toolkit's runtime.
         if probe and (probe.running or probe.failing):
-            return Wait(roles.DRIVER.title, roles.DRIVER, probe)
+            return Holdup(roles.DRIVER.title, roles.DRIVER, probe)
     validated = roles.VALIDATOR in node.pods or roles.TOOLKIT in node.pods
     return "ok" if own == "off" and validated else own
 
 
-def _toolkit(fleet: Fleet, node: Node) -> Wait | Passed:
+def _toolkit(fleet: Fleet, node: Node) -> Holdup | Passed:
     own = _operand(fleet, node, roles.TOOLKIT)
-    if isinstance(own, Wait):
+    if isinstance(own, Holdup):
         return own
     probe = _held_at(node, roles.VALIDATOR, "driver-validation", "toolkit-validation")
     if probe is None and roles.VALIDATOR not in node.pods:
         probe = _held_at(node, roles.PLUGIN, "toolkit-validation")
-    return Wait(roles.TOOLKIT.title, roles.TOOLKIT, probe) if probe else own
+    return Holdup(roles.TOOLKIT.title, roles.TOOLKIT, probe) if probe else own
 
 
-def _cuda(fleet: Fleet, node: Node) -> Wait | Passed:
+def _cuda(fleet: Fleet, node: Node) -> Holdup | Passed:
     validators = node.pods.get(roles.VALIDATOR)
     if validators and all(pod.ready for pod in validators):
         return "ok"
@@ -140,22 +140,22 @@ def _cuda(fleet: Fleet, node: Node) -> Wait | Passed:
     if (probe or not validators) and (test := _unready(node, roles.CUDA_TEST)):
         return test
     if probe:
-        return Wait(roles.CUDA_TEST.title, roles.CUDA_TEST, probe)
+        return Holdup(roles.CUDA_TEST.title, roles.CUDA_TEST, probe)
     if validators:
         return "ok"
     return "unknown" if fleet.has_operator else "off"
 
 
-def _gpus(fleet: Fleet, node: Node) -> Wait | Passed:
+def _gpus(fleet: Fleet, node: Node) -> Holdup | Passed:
     own = _first(_operand(fleet, node, role) for role in (roles.MPS, roles.PLUGIN, roles.DRA_PLUGIN))
-    if isinstance(own, Wait):
+    if isinstance(own, Holdup):
         return own
     offer = _offer(fleet, node)
     validator = _operand(fleet, node, roles.VALIDATOR)
-    return _first([offer, validator]) if offer != "off" or isinstance(validator, Wait) else offer
+    return _first([offer, validator]) if offer != "off" or isinstance(validator, Holdup) else offer
 
 
-def _offer(fleet: Fleet, node: Node) -> Wait | Passed:
+def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
     """Whether pods can get GPUs here, which is the evidence that nothing else replaces."""
     by_plugin, by_claim = bool(node.resources), bool(node.devices)
     if {"device-plugin": by_plugin, "dra": by_claim, None: by_plugin or by_claim}[fleet.allocation]:
@@ -166,18 +166,18 @@ def _offer(fleet: Fleet, node: Node) -> Wait | Passed:
             roles.DRA_PLUGIN in fleet.workloads and node.labels and not _belongs(fleet, node, roles.DRA_PLUGIN)
         )
         known = fleet.snapshot.knows("ResourceSlice") or (passed_over and roles.DRA_PLUGIN not in node.pods)
-        return Wait("a ResourceSlice", roles.DRA_PLUGIN) if known else "unknown"
+        return Holdup("a ResourceSlice", roles.DRA_PLUGIN) if known else "unknown"
     if "status" not in node.raw:
         return "unknown"
     if fleet.allocation or fleet.setup.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
-        return Wait("allocatable GPUs", roles.PLUGIN)
+        return Holdup("allocatable GPUs", roles.PLUGIN)
     return "unknown" if fleet.installed or not fleet.snapshot.knows("Pod") else "off"
 
 
 _MONITORS = (roles.GFD, roles.MIG_MANAGER, roles.DCGM, roles.EXPORTER, roles.STATUS_EXPORTER)
 
 
-def _operands(fleet: Fleet, node: Node) -> Wait | Passed:
+def _operands(fleet: Fleet, node: Node) -> Holdup | Passed:
     return _first(_operand(fleet, node, role) for role in _MONITORS)
 
 
@@ -192,11 +192,11 @@ CHECKS: dict[Stage, Check] = {
 }
 
 
-def _first(results: Iterable[Wait | Passed]) -> Wait | Passed:
+def _first(results: Iterable[Holdup | Passed]) -> Holdup | Passed:
     """The first wait; else the least that can be said of them all."""
     seen = set()
     for result in results:
-        if isinstance(result, Wait):
+        if isinstance(result, Holdup):
             return result
         seen.add(result)
     if "unknown" in seen:
@@ -204,12 +204,12 @@ def _first(results: Iterable[Wait | Passed]) -> Wait | Passed:
     return "ok" if "ok" in seen else "off"
 
 
-def _operand(fleet: Fleet, node: Node, role: Role) -> Wait | Passed:
+def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:
     if role in node.pods:
         return _unready(node, role) or "ok"
     if not _belongs(fleet, node, role):
         return "off"
-    return Wait(role.title, role) if fleet.sees_all_pods(role) else "unknown"
+    return Holdup(role.title, role) if fleet.sees_all_pods(role) else "unknown"
 
 
 def _belongs(fleet: Fleet, node: Node, role: Role) -> bool:
@@ -222,10 +222,10 @@ def _belongs(fleet: Fleet, node: Node, role: Role) -> bool:
     return label not in ("false", "pre-installed") and (label is not None or role is not roles.MIG_MANAGER)
 
 
-def _unready(node: Node, role: Role) -> Wait | None:
+def _unready(node: Node, role: Role) -> Holdup | None:
     for pod in node.pods.get(role, ()):
         if not pod.ready:
-            return Wait(role.title, role, pod.first_unready())
+            return Holdup(role.title, role, pod.first_unready())
     return None
 
 

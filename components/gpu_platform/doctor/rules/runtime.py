@@ -14,7 +14,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import condition, explanation
 from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
-from gpu_platform.doctor.model.stages import Report
+from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules.stuck import SETTLED
 
 _SOCKETS = {
@@ -104,7 +104,7 @@ def config_version(case: Case) -> Iterator[Hit]:
         yield RUNTIME_CONFIG.hit((node.name for node in nodes), evidence).error_if(certain)
 
 
-def _killed_by_toolkit(case: Case, report: Report) -> bool:
+def _killed_by_toolkit(case: Case, report: NodeReport) -> bool:
     node, fleet = report.node, case.fleet
     validators = node.pods.get(roles.VALIDATOR, ())
     validated = any(pod.first_unready().name == "nvidia-operator-validator" for pod in validators)

@@ -21,7 +21,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import condition, explanation, moment
 from gpu_platform.doctor.model.pods import Container
-from gpu_platform.doctor.model.stages import Report, Wait
+from gpu_platform.doctor.model.stages import Holdup, NodeReport
 from gpu_platform.doctor.rules.driver import HOST_DRIVER
 
 SETTLED = 40
@@ -86,11 +86,11 @@ def stuck_nodes(case: Case) -> Iterator[Hit]:
                 yield hit
 
 
-def _has_log(fleet: Fleet, report: Report) -> bool:
+def _has_log(fleet: Fleet, report: NodeReport) -> bool:
     return any(fleet.log(container) is not None for container in containers_to_read(report))
 
 
-def _likeness(report: Report) -> tuple[object, ...]:
+def _likeness(report: NodeReport) -> tuple[object, ...]:
     """What nodes that are stuck in the same way have in common."""
     assert report.wait
     container, node = report.wait.container, report.node
@@ -98,7 +98,7 @@ def _likeness(report: Report) -> tuple[object, ...]:
     return (report.stage, report.wait.what, *failure, node.info("kernelVersion"))
 
 
-def _diagnose(fleet: Fleet, report: Report) -> Hit:
+def _diagnose(fleet: Fleet, report: NodeReport) -> Hit:
     assert report.wait and report.stage
     wait, name = report.wait, report.node.name
     if wait.hit and (wait.hit.permanent or report.overdue):
@@ -121,13 +121,13 @@ def _diagnose(fleet: Fleet, report: Report) -> Hit:
     return _waiting(fleet, report, wait).at(report.stage)
 
 
-def _failed_early(container: Container, report: Report) -> bool:
+def _failed_early(container: Container, report: NodeReport) -> bool:
     """It last crashed while an earlier stage was still on its way, and is only waiting out its back-off."""
     ended = container.crash.get("finishedAt")
     return bool(ended) and moment(ended) < report.unblocked
 
 
-def _settled(fleet: Fleet, report: Report) -> bool:
+def _settled(fleet: Fleet, report: NodeReport) -> bool:
     """Whether to believe complaints that a starting node also makes."""
     if report.overdue:
         return True
@@ -138,7 +138,7 @@ def _settled(fleet: Fleet, report: Report) -> bool:
     return retrying and not driver_may_come and report.waited > SETTLED
 
 
-def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Container]) -> Hit | None:
+def _from_structure(fleet: Fleet, report: NodeReport, wait: Holdup, seen: list[Container]) -> Hit | None:
     """What the place of a failure shows by itself."""
     container, node = wait.container, report.node
     if container is None or container not in seen:
@@ -161,7 +161,7 @@ def _from_structure(fleet: Fleet, report: Report, wait: Wait, seen: list[Contain
     return None
 
 
-def _not_ready(fleet: Fleet, report: Report) -> Hit:
+def _not_ready(fleet: Fleet, report: NodeReport) -> Hit:
     node = report.node
     said = [explanation(entry) for entry in (condition(node.raw, "Ready"), *fleet.warnings(node.raw)[:2])]
     if report.overdue or any(role.label for role in node.pods):
@@ -169,7 +169,7 @@ def _not_ready(fleet: Fleet, report: Report) -> Hit:
     return STARTING.hit([node.name], what="the node to be Ready")
 
 
-def _waiting(fleet: Fleet, report: Report, wait: Wait) -> Hit:
+def _waiting(fleet: Fleet, report: NodeReport, wait: Holdup) -> Hit:
     subject = [report.node.name]
     seen = containers_to_read(report)[:1]
     evidence = [describe_failure(fleet, container) for container in seen]

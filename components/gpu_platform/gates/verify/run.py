@@ -14,7 +14,7 @@ from gpu_platform.core.values import dig
 from gpu_platform.gates.verify import targets
 from gpu_platform.gates.verify.targets import Capacity, Target
 from gpu_platform.gates.verify.trials import Result, Trials
-from gpu_platform.gates.verify.workload import Workload
+from gpu_platform.gates.verify.workload import Probe
 from gpu_platform.plan.planner import Plan
 
 PARALLEL = 20
@@ -47,8 +47,9 @@ def verify(
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
     chosen = {name: capacity.target(name) for name in names}
     dra_version = next((item["apiVersion"] for item in snapshot.objects("ResourceSlice")), "")
-    home, registry = namespace or _home(snapshot, plan), plan.settings.images.registry if plan else None
-    workload = Workload(secrets.token_hex(3), home, timeout, dra_version, image, registry, _pull_secrets(snapshot))
+    namespace = namespace or _default_namespace(snapshot, plan)
+    registry = plan.settings.images.registry if plan else None
+    workload = Probe(secrets.token_hex(3), namespace, timeout, dra_version, image, registry, _pull_secrets(snapshot))
     results = Trials(client, workload, progress).run([t for t in chosen.values() if isinstance(t, Target)], parallel)
     results.sort(key=lambda result: result.target.node)
     skipped = {name: why for name, why in chosen.items() if isinstance(why, str)}
@@ -60,14 +61,13 @@ def _named(capacity: Capacity, nodes: Sequence[str]) -> list[str]:
     for name in nodes:
         if name not in capacity.nodes:
             near = closest(name, capacity.nodes)
-            hint = (
-                f"Did you mean `{near}`?" if near else f"Its GPU nodes: {some(capacity.gpu_nodes, _NAMED) or 'none'}."
-            )
+            known = some(capacity.gpu_nodes, _NAMED) or "none"
+            hint = f"Did you mean `{near}`?" if near else f"Its GPU nodes: {known}."
             raise CannotRunError(f"The cluster has no node `{name}`. {hint}")
     return sorted(set(nodes))
 
 
-def _home(snapshot: Snapshot, plan: Plan | None) -> str:
+def _default_namespace(snapshot: Snapshot, plan: Plan | None) -> str:
     """The operator's namespace, which can already pull NVIDIA's images."""
     live = (policy.get("status", {}).get("namespace") for policy in snapshot.objects("ClusterPolicy"))
     return next(filter(None, live), operator_namespace(plan.settings) if plan else "default")

@@ -14,7 +14,7 @@ from gpu_platform.cluster.gpus import is_finished
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.gates.verify.targets import BUSY, Target
-from gpu_platform.gates.verify.workload import CONTAINER, LABEL, Workload, passed
+from gpu_platform.gates.verify.workload import CONTAINER, LABEL, Probe, passed
 
 STUCK_SECONDS = 30
 """How long a pod may be unschedulable, or fail to pull or to start, before we stop waiting for it."""
@@ -39,7 +39,7 @@ class _Trial:
 
 
 class Trials:
-    def __init__(self, client: Client, workload: Workload, progress: Callable[[str], object]) -> None:
+    def __init__(self, client: Client, workload: Probe, progress: Callable[[str], object]) -> None:
         self._client, self._workload, self._progress = client, workload, progress
         self._selector = f"{LABEL}={workload.run}"
         self._running: dict[str, _Trial] = {}
@@ -68,16 +68,16 @@ class Trials:
             try:
                 self._client.create(body)
             except ApiError as refusal:
-                del trial.objects[made + (refusal.status >= 500) :]
+                may_exist = made + 1 if refusal.status >= 500 else made
+                del trial.objects[may_exist:]
                 raise CannotRunError(
                     f"Cannot create the test {body['kind']}: {refusal.message.rstrip('.')}. "
                     "Another namespace may accept it: use --namespace."
                 ) from None
 
     def _finished(self) -> list[Result]:
-        pods = {
-            pod["metadata"]["name"]: pod for pod in self._client.list("Pod", self._workload.namespace, self._selector)
-        }
+        listed = self._client.list("Pod", self._workload.namespace, self._selector)
+        pods = {pod["metadata"]["name"]: pod for pod in listed}
         judged = {name: self._judge(name, trial, pods.get(name)) for name, trial in self._running.items()}
         results = {name: result for name, result in judged.items() if result}
         self._remove(list(results))
@@ -104,9 +104,8 @@ class Trials:
     def _ended(self, name: str, target: Target, status: Object) -> Result:
         ended = _state(status).get("terminated")
         if not ended:
-            return Result(
-                target, "failed", f"the node refused the pod ({status.get('reason')})", status.get("message", "")
-            )
+            why = f"the node refused the pod ({status.get('reason')})"
+            return Result(target, "failed", why, status.get("message", ""))
         try:
             output = self._client.logs(self._workload.namespace, name, CONTAINER)
         except ApiError as refusal:
@@ -114,14 +113,12 @@ class Trials:
                 return Result(target, "failed", "the pod's output could not be read", refusal.message)
             output = ""
         if ended["exitCode"]:
-            return Result(
-                target, "failed", f"the test exited with {ended['exitCode']}", output or ended.get("message", "")
-            )
+            why = f"the test exited with {ended['exitCode']}"
+            return Result(target, "failed", why, output or ended.get("message", ""))
         if passed(target, output):
             return Result(target, "passed")
-        return Result(
-            target, "failed", "the test listed no GPU" if target.mock else "the test did not print a pass", output
-        )
+        why = "the test listed no GPU" if target.mock else "the test did not print a pass"
+        return Result(target, "failed", why, output)
 
     def _warnings(self, name: str) -> str:
         with suppress(ApiError):
@@ -146,10 +143,8 @@ class Trials:
 
 
 def _state(status: Object) -> Object:
-    state: Object = next(
-        (item.get("state", {}) for item in status.get("containerStatuses", ()) if item["name"] == CONTAINER), {}
-    )
-    return state
+    states = (item.get("state", {}) for item in status.get("containerStatuses", ()) if item["name"] == CONTAINER)
+    return next(states, {})
 
 
 def _obstacle(status: Object) -> tuple[str, str]:

@@ -16,7 +16,7 @@ CONTAINER = "test"
 
 
 @dataclass(frozen=True)
-class Workload:
+class Probe:
     """What the pods of one run share."""
 
     run: str
