@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
 
@@ -20,6 +20,7 @@ from gpu_platform.core.parsing import Parser, UnreadableError, line_of
 
 _INFO = {"apiVersion": "gpu-platform/v1", "kind": "SnapshotInfo", "metadata": {"name": "snapshot"}}
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
+_T = TypeVar("_T")
 _LOG_TAIL = 2**20
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 _YAML_SCALARS = {
@@ -69,19 +70,19 @@ def load(path: str | Path) -> Snapshot:
         raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
 
 
-@contextmanager
-def naming_malformed_fields(snapshot: Snapshot | None, path: Path | None) -> Iterator[None]:
-    """If code trips over a saved snapshot, name its malformed field. If it has none, the bug is ours, and shows.
+def examine(snapshot: Snapshot, path: Path | None, read: Callable[[Snapshot], _T]) -> _T:
+    """`read(snapshot)`. A saved snapshot is blamed for a crash only if `read` works without its malformed fields.
 
-    Shapes are only checked then, as that is slow, and most slips in a file that was edited by hand do no harm.
+    Shapes are checked only then, as that is slow, and most typos in a file that was edited by hand do no harm.
     """
     try:
-        yield
+        return read(snapshot)
     except _SHAPE_ERRORS:
-        if snapshot and path and (fault := next(shapes.faults(snapshot), None)):
-            cause = f"an object in it has a field of the wrong type, or lacks one: {fault}"
-            raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
-        raise
+        if not path or not (faults := shapes.remove_malformed(snapshot)):
+            raise
+    read(snapshot)  # If this fails too, the bug is ours, and its traceback shows.
+    cause = f"an object in it has a field of the wrong type, or lacks one: {faults[0]}"
+    raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.")
 
 
 def _is_log(name: PurePosixPath) -> bool:
@@ -201,8 +202,8 @@ class _Loader:
         except _SHAPE_ERRORS:
             raise UnreadableError("its version or its snapshot.json has a field of the wrong type") from None
         found = Snapshot(by_kind, datetime.now(UTC), unseen, self._logs, version and str(version), api_versions)
-        with naming_malformed_fields(found, path):
-            return replace(found, now=taken or _newest(set(_timestamps(by_kind))) or found.now)
+        taken = taken or examine(found, path, lambda saved: _newest(set(_timestamps(saved.by_kind))))
+        return replace(found, now=taken or found.now)
 
 
 def _is_the_kind_we_mean(item: Object) -> bool:

@@ -1,6 +1,5 @@
 """The types of the fields that we read. An API server keeps to them, but a snapshot may have been edited by hand."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.cluster.snapshot import Snapshot
@@ -80,24 +79,35 @@ _BY_KIND: dict[str, Any] = {
 _WORDS = {dict: "a map", list: "a list", str: "text", int: "a whole number"}
 
 
-def faults(snapshot: Snapshot) -> Iterator[str]:
-    """Each field that no API server would have sent. It names the object and the field, and never a value."""
+def remove_malformed(snapshot: Snapshot) -> list[str]:
+    """Remove each field that no API server would have sent. It says which those were, and never their values."""
+    found = []
     for kind, items in snapshot.by_kind.items():
+        kept = []
         for item in items:
-            for fault in (*_faults(item, _EVERY_KIND, ""), *_faults(item, _BY_KIND.get(kind, {}), "")):
-                yield f"{kind} {str(item['metadata'].get('name'))[:100]!r} {fault}"
+            faults: list[str] = []
+            if _prune(item, _EVERY_KIND, "", faults) and _prune(item, _BY_KIND.get(kind, {}), "", faults):
+                kept.append(item)
+            found += [f"{kind} {str(item['metadata'].get('name'))[:100]!r} {fault}" for fault in faults]
+        items[:] = kept
+    return found
 
 
-def _faults(value: Any, shape: Any, path: str) -> Iterator[str]:
+def _prune(value: Any, shape: Any, path: str, faults: list[str]) -> bool:
+    """Remove what is malformed inside a value. False if the value itself must go."""
     wanted: Any = shape if isinstance(shape, type) else type(shape)
     if not isinstance(value, wanted):
-        yield f"needs {_WORDS[wanted]} at {path[1:200]!r}"
-    elif isinstance(shape, list):
-        for place, item in enumerate(value):
-            yield from _faults(item, shape[0], f"{path}[{place}]")
+        faults.append(f"needs {_WORDS[wanted]} at {path[1:200]!r}")
+        return False
+    if isinstance(shape, list):
+        value[:] = [item for place, item in enumerate(value) if _prune(item, shape[0], f"{path}[{place}]", faults)]
     elif isinstance(shape, dict):
         every = dict.fromkeys(value, shape["*"]) if "*" in shape else {}
         for key, inner in (every | shape).items():
-            name = key.removesuffix("!")
-            if value.get(name) is not None or key.endswith("!") or (name in every and key not in shape):
-                yield from _faults(value.get(name), inner, f"{path}.{name}")
+            name, is_required = key.removesuffix("!"), key.endswith("!")
+            is_checked = value.get(name) is not None or is_required or (name in every and key not in shape)
+            if is_checked and not _prune(value.get(name), inner, f"{path}.{name}", faults):
+                if is_required:
+                    return False
+                value.pop(name, None)
+    return True

@@ -28,12 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     plan, of_settings = _plan(options)
-    snapshot = _snapshot(options)
-    with archive.naming_malformed_fields(snapshot, options.snapshot):
+
+    def judge(snapshot: Snapshot) -> tuple[list[Finding], str]:
         case = Case.of(Fleet(snapshot, plan))
         found = diagnose(case, of_settings)
         broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
-        stages = "" if options.json else table.render(case, broken)
+        return found, "" if options.json else table.render(case, broken)
+
+    found, stages = archive.examine(_snapshot(options), options.snapshot, judge)
     if stages:
         print(output.inert(stages), end="\n\n")
     all_clear = "No fault found in what was checked." if found else "No fault found."

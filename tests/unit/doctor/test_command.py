@@ -75,6 +75,15 @@ def test_a_bug_in_a_rule_is_not_blamed_on_the_snapshot(doctor, monkeypatch):
         doctor(cluster)
 
 
+def test_nor_on_a_malformed_field_that_did_no_harm(doctor, monkeypatch):
+    cluster = deepcopy(Cluster())
+    cluster.nodes["gpu-1"]["metadata"]["labels"]["rack"] = 7
+    assert doctor(cluster)[0] == 0
+    monkeypatch.setattr(diagnosis, "RUNNING", [lambda case: [{}["ours"] for _ in case.reports["gpu-1"].passed]])
+    with pytest.raises(KeyError, match="ours"):
+        doctor(cluster)
+
+
 def fields_of(tree):
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
         yield tree, key

@@ -48,8 +48,7 @@ def run(options: Namespace) -> int:
     if options.snapshot and (options.kubeconfig or options.context):
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
     previewed, snapshot = _preview(options), _snapshot(options)
-    with archive.naming_malformed_fields(snapshot, options.snapshot):
-        report = Report.of(previewed, affected.GpuWork(snapshot) if snapshot else None)
+    report = Report.of(previewed, archive.examine(snapshot, options.snapshot, affected.GpuWork) if snapshot else None)
     if options.json:
         output.print_json(report.as_json())
     elif options.markdown:
