@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from gpu_platform.core.findings import SEVERITIES, Finding
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import SOCKET
 from gpu_platform.doctor.hits import Cause, Hit
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.objects import Title
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
@@ -30,11 +31,12 @@ from gpu_platform.doctor.rules import (
     workloads,
 )
 
-Rule = Callable[[Case], Iterable[Hit]]
+_C = TypeVar("_C", bound=Case)
+Judge = Callable[[_C], Iterable[Hit]]
+"""A rule."""
 
-FIT: tuple[Rule, ...] = (
+FIT: tuple[Judge[Case], ...] = (
     allocation.dra_kubernetes,
-    driver.mokka,
     scheduling.taints,
     driver.node_system,
     driver.host_driver,
@@ -45,10 +47,9 @@ FIT: tuple[Rule, ...] = (
     allocation.dra_root,
     allocation.dra_driver_version,
     labels.mig_strategy,
-    metrics.monitor_crd,
 )
 """A configuration against the nodes and the API. These judge what runs, and also what a plan wants."""
-PLANNED: tuple[Rule, ...] = (
+PLANNED: tuple[Judge[PlannedCase], ...] = (
     installing.distribution,
     installing.kubernetes,
     installing.clashes,
@@ -57,13 +58,17 @@ PLANNED: tuple[Rule, ...] = (
     installing.ingress_class,
     installing.existing,
     admission.planned_quotas,
-    admission.pod_security,
+    admission.planned_pod_security,
     pools.planned_layouts,
+    driver.planned_mokka,
     *FIT,
+    metrics.planned_monitor_crd,
 )
-GPUS: tuple[Rule, ...] = (
+GPUS: tuple[Judge[Case], ...] = (
     admission.refusals,
+    driver.mokka,
     *FIT,
+    metrics.monitor_crd,
     scheduling.labels,
     runtime.template,
     runtime.lost_network,
@@ -77,7 +82,7 @@ GPUS: tuple[Rule, ...] = (
     controllers.policy,
 )
 """Why GPUs do not work. The gate runs these."""
-RUNNING: tuple[Rule, ...] = (
+RUNNING: tuple[Judge[Case], ...] = (
     *GPUS,
     allocation.one_allocator,
     driver.mixed_systems,
@@ -101,7 +106,7 @@ RUNNING: tuple[Rule, ...] = (
 _MOST_EVIDENCE = 3
 
 
-def hits(case: Case, rules: Iterable[Rule]) -> list[Hit]:
+def hits(case: _C, rules: Iterable[Judge[_C]]) -> list[Hit]:
     return [hit for rule in rules for hit in rule(case)]
 
 
@@ -109,7 +114,7 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     """All that is wrong with what runs, and with the plan if there is one, among what `check` has found."""
     found, plan = hits(case, RUNNING), case.fleet.plan
     if plan:
-        found += _distribution_first(hits(case.as_planned(), PLANNED))
+        found += _distribution_first(hits(case.as_planned(plan), PLANNED))
     everything = [*of_settings, *findings(merge_symptoms(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
     return sorted(unwaived, key=lambda finding: SEVERITIES.index(finding.severity))

@@ -12,5 +12,5 @@ from gpu_platform.plan.planner import Plan
 def preflight(client: Client, plan: Plan) -> list[Finding]:
     """It reads no pods, so that it stays quick on a large cluster."""
     kinds = {kind for part in plan.parts for kind in part.preflight_kinds}
-    case = Case.of(Fleet(collect(client, sorted(kinds), logs=False), plan)).as_planned()
+    case = Case.of(Fleet(collect(client, sorted(kinds), logs=False), plan)).as_planned(plan)
     return diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))

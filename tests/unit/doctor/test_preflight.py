@@ -18,7 +18,8 @@ MONITORED = {"values": {"dcgmExporter": {"serviceMonitor": {"enabled": True}}}}
 
 def judge(cluster, settings, only=None, api_versions=("v1", "resource.k8s.io/v1")):
     snapshot = cluster.snapshot(known=[*KINDS.split(), "IngressClass"], api_versions=api_versions)
-    case = Case.of(Fleet(snapshot, make_plan(settings, only))).as_planned()
+    plan = make_plan(settings, only)
+    case = Case.of(Fleet(snapshot, plan)).as_planned(plan)
     return [f"{f.severity} {f.code}" for f in diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))]
 
 

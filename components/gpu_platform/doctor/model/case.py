@@ -1,8 +1,8 @@
 """What a rule is given."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 from gpu_platform.core.roles import Stage
 from gpu_platform.doctor.model import layout, setup, stages
@@ -12,24 +12,27 @@ from gpu_platform.doctor.model.objects import attracts, tolerates
 from gpu_platform.doctor.model.roles import MOKKA
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import NodeReport
+from gpu_platform.plan.planner import Plan
 
 
 @dataclass(frozen=True)
 class Case:
+    """A cluster, to be judged as it runs."""
+
     fleet: Fleet
     setup: Setup
-    """The configuration to judge: what runs, or what the plan wants."""
+    """The configuration to judge."""
     reports: dict[str, NodeReport]
     """Of each GPU node, by name."""
+    planned: ClassVar[bool] = False
 
-    @classmethod
-    def of(cls, fleet: Fleet) -> Self:
+    @staticmethod
+    def of(fleet: Fleet) -> "Case":
         checks: dict[Stage, stages.Check] = {**stages.CHECKS, "layout": layout.check}
-        return cls(fleet, fleet.setup, {node.name: stages.examine(fleet, node, checks) for node in fleet.gpu_nodes})
+        return Case(fleet, fleet.setup, {node.name: stages.examine(fleet, node, checks) for node in fleet.gpu_nodes})
 
-    def as_planned(self) -> Self:
-        assert self.fleet.plan, "there is a plan to judge"
-        return replace(self, setup=setup.planned(self.fleet.plan))
+    def as_planned(self, plan: Plan) -> "PlannedCase":
+        return PlannedCase(self.fleet, setup.planned(plan), self.reports, plan)
 
     @property
     def stuck(self) -> list[NodeReport]:
@@ -38,25 +41,39 @@ class Case:
     @property
     def candidates(self) -> list[Node]:
         """The GPU nodes. Before anything has labelled them, the nodes that may turn out to be."""
-        fleet = self.fleet
-        if self.setup.planned and self.setup.has(MOKKA):
-            mock = self.setup.pods[MOKKA][0]
-            chosen = [node for node in fleet.nodes.values() if attracts(mock, node.labels)]
-            reached = [n for n in chosen if all(tolerates(mock.get("tolerations") or (), taint) for taint in n.taints)]
-            return reached or [node for node in chosen if not node.reserved] or chosen
-        return fleet.gpu_nodes + fleet.suspects or fleet.unscanned
+        return self.fleet.gpu_nodes + self.fleet.suspects or self.fleet.unscanned
 
     def at_risk(self, stage: Stage) -> list[Node]:
-        """The nodes where a fault predicted for a stage is not refuted by the node having passed it."""
-        if self.setup.planned:
-            return self.candidates
+        """The nodes that have not shown that they can pass a stage."""
         return [report.node for report in self.reports.values() if not _is_past(report, stage)]
 
     def cannot_spare(self, nodes: Collection[Node]) -> bool:
-        """Whether losing these nodes is an error. A plan is only refused if too few GPU nodes would be left."""
-        if not self.setup.planned or not self.fleet.plan:
-            return True
-        need = self.fleet.plan.settings.readiness.min_nodes
+        """Whether losing these nodes is an error."""
+        return True
+
+
+@dataclass(frozen=True)
+class PlannedCase(Case):
+    """The same cluster, to be judged by what a plan would install."""
+
+    plan: Plan
+    planned: ClassVar[bool] = True
+
+    @property
+    def candidates(self) -> list[Node]:
+        if not self.setup.has(MOKKA):
+            return super().candidates
+        mock = self.setup.pods[MOKKA][0]
+        chosen = [node for node in self.fleet.nodes.values() if attracts(mock, node.labels)]
+        reached = [n for n in chosen if all(tolerates(mock.get("tolerations") or (), taint) for taint in n.taints)]
+        return reached or [node for node in chosen if not node.reserved] or chosen
+
+    def at_risk(self, stage: Stage) -> list[Node]:
+        return self.candidates
+
+    def cannot_spare(self, nodes: Collection[Node]) -> bool:
+        """A plan is only refused if too few GPU nodes would be left."""
+        need = self.plan.settings.readiness.min_nodes
         if need != 1 and need != "all" and len(self.candidates) < max(need, 1):
             return False  # An autoscaler may add better ones.
         if not (self.fleet.gpu_nodes or self.fleet.suspects or self.setup.has(MOKKA)):

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers
 from gpu_platform.cluster.gpus import slices_by_node
@@ -15,15 +14,13 @@ from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, created, explanation, name_of, namespace_of
 from gpu_platform.doctor.model.pods import Container, Pod, Workload
-
-if TYPE_CHECKING:
-    from gpu_platform.plan.planner import Plan
+from gpu_platform.plan.planner import Plan
 
 _GPU_WORD = re.compile(r"gpu|nvidia|\b([ahb][12]00|l40s?)\b", re.IGNORECASE)
 
 
 class Fleet:
-    def __init__(self, snapshot: Snapshot, plan: "Plan | None" = None, allocation: str | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, plan: Plan | None = None, allocation: str | None = None) -> None:
         """`allocation` says how nodes must offer their GPUs. Without it, that follows from what runs."""
         self.snapshot, self.plan, self.allocation = snapshot, plan, allocation
         self.nodes = {node.name: node for node in map(Node, snapshot.objects("Node"))}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPU_TOLERATION
 from gpu_platform.cluster.snapshot import Object
@@ -14,9 +14,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.objects import at, containers, env
 from gpu_platform.plan.parts import GPU_RELEASES
-
-if TYPE_CHECKING:
-    from gpu_platform.plan.planner import Plan
+from gpu_platform.plan.planner import Plan
 
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 _NFD_TOLERATIONS = [*({"key": key, "effect": "NoSchedule"} for key in CONTROL_PLANE), GPU_TOLERATION]
@@ -24,7 +22,6 @@ _NFD_TOLERATIONS = [*({"key": key, "effect": "NoSchedule"} for key in CONTROL_PL
 
 @dataclass(frozen=True)
 class Setup:
-    planned: bool
     spec: Mapping[str, Any]
     """ClusterPolicy's spec or the operator's values, which share their keys. Empty if there is no operator."""
     pods: Mapping[Role, list[Object]]
@@ -55,7 +52,7 @@ def running(policy: Object | None, pods: Mapping[Role, list[Object]]) -> Setup:
     spec = at(policy, "spec") or {}
     toolkit = _toolkit_env(pods[roles.TOOLKIT][0]) if roles.TOOLKIT in pods else {}
     plugin = env(*containers(pods[roles.DRA_PLUGIN][0])) if roles.DRA_PLUGIN in pods else {}
-    return Setup(False, spec, pods, toolkit | env(spec.get("toolkit") or {}), plugin.get("NVIDIA_DRIVER_ROOT"))
+    return Setup(spec, pods, toolkit | env(spec.get("toolkit") or {}), plugin.get("NVIDIA_DRIVER_ROOT"))
 
 
 def _toolkit_env(pod_spec: Object) -> dict[str, Any]:
@@ -69,7 +66,7 @@ def _toolkit_env(pod_spec: Object) -> dict[str, Any]:
     return found
 
 
-def planned(plan: "Plan") -> Setup:
+def planned(plan: Plan) -> Setup:
     values = {id: printable(plan.releases[id].values) for id in GPU_RELEASES if id in plan.releases}
     spec, pods = values.get("operator", {}), {}
     if spec:
@@ -82,4 +79,4 @@ def planned(plan: "Plan") -> Setup:
         pods[roles.DRA_PLUGIN] = [{"tolerations": dig(values["dra"], "kubeletPlugin.tolerations")}]
     if "mokka" in values:
         pods[roles.MOKKA] = [{key: values["mokka"].get(key) for key in ("tolerations", "nodeSelector")}]
-    return Setup(True, spec, pods, env(spec.get("toolkit") or {}), dig(values, "dra.nvidiaDriverRoot"))
+    return Setup(spec, pods, env(spec.get("toolkit") or {}), dig(values, "dra.nvidiaDriverRoot"))

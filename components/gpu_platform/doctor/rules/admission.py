@@ -9,7 +9,7 @@ from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Namespace
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import (
     Title,
@@ -116,15 +116,18 @@ def _restriction(fleet: Fleet, namespace: str) -> str | None:
 
 
 def pod_security(case: Case) -> Iterator[Hit]:
+    fleet = case.fleet
+    namespaces = {namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())}
+    return _restricted(fleet, namespaces if fleet.installed or fleet.plan else {"gpu-operator"})
+
+
+def planned_pod_security(case: PlannedCase) -> Iterator[Hit]:
+    steps = case.plan.steps.values()
+    return _restricted(case.fleet, {step.name for step in steps if isinstance(step, Namespace) and step.privileged})
+
+
+def _restricted(fleet: Fleet, namespaces: set[str]) -> Iterator[Hit]:
     """This only warns: pods that run stay until they are replaced, and `up` changes the label."""
-    fleet, plan = case.fleet, case.fleet.plan
-    if case.setup.planned and plan:
-        namespaces = {step.name for step in plan.steps.values() if isinstance(step, Namespace) and step.privileged}
-    else:
-        namespaces = {
-            namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())
-        }
-        namespaces = namespaces if fleet.installed or plan else {"gpu-operator"}
     for namespace in sorted(namespaces):
         if level := _restriction(fleet, namespace):
             yield POD_SECURITY.hit([Title(f"Namespace {namespace}")], level, namespace=namespace).error_if(False)
@@ -141,9 +144,8 @@ def _lacks_critical_quota(fleet: Fleet, namespace: str) -> bool:
     return "ResourceQuota" not in fleet.snapshot.unseen and "system-node-critical" not in scopes
 
 
-def planned_quotas(case: Case) -> Iterator[Hit]:
-    fleet, plan = case.fleet, case.fleet.plan
-    assert plan
+def planned_quotas(case: PlannedCase) -> Iterator[Hit]:
+    fleet, plan = case.fleet, case.plan
     for id in sorted({"operator", "dra"} & plan.releases.keys()):
         namespace = plan.releases[id].namespace
         running = any(pod.namespace == namespace for pods in fleet.pods.values() for pod in pods)

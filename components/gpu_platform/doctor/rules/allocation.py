@@ -90,7 +90,7 @@ def _is_operators(workload: Workload) -> bool:
 
 def other_plugin(case: Case) -> Iterator[Hit]:
     fleet, setup = case.fleet, case.setup
-    if not ((setup.spec and setup.has(roles.PLUGIN)) or (setup.planned and setup.has(roles.DRA_PLUGIN))):
+    if not ((setup.spec and setup.has(roles.PLUGIN)) or (case.planned and setup.has(roles.DRA_PLUGIN))):
         return
     for workload in fleet.workloads.get(roles.PLUGIN, ()):
         owners = [owner.get("kind") for owner in at(workload.raw, "metadata", "ownerReferences") or ()]
@@ -100,7 +100,7 @@ def other_plugin(case: Case) -> Iterator[Hit]:
             continue
         if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
             subjects = [title(workload.raw), *(node.name for node in nodes)]
-            if setup.planned and setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
+            if case.planned and setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
                 yield BOTH.hit(subjects, f"{title(workload.raw)} is no part of this stack, and would stay")
             else:
                 yield OTHER_PLUGIN.hit(subjects)
@@ -136,19 +136,19 @@ def dra_resources(case: Case) -> Iterator[Hit]:
 
 def dra_kubernetes(case: Case) -> Iterator[Hit]:
     fleet, snapshot = case.fleet, case.fleet.snapshot
-    in_use = not case.setup.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
+    in_use = not case.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
     if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
         return
     if fleet.serves("ResourceSlice") is False:
         yield DRA_KUBERNETES.hit([_API_SERVER], "it does not serve resource.k8s.io")
         return
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
-    lowest = (1, 34) if not case.setup.planned and _dra_lacks_gpus(fleet) else (1,)
+    lowest = (1, 34) if not case.planned and _dra_lacks_gpus(fleet) else (1,)
     versions: dict[str, str] = {_API_SERVER: snapshot.server_version or ""}
     versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
         nodes = [node for node in case.candidates if node.name in old]
-        if case.setup.planned:
+        if case.planned:
             certain = _API_SERVER in old or case.cannot_spare(nodes)
         else:
             certain = fleet.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
@@ -159,12 +159,12 @@ def dra_driver_version(case: Case) -> Iterator[Hit]:
     setup = case.setup
     if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.fleet.setup.has(roles.MOKKA):
         return
-    if (setup.planned and setup.has(roles.DRIVER)) or (not setup.planned and _dra_lacks_gpus(case.fleet)):
+    if (case.planned and setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case.fleet)):
         return
     versions = {node: version_numbers(driver_label(node)) for node in case.fleet.gpu_nodes}
     if old := [node for node, version in versions.items() if version and version < (580,)]:
         hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
-        yield hit.error_if(setup.planned and case.cannot_spare(old))
+        yield hit.error_if(case.planned and case.cannot_spare(old))
 
 
 def dra_root(case: Case) -> Iterator[Hit]:
@@ -174,7 +174,7 @@ def dra_root(case: Case) -> Iterator[Hit]:
     wrong: dict[str, list[Node]] = {}
     for node in case.candidates:
         works = node.devices or any(pod.ready for pod in node.pods.get(roles.DRA_PLUGIN, ()))
-        right = _driver_root(case, node) if case.setup.planned or not works else None
+        right = _driver_root(case, node) if case.planned or not works else None
         if right and right.rstrip("/") != given.rstrip("/"):
             wrong.setdefault(right, []).append(node)
     for right, nodes in wrong.items():
@@ -191,5 +191,5 @@ def _driver_root(case: Case, node: Node) -> str | None:
     if setup.has(roles.DRIVER):
         return "/" if node.labels.get(roles.DRIVER.label) == "pre-installed" else str(folder)
     if node.distribution == "gke":
-        return GKE_DRIVER_ROOT if setup.spec or case.setup.dra_root == "/" or setup.planned else None
-    return "/" if setup.spec and not case.setup.planned and case.setup.dra_root == CONTAINER_DRIVER_ROOT else None
+        return GKE_DRIVER_ROOT if setup.spec or case.setup.dra_root == "/" or case.planned else None
+    return "/" if setup.spec and not case.planned and case.setup.dra_root == CONTAINER_DRIVER_ROOT else None

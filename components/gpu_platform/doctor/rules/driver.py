@@ -8,7 +8,7 @@ from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import NFD, Node
 from gpu_platform.doctor.model.objects import helm_owner, name_of, namespace_of, title
@@ -89,7 +89,7 @@ def node_system(case: Case) -> Iterator[Hit]:
         for node in case.at_risk("driver")
         if _system(node)
         and node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false")
-        and not any(pod.ready or not setup.planned for pod in node.pods.get(roles.DRIVER, ()))
+        and not any(pod.ready or not case.planned for pod in node.pods.get(roles.DRIVER, ()))
     ]
     odd = [node for node in nodes if _is_sealed(node) or not (own_build or _HAS_IMAGES.search(_system(node)))]
     lost = [node for node in odd if _is_sealed(node) or _HAS_NO_IMAGES.search(_system(node))]
@@ -105,7 +105,7 @@ def node_system(case: Case) -> Iterator[Hit]:
 
 
 def mixed_systems(case: Case) -> Iterator[Hit]:
-    if case.setup.has(roles.DRIVER) and not (case.setup.get("driver.useNvidiaDriverCRD") or case.setup.planned):
+    if case.setup.has(roles.DRIVER) and not case.setup.get("driver.useNvidiaDriverCRD"):
         served = [node for node in case.fleet.gpu_nodes if roles.DRIVER in node.pods]
         systems = {re.sub(r"(\d+\.\d+)\.\d+", r"\1", system) for system in set(map(_system, served))} - {""}
         stuck = [report.node.name for report in case.stuck if report.stage == "driver" and report.overdue]
@@ -134,31 +134,29 @@ def driver_label(node: Node) -> str:
 
 
 def mokka(case: Case) -> Iterator[Hit]:
-    setup, fleet = case.setup, case.fleet
-    if not setup.has(roles.MOKKA):
+    if not case.setup.has(roles.MOKKA):
         return
-    releases = [workload.raw for workload in fleet.workloads.get(roles.MOKKA, ())]
-    if setup.planned and fleet.plan:
-        ours = fleet.plan.releases["mokka"]
-        owners = ((found, helm_owner(found) or (namespace_of(found), name_of(found))) for found in releases)
-        if others := [found for found, owner in owners if owner != (ours.namespace, ours.name)]:
-            yield SECOND_MOCK.hit(map(title, others))
-    elif len(releases) > 1:
-        yield SECOND_MOCK.hit(map(title, releases))
+    if len(mocks := case.fleet.workloads.get(roles.MOKKA, ())) > 1:
+        yield SECOND_MOCK.hit(title(mock.raw) for mock in mocks)
     # Mokka makes its own nodes look real, so only the cloud can unmask those.
-    real = [
-        node.name
-        for node in fleet.gpu_nodes
-        if (node.is_gpu_machine and (setup.planned or roles.MOKKA in node.pods))
-        or (setup.planned and not releases and (node.has_pci_gpu or node.offers_gpus) and not _was_mock(node))
-    ]
-    if real:
+    if real := [node.name for node in case.fleet.gpu_nodes if node.is_gpu_machine and roles.MOKKA in node.pods]:
         yield MOCK_ON_REAL.hit(real)
-    parts = [role.title for role in (roles.DRIVER, roles.TOOLKIT) if setup.has(role)]
-    if parts and not setup.planned and (nodes := case.at_risk("gpus")):
+    parts = [role.title for role in (roles.DRIVER, roles.TOOLKIT) if case.setup.has(role)]
+    if parts and (nodes := case.at_risk("gpus")):
         yield MOCK_OVERLAY.hit((node.name for node in nodes), parts=" and ".join(parts))
 
 
-def _was_mock(node: Node) -> bool:
-    """A kind node with no working GPUs, whose labels an earlier Mokka left behind."""
-    return node.distribution == "kind" and not node.offers_gpus
+def planned_mokka(case: PlannedCase) -> Iterator[Hit]:
+    if not (ours := case.plan.releases.get("mokka")):
+        return
+    mocks = [workload.raw for workload in case.fleet.workloads.get(roles.MOKKA, ())]
+    owners = ((mock, helm_owner(mock) or (namespace_of(mock), name_of(mock))) for mock in mocks)
+    if others := [mock for mock, owner in owners if owner != (ours.namespace, ours.name)]:
+        yield SECOND_MOCK.hit(map(title, others))
+    if real := [node.name for node in case.fleet.gpu_nodes if node.is_gpu_machine or (not mocks and _looks_real(node))]:
+        yield MOCK_ON_REAL.hit(real)
+
+
+def _looks_real(node: Node) -> bool:
+    """On kind, an earlier Mokka may have left its labels behind."""
+    return node.offers_gpus or (node.has_pci_gpu and node.distribution != "kind")

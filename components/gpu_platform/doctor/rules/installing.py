@@ -12,11 +12,10 @@ from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
 from gpu_platform.plan.parts import chart_named
-from gpu_platform.plan.planner import Plan
 
 DISTRIBUTION = Cause(
     "distribution-mismatch",
@@ -77,13 +76,8 @@ OPERATOR_JUMP = Cause(
 )
 
 
-def _plan(case: Case) -> Plan:
-    assert case.fleet.plan, "these rules only run on a plan"
-    return case.fleet.plan
-
-
-def distribution(case: Case) -> Iterator[Hit]:
-    plan, nodes = _plan(case), case.fleet.nodes.values()
+def distribution(case: PlannedCase) -> Iterator[Hit]:
+    plan, nodes = case.plan, case.fleet.nodes.values()
     if not {"operator", "dra"} & plan.releases.keys():
         return
     found = {node.distribution for node in nodes} & DISTRIBUTIONS.keys()
@@ -93,12 +87,12 @@ def distribution(case: Case) -> Iterator[Hit]:
         yield AUTOPILOT.hit(["distribution"], "every node is named gk3-")
 
 
-def kubernetes(case: Case) -> Iterator[Hit]:
+def kubernetes(case: PlannedCase) -> Iterator[Hit]:
     fleet = case.fleet
     found = fleet.snapshot.server_version or next((n.info("kubeletVersion") for n in fleet.nodes.values()), "")
     if len(version := version_numbers(found)) < 2:
         return
-    for id, release in _plan(case).releases.items():
+    for id, release in case.plan.releases.items():
         fields = {"release": f"{release.chart} {release.version}", "found": found, "section": release.section}
         lowest = chart_named(release.chart).lowest_kubernetes
         if version[1] < lowest:
@@ -118,8 +112,8 @@ def _whose(item: Object) -> str:
     return f"{title(item)} belongs to {'release ' + '/'.join(owner) if owner else 'no Helm release'}"
 
 
-def clashes(case: Case) -> Iterator[Hit]:
-    fleet, plan = case.fleet, _plan(case)
+def clashes(case: PlannedCase) -> Iterator[Hit]:
+    fleet, plan = case.fleet, case.plan
     for id, release in plan.releases.items():
         if (chart := chart_named(release.chart)).only_one:
             role = roles.BY_STEP[id]
@@ -137,8 +131,8 @@ def clashes(case: Case) -> Iterator[Hit]:
                 yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
 
 
-def crd_owners(case: Case) -> Iterator[Hit]:
-    for release in _plan(case).releases.values():
+def crd_owners(case: PlannedCase) -> Iterator[Hit]:
+    for release in case.plan.releases.values():
         chart = chart_named(release.chart)
         if (group := chart.crd_group) and dig(release.values, "crds.enabled", True):
             crds = case.fleet.snapshot.objects("CustomResourceDefinition")
@@ -148,8 +142,8 @@ def crd_owners(case: Case) -> Iterator[Hit]:
                 yield CRD_OWNER.hit(map(title, others), _whose(others[0]), **fields)
 
 
-def ingress_class(case: Case) -> Iterator[Hit]:
-    plan, snapshot = _plan(case), case.fleet.snapshot
+def ingress_class(case: PlannedCase) -> Iterator[Hit]:
+    plan, snapshot = case.plan, case.fleet.snapshot
     ingress, release = plan.settings.ingress, plan.releases.get("ingress")
     if not ingress or "ingress" not in plan.steps_by_part or not snapshot.knows("IngressClass"):
         return
@@ -167,8 +161,8 @@ def ingress_class(case: Case) -> Iterator[Hit]:
             yield TWO_DEFAULTS.hit([title(item)])
 
 
-def existing(case: Case) -> Iterator[Hit]:
-    fleet, plan = case.fleet, _plan(case)
+def existing(case: PlannedCase) -> Iterator[Hit]:
+    fleet, plan = case.fleet, case.plan
     certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
     issuing = issuer.PART in plan.parts
     if issuing and certificates and certificates.existing and fleet.serves("ClusterIssuer") is False:
@@ -181,8 +175,8 @@ def existing(case: Case) -> Iterator[Hit]:
             yield hit.error_if(False)  # Other agents read ServiceMonitors too.
 
 
-def operator_path(case: Case) -> Iterator[Hit]:
-    release = _plan(case).releases.get("operator")
+def operator_path(case: PlannedCase) -> Iterator[Hit]:
+    release = case.plan.releases.get("operator")
     running = _operator_version(case.fleet)
     old = OperatorVersion(running)
     if not release or not old.is_release:

@@ -79,7 +79,7 @@ def mig_strategy(case: Case) -> Iterator[Hit]:
     setup = case.setup
     if not setup.has(roles.PLUGIN) and (setup.spec or setup.has(roles.DRA_PLUGIN)):
         return
-    if setup.planned and (case.fleet.pools or not setup.spec):
+    if case.planned and (case.fleet.pools or not setup.spec):
         return  # Pools derive the strategy, and relabel the nodes.
     configs = mig_configs(case.fleet, setup.get("migManager.config", {}))
     # An entry that asks for several profiles at once is mixed, whichever GPUs it applies to.
@@ -90,11 +90,11 @@ def mig_strategy(case: Case) -> Iterator[Hit]:
     }
     for node in case.fleet.gpu_nodes:
         layout = node.labels.get(MIG_LABEL, "all-disabled")
-        strategy = setup.get("mig.strategy", "single" if setup.planned else node.labels.get("nvidia.com/mig.strategy"))
-        matters = setup.planned or strategy == "none" or not node.offers_gpus
+        strategy = setup.get("mig.strategy", "single" if case.planned else node.labels.get("nvidia.com/mig.strategy"))
+        matters = case.planned or strategy == "none" or not node.offers_gpus
         if matters and _contradicts(node, strategy, layout, mixed):
             hit = MIG_STRATEGY.hit([node.name], f"the strategy is {strategy}, and {MIG_LABEL} is {layout}")
-            yield hit.error_if(not setup.planned)
+            yield hit.error_if(not case.planned)
 
 
 def _contradicts(node: Node, strategy: str | None, layout: str, mixed: set[str]) -> bool:

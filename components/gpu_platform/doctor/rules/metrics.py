@@ -7,7 +7,7 @@ from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.objects import (
     at,
@@ -50,20 +50,19 @@ IGNORED = Cause(
 )
 
 
+def _wants_monitor(case: Case) -> bool:
+    return case.setup.has(roles.EXPORTER) and bool(case.setup.get("dcgmExporter.serviceMonitor.enabled"))
+
+
+def planned_monitor_crd(case: PlannedCase) -> Iterator[Hit]:
+    settings = case.plan.settings
+    will_lack_crd = case.fleet.serves("ServiceMonitor") is False and not settings.monitoring
+    if _wants_monitor(case) and will_lack_crd and not settings.operator_version.has(Feature.OPTIONAL_MONITOR_CRD):
+        yield NO_CRD.hit(["ClusterPolicy"])
+
+
 def monitor_crd(case: Case) -> Iterator[Hit]:
-    fleet, setup = case.fleet, case.setup
-    served, subject = fleet.serves("ServiceMonitor"), ["ClusterPolicy"]
-    wanted = setup.has(roles.EXPORTER) and setup.get("dcgmExporter.serviceMonitor.enabled")
-    if setup.planned and fleet.plan:
-        settings = fleet.plan.settings
-        if (
-            wanted
-            and served is False
-            and not settings.monitoring
-            and not settings.operator_version.has(Feature.OPTIONAL_MONITOR_CRD)
-        ):
-            yield NO_CRD.hit(subject)
-        return
+    fleet, served = case.fleet, case.fleet.serves("ServiceMonitor")
     if served or at(fleet.policy, "status", "state") == "ready":
         return
     logs = (fleet.log(pod.main) or "" for pod in fleet.pods.get(roles.OPERATOR, ()))
@@ -72,9 +71,9 @@ def monitor_crd(case: Case) -> Iterator[Hit]:
     # From v26.7 the operator skips the monitor, so nothing else may be holding that state back.
     nodes_fine = all(report.stage == "layout" for report in case.stuck)
     exporter_held_up = "state-dcgm-exporter" in said or (served is False and not said)
-    inferred = wanted and exporter_held_up and nodes_fine and at(fleet.policy, "status", "state")
+    inferred = _wants_monitor(case) and exporter_held_up and nodes_fine and at(fleet.policy, "status", "state")
     if logged or _NO_KIND.search(said) or inferred:
-        yield NO_CRD.hit(subject, said, *logged[-1:])
+        yield NO_CRD.hit(["ClusterPolicy"], said, *logged[-1:])
 
 
 def scraping(case: Case) -> Iterator[Hit]:

@@ -14,7 +14,7 @@ from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.objects import at, moment, name_of
@@ -65,7 +65,7 @@ def hung_layouts(case: Case) -> Iterator[Hit]:
                 yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
 
 
-def planned_layouts(case: Case) -> Iterator[Hit]:
+def planned_layouts(case: PlannedCase) -> Iterator[Hit]:
     """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that mends something else."""
     fleet = case.fleet
     running, planned = _known(fleet, fleet.setup), _known(fleet, case.setup)

@@ -85,10 +85,9 @@ def _socket_of(node: Node, given: str) -> str:
 
 def config_version(case: Case) -> Iterator[Hit]:
     """By default the toolkit builds on `containerd config dump`, whose version can outrank the file's."""
-    setup = case.setup
     if not _builds_on_dump(case):
         return
-    down = [] if setup.planned else [report for report in case.stuck if _killed_by_toolkit(case, report)]
+    down = [] if case.planned else [report for report in case.stuck if _killed_by_toolkit(case, report)]
     for report in down:
         node = report.node
         evidence = f"{node.info('containerRuntimeVersion')} went down; {explanation(condition(node.raw, 'Ready'))}"
@@ -98,7 +97,7 @@ def config_version(case: Case) -> Iterator[Hit]:
         for node in case.at_risk("toolkit")
         if _containerd(node) >= (2, 3) and node.distribution not in _SOCKETS and roles.TOOLKIT not in node.pods
     ]
-    if nodes and not down and (setup.planned or nodes[0].distribution == "aks"):
+    if nodes and not down and (case.planned or nodes[0].distribution == "aks"):
         evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
         certain = nodes[0].distribution in ("aks", "gke") and case.cannot_spare(nodes)
         yield RUNTIME_CONFIG.hit((node.name for node in nodes), evidence).error_if(certain)

@@ -48,7 +48,7 @@ NOT_SELECTED = Cause(
 
 def taints(case: Case) -> Iterator[Hit]:
     fleet, setup = case.fleet, case.setup
-    if setup.planned:
+    if case.planned:
         nodes = case.candidates
     else:
         # A tainted node that NFD never reached has no labels to say that it has GPUs.
@@ -72,7 +72,7 @@ def _spell(taint: Object) -> str:
 def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
     setup = case.setup
     found = setup.pods.get(role, [])
-    if not (setup.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
+    if not (case.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
         found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
     if any(role in node.pods for node in nodes):
         found = list(filter(None, found))  # A DaemonSet shown without its template says nothing against its pods.
@@ -91,7 +91,7 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
         values=values,
     )
     # Pods that were there before a NoSchedule taint stay, until they are next replaced.
-    awaited = {} if case.setup.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
+    awaited = {} if case.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
     dead = [
         node
         for node in nodes
