@@ -43,7 +43,7 @@ bench: .venv/.dev
 	.venv/bin/python -m benchmarks.doctor
 
 generate: .venv/.dev
-	.venv/bin/python -m gpu_platform.plan.generate
+	.venv/bin/python tools/platform_settings.py
 	.venv/bin/python tools/findings.py
 	.venv/bin/gpu-platform schema > stack.schema.json
 	.venv/bin/gpu-platform schema --markdown > docs/config.md

@@ -1,5 +1,6 @@
 """Each part carries all that the commands need to know of its charts."""
 
+import runpy
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,7 +18,6 @@ from gpu_platform.core.settings import CommonSettings
 from gpu_platform.core.steps import Manifest, Namespace
 from gpu_platform.core.validation import validate
 from gpu_platform.core.values import dig, merge, nest
-from gpu_platform.plan import generate
 from gpu_platform.plan.chart_images import Image, images_in_use
 from gpu_platform.plan.indexing.lookup import shipped
 from gpu_platform.plan.parts import CHARTS, PARTS
@@ -27,7 +27,7 @@ from gpu_platform.plan.stack_file import StackFile
 from support.full_stacks import FULL_STACKS, IMAGES
 from support.guides import ByHand
 from support.live_install import Cluster
-from support.samples import GREENTHREAD
+from support.samples import GREENTHREAD, ROOT
 
 each_part = pytest.mark.parametrize("part", PARTS, ids=lambda part: part.name)
 each_chart = pytest.mark.parametrize("chart", CHARTS.values(), ids=list(CHARTS))
@@ -53,8 +53,8 @@ def test_every_folder_of_charts_is_in_the_list_of_parts():
 
 
 def test_the_platforms_settings_are_those_of_the_parts():
-    written = Path(generate.__file__).with_name("settings.py").read_text()
-    assert written == generate.settings_module(), "Run `make generate`."
+    tool = runpy.run_path(str(ROOT / "tools/platform_settings.py"))
+    assert tool["TARGET"].read_text() == tool["settings_module"](), "Run `make generate`."
 
 
 def test_no_two_parts_declare_one_key():

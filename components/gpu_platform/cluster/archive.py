@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
@@ -13,6 +12,7 @@ import yaml
 
 from gpu_platform.cluster import files, shapes
 from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.objects import LONG_AGO, at, container_statuses, moment
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 from gpu_platform.core.findings import CannotRunError
@@ -230,21 +230,16 @@ def _tidy(item: Object) -> Object:
 def _timestamps(by_kind: Mapping[str, list[Object]]) -> Iterator[Any]:
     """Times of things that have happened. Others, such as a certificate's end or a deletion's, lie ahead."""
     for item in (item for items in by_kind.values() for item in items):
-        status = item.get("status", {})
         yield from (item["metadata"].get("creationTimestamp"), item.get("lastTimestamp"), item.get("eventTime"))
         yield (item.get("series") or {}).get("lastObservedTime")
-        for condition in status.get("conditions") or ():
+        for condition in at(item, "status", "conditions") or ():
             yield condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime")
             yield condition.get("lastTransitionTime")
-        for container in (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())):
+        for container in container_statuses(item):
             for run in (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values()):
                 yield (run.get("finishedAt") or run.get("startedAt")) if run else None
 
 
 def _newest(stamps: Iterable[Any]) -> datetime | None:
-    moments = []
-    for stamp in filter(None, stamps):
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(stamp)
-            moments.append(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    return max(moments, default=None)
+    newest = max(map(moment, stamps), default=LONG_AGO)
+    return None if newest == LONG_AGO else newest

@@ -14,6 +14,7 @@ from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import CONNECTIONS
 from gpu_platform.cluster.errors import ApiError, UnreachableError
 from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.objects import at
 from gpu_platform.cluster.redact import redact
 from gpu_platform.cluster.redact_text import redact_log
 from gpu_platform.cluster.snapshot import HELM_RECORDS, LogKey, Object, Snapshot
@@ -109,8 +110,8 @@ class _Reading:
             (name, namespace)
             for policy in policies
             for operand in _CONFIGURED_OPERANDS
-            if (namespace := policy.get("status", {}).get("namespace"))
-            and (name := ((policy.get("spec", {}).get(operand) or {}).get("config") or {}).get("name"))
+            if (namespace := at(policy, "status", "namespace"))
+            and (name := at(policy, "spec", operand, "config", "name"))
         }
         return [redact(found) for place in sorted(named) if (found := self._client.get("ConfigMap", *place))]
 

@@ -7,6 +7,7 @@ does, and go by any of its containers. A pod that has a role must pass here, or 
 import re
 from functools import lru_cache
 
+from gpu_platform.cluster.objects import labels_of
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.plan.parts import CHARTS
 
@@ -18,8 +19,7 @@ _NAME_LABELS = ("app", "app.kubernetes.io/name", "k8s-app", "name")
 
 def is_platform(pod: Object) -> bool:
     """For a pod or a pod template. A sidecar's image says nothing about whose pod it is."""
-    metadata = pod.get("metadata") or {}
-    labels = metadata.get("labels") or {}
+    labels = labels_of(pod)
     first: Object = next(iter((pod.get("spec") or {}).get("containers") or ()), {})
     names = (workload_of(pod), first.get("name", ""), *(labels.get(key, "") for key in _NAME_LABELS))
     return _matches(names, first.get("image", ""))

@@ -11,7 +11,6 @@ DRA_DRIVER = "gpu.nvidia.com"
 PRESENT = "nvidia.com/gpu.present"
 PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{device}10de.present" for device in ("", "0302_", "0300_"))
 """NFD's labels for an NVIDIA card."""
-PRODUCT = "nvidia.com/gpu.product"
 MIG_STATE = "nvidia.com/mig.config.state"
 SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
 _RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-[\w.+-]+?)(\.shared)?")

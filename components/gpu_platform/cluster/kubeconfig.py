@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.core.findings import CannotRunError, closest
+from gpu_platform.core.findings import CannotRunError, did_you_mean
 from gpu_platform.core.parsing import Parser, UnreadableError, line_of
 from gpu_platform.core.phrases import some
 
@@ -125,8 +125,7 @@ def _anchored(entry: Entry, folder: Path) -> Entry:
 def _pick(entries: Mapping[str, Entry], section: str, name: str) -> Entry:
     if name in entries:
         return entries[name]
-    near = closest(name, entries)
-    hint = f"Did you mean `{near}`?" if near else f"It has: {_names(entries)}."
+    hint = did_you_mean(name, entries, f"It has: {_names(entries)}.")
     raise CannotRunError(f"The kubeconfig has no {section} `{name}`. {hint}")
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import MIG_STATE, gpu_counts, slices_by_node
+from gpu_platform.cluster.objects import container_statuses, labels_of
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 
 MOST_CONTAINERS = 60
@@ -38,8 +39,7 @@ def sample(snapshot: Snapshot) -> list[LogKey]:
 
 def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
     """Containers that have a log and a reason to read it. Crashes sort first."""
-    status = pod.get("status", {})
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+    for container in container_statuses(pod):
         state = container.get("state", {})
         ended = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
         if "running" in state and container.get("ready"):
@@ -56,7 +56,7 @@ def _runs(status: Object) -> tuple[bool, ...]:
 
 
 def _is_barren(node: Object, has_slices: bool) -> bool:
-    failed = node["metadata"].get("labels", {}).get(MIG_STATE) == "failed"
+    failed = labels_of(node).get(MIG_STATE) == "failed"
     return failed or not (has_slices or gpu_counts(node.get("status", {}).get("allocatable")))
 
 
@@ -65,7 +65,7 @@ def _node_of(pod: Object) -> str:
 
 
 def _make(node: Object) -> tuple[str, ...]:
-    info, labels = node.get("status", {}).get("nodeInfo", {}), node.get("metadata", {}).get("labels", {})
+    info, labels = node.get("status", {}).get("nodeInfo", {}), labels_of(node)
     software = (info.get(key, "") for key in ("osImage", "kernelVersion", "containerRuntimeVersion"))
     return (*software, labels.get("node.kubernetes.io/instance-type", ""))
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from gpu_platform.cluster.components import is_platform
+from gpu_platform.cluster.objects import container_statuses
 from gpu_platform.cluster.redact_text import REDACTED, redact_text
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.secrets import is_credential
@@ -53,13 +54,13 @@ def redact(item: Object) -> Object:
 
 def _forget_users_settings(pod: Object) -> None:
     """No rule of thumb finds every secret in other people's workloads, so only what bears on GPUs is kept."""
-    spec, status = (pod.get(key) or {} for key in ("spec", "status"))
+    spec = pod.get("spec") or {}
     for key in _CONTAINER_LISTS:
         if spec.get(key):
             spec[key] = [_users_container(container) for container in spec[key]]
     if volumes := spec.get("volumes"):
         spec["volumes"] = [{key: volume[key] for key in _USERS_VOLUMES if key in volume} for volume in volumes]
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+    for container in container_statuses(pod):
         for state in ("state", "lastState"):
             ended = (container.get(state) or {}).get("terminated") or {}
             if ended.get("reason") not in ("StartError", "ContainerCannotRun"):  # Otherwise it is the pod's own output.

@@ -8,7 +8,7 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
-from gpu_platform.commands.progress import status_line
+from gpu_platform.commands.output import status_line
 from gpu_platform.core.findings import Finding, FindingsError
 from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from gpu_platform.core import findings as model
@@ -36,3 +37,16 @@ def findings(found: Sequence[Finding], *, as_json: bool, all_clear: str = "No fi
         counts = Counter(finding.severity for finding in found if finding.severity != "info")
         print(", ".join(counted(count, word) for word, count in counts.items()) or all_clear)
     return 1 if model.errors(found) else 0
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], object]]:
+    """Yields a function that sets the line. It shows on standard error, and only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda text: status.update(Text(inert(text)))

@@ -6,8 +6,7 @@ from pathlib import Path
 from gpu_platform.cluster import archive, files
 from gpu_platform.cluster.collect import collect
 from gpu_platform.commands import options as common
-from gpu_platform.commands.output import inert
-from gpu_platform.commands.progress import status_line
+from gpu_platform.commands.output import inert, status_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:

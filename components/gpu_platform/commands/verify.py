@@ -9,7 +9,7 @@ from types import FrameType
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
-from gpu_platform.commands.progress import status_line
+from gpu_platform.commands.output import status_line
 from gpu_platform.gates.verify.run import PARALLEL, TIMEOUT, verify
 from gpu_platform.plan.planner import plan_stack
 

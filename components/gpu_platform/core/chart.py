@@ -3,13 +3,39 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from gpu_platform.core.dead_keys import DeadKey
+from gpu_platform.core.findings import Severity
 from gpu_platform.core.impact import Rule, Side
-from gpu_platform.core.roles import Role
+from gpu_platform.core.values import dig
 
 Fields = Mapping[str, Any]
+
+
+Stage = Literal["cluster", "node", "labels", "driver", "toolkit", "cuda", "gpus", "operands", "layout", "services"]
+POD_HASH = r"-[a-f]*\d\w*(-\w+)?"
+"""What a Deployment adds to the names of its pods."""
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    """One part of the platform. A pod plays it if any of the patterns matches the whole of what it stands for."""
+
+    title: str
+    stage: Stage
+    called: str = ""
+    """The pod's name, an app label, or a container's name."""
+    name: str = ""
+    app: str = ""
+    container: str = ""
+    image: str = ""
+    """The last two parts of an image's path, with no tag."""
+    family: str = ""
+    """If given, one of those must also contain this."""
+    section: str = ""
+    """For an operand, its key in ClusterPolicy and in the operator's values."""
+    label: str = ""
+    """For an operand, the node label that places it."""
 
 
 def joined_name(fields: Fields, _values: Fields) -> str:
@@ -48,6 +74,28 @@ class Pods:
     """The end of its first container's image name."""
     role: Role | None = None
     """What `doctor` calls the pods that must be up for the release to work."""
+
+
+@dataclass(frozen=True)
+class DeadKey:
+    path: str
+    cause: str
+    fix: str = "Remove it."
+    variable: str | None = None
+    """A name in the `env` list at `path`."""
+    when: Callable[[Any, dict[str, Any]], bool] = lambda value, values: value is not None
+    """Given the raw value, and all of the release's values."""
+    since: tuple[int, ...] = ()
+    severity: Severity = "warning"
+    """An error if the author wanted something that will not happen."""
+
+
+def on_while_off(path: str, default: bool) -> Callable[[Any, dict[str, Any]], bool]:
+    return lambda value, values: value is True and dig(values, path, default) is False
+
+
+def on_while_on(path: str, default: bool) -> Callable[[Any, dict[str, Any]], bool]:
+    return lambda value, values: value is True and dig(values, path, default) is True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -76,6 +76,13 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     return by_fold[matches[0]] if matches else None
 
 
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", *, then: str = "") -> str:
+    """A fix that suggests the closest known word, or else `otherwise`. `then` ends it either way."""
+    guess = closest(word, known)
+    hint = f"Did you mean `{guess}`?" if guess else otherwise
+    return f"{hint} {then}".strip()
+
+
 def fold(word: str) -> str:
     """A word without the case and separators that people vary."""
     return word.strip().lower().replace("-", "").replace("_", "").replace(" ", "")

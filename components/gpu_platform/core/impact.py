@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal, get_args
 
 from gpu_platform.core.leaves import SECRET, leaves_of
-from gpu_platform.core.values import KeyPath, dig
+from gpu_platform.core.values import ABSENT, KeyPath, dig
 
 Verdict = Literal["none", "harmless", "restarts", "unknown", "evicts", "destroys"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -53,7 +53,6 @@ class Rollout:
 
 UNKNOWN = "[unknown]"
 PLACEHOLDERS = (SECRET, UNKNOWN, "[generated]")
-_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Edit:
     @property
     def is_idle(self) -> bool:
         """Whether it only spells out a default, or stops doing so."""
-        old, new = (side.get(self.path, _ABSENT) for side in (self.before, self.after))
+        old, new = (side.get(self.path, ABSENT) for side in (self.before, self.after))
         return bool(old == new) and not any(leaf in PLACEHOLDERS for leaf in leaves_of(new))
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from gpu_platform.core.leaves import copy_tree, is_opaque
 
 KeyPath = tuple[str, ...]
-_ABSENT = object()
+ABSENT = object()
+"""The default for `dig`, where a null must be told from no value."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Values:
         return self.missing_from(merge(self.tree, raw))
 
     def missing_from(self, tree: Mapping[str, Any]) -> list[Pin]:
-        return [pin for pin in self.pins if not _holds(pin.value, dig(tree, pin.path, _ABSENT))]
+        return [pin for pin in self.pins if not _holds(pin.value, dig(tree, pin.path, ABSENT))]
 
 
 def merge(base: Any, over: Any, key: str = "") -> Any:

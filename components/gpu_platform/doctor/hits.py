@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from gpu_platform.core.chart import Stage
 from gpu_platform.core.findings import Severity
-from gpu_platform.core.roles import Stage
 
 
 @dataclass(frozen=True)

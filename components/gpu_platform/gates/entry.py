@@ -3,11 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.collect import collect
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.steps import NodeLabels
+from gpu_platform.doctor import diagnosis
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.gates import releases
 from gpu_platform.gates.handover import unadopted
-from gpu_platform.gates.preflight import preflight
 from gpu_platform.plan.planner import Plan
 
 
@@ -19,6 +22,13 @@ def check(client: Client, plan: Plan) -> tuple[list[Finding], dict[str, int]]:
         histories = releases.histories(client, plan)
         found = [*releases.before_up(client, histories), *(finding for check in checks for finding in check.result())]
     return found, {id: history[-1].revision for id, history in histories.items()}
+
+
+def preflight(client: Client, plan: Plan) -> list[Finding]:
+    """It reads no pods, so that it stays quick on a large cluster."""
+    kinds = {kind for part in plan.parts for kind in part.preflight_kinds}
+    case = Case.of(Fleet(collect(client, sorted(kinds), logs=False), plan)).as_planned(plan)
+    return diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))
 
 
 def _refuse_missing_nodes(client: Client, plan: Plan) -> None:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gpu_platform.charts.gpu_operator.pools.offer import pool_of
+from gpu_platform.cluster.objects import at
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import layout, roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules import pools, rollout

@@ -8,13 +8,13 @@ from dataclasses import replace
 from gpu_platform.charts.gpu_operator.common import operator_namespace
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.objects import at, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import at, name_of, namespace_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules import controllers, rollout
 from gpu_platform.gates import gpu_nodes

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.objects import at, condition, explanation, is_ready, is_true, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.findings import Finding, errors
 from gpu_platform.core.phrases import some
@@ -11,7 +12,6 @@ from gpu_platform.core.steps import Release
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import at, condition, explanation, is_true, name_of, namespace_of
 from gpu_platform.doctor.rules import admission, controllers
 from gpu_platform.gates.poll import Poll
 
@@ -46,7 +46,7 @@ def _awaited(snapshot: Snapshot, namespace: str) -> Iterator[tuple[str, str]]:
         wants_address = namespace_of(service) == namespace and at(service, "spec", "type") == "LoadBalancer"
         if wants_address and not at(service, "status", "loadBalancer", "ingress"):
             yield f"Service {name_of(service)}", "no load balancer has given it an address"
-    down = {name_of(node) for node in snapshot.objects("Node") if not is_true(condition(node, "Ready"))}
+    down = {name_of(node) for node in snapshot.objects("Node") if not is_ready(node)}
     for pod in snapshot.objects("Pod"):
         ready, node = condition(pod, "Ready"), at(pod, "spec", "nodeName")
         if namespace_of(pod) == namespace and not is_true(ready) and at(pod, "status", "phase") != "Succeeded":

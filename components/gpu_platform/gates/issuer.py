@@ -3,6 +3,7 @@
 import re
 
 from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.objects import condition, is_true
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.steps import IssuerReady
@@ -29,13 +30,12 @@ def poll(client: Client, step: IssuerReady) -> Poll:
     issuer = client.get("ClusterIssuer", step.name)
     if issuer is None:
         return _not_ready(step, "it does not exist", "If it was deleted by hand, run `pulumi up --refresh`.")
-    conditions = issuer.get("status", {}).get("conditions") or ()
-    ready = next((condition for condition in conditions if condition["type"] == "Ready"), None)
-    # A verdict on an earlier spec counts neither way: this may be the `up` that mends it.
-    if ready is None or ready.get("observedGeneration", 1) < issuer["metadata"].get("generation", 1):
+    ready = condition(issuer, "Ready")
+    # A verdict on an earlier spec counts neither way: this may be the `up` that fixes it.
+    if not ready or ready.get("observedGeneration", 1) < issuer["metadata"].get("generation", 1):
         fix = "Check that cert-manager is running: `gpu-platform doctor` shows its pods."
         return _not_ready(step, "cert-manager has not looked at it yet", fix)
-    if ready["status"] == "True":
+    if is_true(ready):
         return Poll(True, f"ClusterIssuer {step.name} is Ready")
     reason = ready.get("reason", "")
     said = " ".join(redact_text(f"{reason}: {ready.get('message', '')}").split())

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_platform.core.chart import version_numbers
-from gpu_platform.core.findings import Finding, Severity, closest, fold, limited
+from gpu_platform.core.findings import Finding, Severity, closest, did_you_mean, fold, limited
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.steps import Release
 from gpu_platform.core.validation import Location, key_path, within
-from gpu_platform.core.values import dig, walk
+from gpu_platform.core.values import ABSENT, dig, walk
 from gpu_platform.plan.indexing.index import ANY_KEY, CLOSED, ITEM, PARTIAL, STRICT, Shape, type_of
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import chart_named
 
-_ABSENT = object()
 _ENV_LISTS = ("env", "extraEnv", "extraEnvs", "extraEnvVars")
 _WORDS = {"bool": "true or false", "string": "text", "number": "a number", "list": "a list", "map": "a map"}
 
@@ -57,8 +56,8 @@ def check_values(release: Release) -> Iterator[Finding]:
 def dead_keys(chart: str, version: str | None, given: Mapping[str, Any], values: dict[str, Any]) -> Iterator[Problem]:
     """The dead keys among those `given`, which are part of `values`."""
     for dead in chart_named(chart).dead_keys:
-        value = dig(given, dead.path, _ABSENT)
-        if value is _ABSENT or version_numbers(version or "") < dead.since or not dead.when(value, values):
+        value = dig(given, dead.path, ABSENT)
+        if value is ABSENT or version_numbers(version or "") < dead.since or not dead.when(value, values):
             continue
         locations: list[Location] = [dead.path.split(".")]
         if dead.variable:
@@ -91,8 +90,7 @@ def _visit(root: Shape, shape: Shape, value: Any, location: Location) -> Iterato
 def _wrong_type(shape: Shape, value: Any, location: Location) -> Problem | None:
     given = type_of(value)
     if shape.choices and given == "string" and value and value not in shape.choices:
-        hint = f"Did you mean `{guess}`? " if (guess := closest(value, shape.choices)) else ""
-        fix = f"{hint}Use one of: {', '.join(sorted(filter(None, shape.choices)))}."
+        fix = did_you_mean(value, shape.choices, then=f"Use one of: {', '.join(sorted(filter(None, shape.choices)))}.")
         return Problem(location, "values-type", "error", "this is not one of the chart's choices.", fix)
     is_numeral = given == "string" and "numeral" in shape.types and value.isdecimal()
     # To a template, the text "false" is true.

@@ -8,7 +8,7 @@ import pytest
 
 from gpu_platform.cli import main
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.gates.verify import images, trials
+from gpu_platform.gates.verify import trials, workload
 from gpu_platform.gates.verify.run import verify
 from gpu_platform.plan.planner import make_plan
 from support.fake_api import Refusal, item
@@ -77,7 +77,7 @@ def test_free_nodes_are_tested_the_others_reported_and_nothing_is_left(api):
         "Skipped empty: no GPU is offered.",
         "CUDA vector-add passed on free.",
     ]
-    assert [body["spec"]["containers"][0]["image"] for body in created] == [images.VECTOR_ADD]
+    assert [body["spec"]["containers"][0]["image"] for body in created] == [workload.VECTOR_ADD]
     assert api.objects == before
 
 
@@ -232,5 +232,5 @@ def test_the_test_image_comes_from_the_stacks_registry_with_the_operators_pull_s
     created = play(api)
     verify(api.client(), make_plan({"images": {"registry": "registry.test/gpu"}}))
     [spec] = [body["spec"] for body in created]
-    assert spec["containers"][0]["image"] == images.VECTOR_ADD.replace("nvcr.io", "registry.test/gpu")
+    assert spec["containers"][0]["image"] == workload.VECTOR_ADD.replace("nvcr.io", "registry.test/gpu")
     assert spec["imagePullSecrets"] == [{"name": "login-0a1b"}]

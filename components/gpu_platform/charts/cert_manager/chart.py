@@ -1,9 +1,7 @@
 """cert-manager's chart."""
 
-from gpu_platform.core.chart import Chart, Images, Pods
-from gpu_platform.core.dead_keys import DeadKey, on_while_on
+from gpu_platform.core.chart import POD_HASH, Chart, DeadKey, Images, Pods, Role, on_while_on
 from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, Rule, turned_off
-from gpu_platform.core.roles import POD_HASH, Role
 
 _ROLE = Role(
     "cert-manager",

@@ -1,9 +1,7 @@
 """The DRA driver's chart."""
 
-from gpu_platform.core.chart import Chart, Images, Pods
-from gpu_platform.core.dead_keys import DeadKey
+from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role
 from gpu_platform.core.impact import RENAMES, Rule, Scope, turned_off
-from gpu_platform.core.roles import Role
 
 RENAMED_CHART = "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu"
 _FAMILY = "dra-driver-(gpu|nvidia)|nvidia-dra|nvidia[/-]k8s-dra-driver"

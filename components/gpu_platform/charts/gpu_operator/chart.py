@@ -4,10 +4,8 @@ from gpu_platform.charts.gpu_operator.impact.defaults import defaults_of
 from gpu_platform.charts.gpu_operator.impact.layouts import with_layouts_parsed
 from gpu_platform.charts.gpu_operator.impact.rules import RULES
 from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, Feature
-from gpu_platform.core.chart import Chart, Images, Pods
-from gpu_platform.core.dead_keys import DeadKey
+from gpu_platform.core.chart import POD_HASH, Chart, DeadKey, Images, Pods, Role
 from gpu_platform.core.impact import Side
-from gpu_platform.core.roles import POD_HASH, Role
 from gpu_platform.core.values import dig
 
 _NAMES = r"""nvidia-(gpu-)?(driver-(daemonset|installer|ctr|ubuntu|rhel|rhcos)|device-plugin|container-toolkit|dcgm

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpu_platform.charts.gpu_operator.common import LOWEST_DRA_DRIVER
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
 from gpu_platform.charts.gpu_operator.pools.raw_sharing import check_raw_sharing
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
@@ -109,7 +110,7 @@ def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterat
 
 
 def _too_old_for_dra(settings: WithGpuOperator, key: str, version: str, fix: str) -> Iterator[Finding]:
-    if settings.allocation == "dra" and version[:1].isdigit() and version_numbers(version) < (580,):
+    if settings.allocation == "dra" and version[:1].isdigit() and version_numbers(version) < LOWEST_DRA_DRIVER:
         cause = f"DRA needs driver 580 or later, and this is {version}."
         yield error("setting-conflict", key, cause, fix, "allocation")
 

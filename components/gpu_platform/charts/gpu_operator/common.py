@@ -13,6 +13,8 @@ from gpu_platform.core.steps import GpusReady, Manifest, Namespace, Step, manife
 MOCK_DRIVER_ROOT = "/var/lib/nvml-mock/driver"
 CONTAINER_DRIVER_ROOT = "/run/nvidia/driver"
 GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+LOWEST_DRA_DRIVER = (580,)
+"""The oldest NVIDIA driver that DRA works with."""
 GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "Namespace", "ResourceQuota", "ResourceSlice")
 """What preflight reads before a GPU release changes."""
 GPUS_READY = ("gpus-ready", "operator", "dra")

@@ -1,9 +1,7 @@
 """The chart of GreenThread's engine."""
 
-from gpu_platform.core.chart import Chart, Images, Pods
-from gpu_platform.core.dead_keys import DeadKey
+from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role
 from gpu_platform.core.impact import CHANGES_SCRAPING, METADATA, Rule
-from gpu_platform.core.roles import Role
 
 REGISTRY = "licence.greenthread.ai"
 _ROLE = Role("GreenThread", "services", name=".*greenthread-(controller|webhook|agent).*")

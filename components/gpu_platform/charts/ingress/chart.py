@@ -1,9 +1,7 @@
 """The charts of Traefik and ingress-nginx."""
 
-from gpu_platform.core.chart import Chart, Fields, Images, Pods, joined_name
-from gpu_platform.core.dead_keys import DeadKey, on_while_off
+from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role, joined_name, on_while_off
 from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, Rule
-from gpu_platform.core.roles import Role
 from gpu_platform.core.values import dig
 
 _ROLE = Role("the ingress controller", "services", app="(rke2-)?(traefik|ingress-nginx)")

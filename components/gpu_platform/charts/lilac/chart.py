@@ -1,8 +1,7 @@
 """The chart of Lilac's operator."""
 
-from gpu_platform.core.chart import Chart, Images, Pods
+from gpu_platform.core.chart import Chart, Images, Pods, Role
 from gpu_platform.core.impact import METADATA, Rule, turned_off
-from gpu_platform.core.roles import Role
 
 DOCKER_HUB = "oci://docker.io/getlilac"
 _ROLE = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator")

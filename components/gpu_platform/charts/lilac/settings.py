@@ -24,7 +24,7 @@ from gpu_platform.core.fields import (
     Version,
     matching,
 )
-from gpu_platform.core.findings import closest
+from gpu_platform.core.findings import did_you_mean
 from gpu_platform.core.settings import ReleaseSettings
 
 
@@ -32,8 +32,7 @@ def _time_zone(name: str) -> str:
     try:
         zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        guess = closest(name, zoneinfo.available_timezones())
-        fix = f"Did you mean `{guess}`?" if guess else "Use an IANA name, like `America/New_York`."
+        fix = did_you_mean(name, zoneinfo.available_timezones(), "Use an IANA name, like `America/New_York`.")
         raise InvalidError(f"`{name}` is not a time zone.", fix) from None
     return name
 

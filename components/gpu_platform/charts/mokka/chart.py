@@ -1,8 +1,7 @@
 """Mokka's chart."""
 
-from gpu_platform.core.chart import Chart, Images, Pods
+from gpu_platform.core.chart import Chart, Images, Pods, Role
 from gpu_platform.core.impact import RENAMES, Rule
-from gpu_platform.core.roles import Role
 
 MOKKA = Chart(
     name="nvml-mock",

@@ -1,9 +1,7 @@
 """The charts of kube-prometheus-stack, and of its CRDs."""
 
-from gpu_platform.core.chart import Chart, Fields, Images, Pods, joined_name
-from gpu_platform.core.dead_keys import DeadKey, on_while_off
+from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role, joined_name, on_while_off
 from gpu_platform.core.impact import EXTRA_OBJECTS, RENAMES, Rule, turned_off
-from gpu_platform.core.roles import Role
 from gpu_platform.core.values import dig
 
 _REPOSITORY = "https://prometheus-community.github.io/helm-charts"

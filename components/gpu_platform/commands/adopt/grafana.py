@@ -7,8 +7,9 @@ import yaml
 
 from gpu_platform.cluster.records import Record
 from gpu_platform.commands.adopt.install import Install
-from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.leaves import Secret
+from gpu_platform.core.parsing import decode
 from gpu_platform.core.values import dig, nest
 
 _CHECKSUM = "checksum/secret"
@@ -40,7 +41,7 @@ def password(record: Record) -> Secret | None:
     for document in record.manifest.split("\n---"):
         secret = yaml.safe_load(document) if "admin-password:" in document else None
         if _is_grafana(secret) and (encoded := dig(secret, "data.admin-password")):
-            return Secret(base64.b64decode(encoded).decode())
+            return Secret(decode(base64.b64decode(encoded)))
     return None
 
 

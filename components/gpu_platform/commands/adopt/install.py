@@ -9,6 +9,7 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.objects import helm_owner, name_of
 from gpu_platform.cluster.records import Record
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.core.distributions import DISTRIBUTIONS
@@ -16,7 +17,6 @@ from gpu_platform.core.findings import Finding, FindingsError, error
 from gpu_platform.core.parts import Live, LiveRelease
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import helm_owner, name_of
 from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, GPU_RELEASES, PARTS
 
 STEP_OF_CHART = {name: chart.step for name, chart in CHARTS_BY_ANY_NAME.items()}

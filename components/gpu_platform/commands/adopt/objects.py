@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from gpu_platform.charts.issuer.part import SERVERS
+from gpu_platform.cluster.objects import is_ready
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.commands.adopt.draft import Draft
 from gpu_platform.commands.adopt.install import Choice, Install, gitops_manager, owner_of, title_of
@@ -60,20 +61,15 @@ def _why_not(item: Object) -> str | None:
     return None
 
 
-def _is_ready(issuer: Object) -> bool:
-    conditions = dig(issuer, "status.conditions") or ()
-    return any(condition.get("type") == "Ready" and condition.get("status") == "True" for condition in conditions)
-
-
 def _issuer_rank(issuer: Object) -> tuple[bool, ...]:
     """A stack has one issuer. The one that signs real certificates comes first."""
     spec = issuer.get("spec") or {}
-    return not _is_ready(issuer), "selfSigned" in spec, dig(spec, "acme.server") == SERVERS["letsencrypt-staging"]
+    return not is_ready(issuer), "selfSigned" in spec, dig(spec, "acme.server") == SERVERS["letsencrypt-staging"]
 
 
 def _note_risks(item: Object, choice: Choice) -> None:
     title = title_of(item)
-    if item["kind"] == "ClusterIssuer" and not _is_ready(item):
+    if item["kind"] == "ClusterIssuer" and not is_ready(item):
         fix = "Fix it first; `gpu-platform doctor` says how."
         choice.notes.append(warning("adopt-issuer-not-ready", title, "it is not Ready, and `up` waits for that.", fix))
     marks = {*(dig(item, "metadata.labels") or ()), *(dig(item, "metadata.annotations") or ())} - {_LAST_APPLIED}

@@ -8,7 +8,7 @@ from gpu_platform.commands.adopt import grafana, objects, typed
 from gpu_platform.commands.adopt.draft import Draft
 from gpu_platform.commands.adopt.install import Choice, Install, choose, title_of
 from gpu_platform.commands.adopt.reconcile import reconcile
-from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core import steps
 from gpu_platform.core.findings import Finding, FindingsError, errors, warning
 from gpu_platform.core.values import dig, flatten, merge

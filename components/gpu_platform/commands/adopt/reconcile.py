@@ -6,15 +6,12 @@ from typing import Any
 
 from gpu_platform.cluster.records import Record
 from gpu_platform.commands.adopt.draft import Draft
-from gpu_platform.commands.impact.changes import Change
-from gpu_platform.commands.impact.verdicts import assess_values
+from gpu_platform.commands.impact.verdicts import Change, assess_values
 from gpu_platform.core.findings import Finding, errors
 from gpu_platform.core.impact import severity
 from gpu_platform.core.leaves import Generated, leaves_of, printable
 from gpu_platform.core.validation import key_path, within
-from gpu_platform.core.values import KeyPath, Values, dig, flatten, merge, nest, unflatten
-
-_ABSENT = object()
+from gpu_platform.core.values import ABSENT, KeyPath, Values, dig, flatten, merge, nest, unflatten
 
 
 @dataclass
@@ -52,10 +49,10 @@ def reconcile(draft: Draft, id: str, record: Record, live: Mapping[str, Any], *,
 
 def _disturbs(path: KeyPath, ours: Any, live: Mapping[str, Any], record: Record) -> bool:
     """Whether this value of ours would alter what the chart sees."""
-    merged = dig(merge(nest(path, ours), live), path, _ABSENT)
-    if merged is _ABSENT or (merged == dig(live, path, _ABSENT)):
+    merged = dig(merge(nest(path, ours), live), path, ABSENT)
+    if merged is ABSENT or (merged == dig(live, path, ABSENT)):
         return _is_generated(ours)  # Live values win, and a Secret made for this value would serve nothing.
-    return bool(merged != dig(record.effective, path, _ABSENT))
+    return bool(merged != dig(record.effective, path, ABSENT))
 
 
 def _is_generated(value: Any) -> bool:
@@ -68,7 +65,7 @@ def _grouped(paths: list[KeyPath], ours: Values, live: Mapping[str, Any]) -> Ite
     def group(path: KeyPath) -> KeyPath:
         for outer in (path[:depth] for depth in range(2, len(path))):
             members = [member for member, _ in flatten(dig(ours.tree, outer), outer)]
-            if len(members) > 1 and set(members) <= set(paths) and dig(live, outer, _ABSENT) is _ABSENT:
+            if len(members) > 1 and set(members) <= set(paths) and dig(live, outer, ABSENT) is ABSENT:
                 return outer
         return path
 
@@ -95,7 +92,7 @@ def _raw(live: Mapping[str, Any], ours: Values) -> dict[str, Any]:
 def _spelt_out(record: Record, live: Mapping[str, Any], ours: Values, disturbing: list[KeyPath]) -> Iterator[Change]:
     merged = merge(ours.tree, live)
     for path, leaf in flatten(ours.tree):
-        if path not in disturbing and dig(live, path, _ABSENT) is _ABSENT and dig(merged, path, _ABSENT) == leaf:
+        if path not in disturbing and dig(live, path, ABSENT) is ABSENT and dig(merged, path, ABSENT) == leaf:
             reason = "It spells out the chart's own default."
             yield Change(record.title, key_path(("values", *path)), "harmless", reason, None, printable(leaf))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpu_platform.commands.adopt.proposal import Proposal
-from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.impact import severity, worst
 from gpu_platform.core.leaves import printable
 

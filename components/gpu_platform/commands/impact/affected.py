@@ -13,8 +13,9 @@ from gpu_platform.cluster.gpus import (
     is_finished,
     slices_by_node,
 )
+from gpu_platform.cluster.objects import name_of, namespace_of
 from gpu_platform.cluster.snapshot import Object, Snapshot
-from gpu_platform.commands.impact.changes import Change
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.values import dig
 
 KINDS = ("Node", "Pod", "ResourceClaim", "ResourceSlice")
@@ -45,13 +46,13 @@ class GpuWork:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._claims = {_key(claim): claim for claim in snapshot.objects("ResourceClaim")}
+        self._claims = {(namespace_of(claim), name_of(claim)): claim for claim in snapshot.objects("ResourceClaim")}
         self._pods = sorted(filter(None, map(self._gpu_pod, snapshot.objects("Pod"))))
         in_use = {pod.node for pod in self._pods} | slices_by_node(snapshot.objects("ResourceSlice")).keys()
         self._labels = {
-            _key(node)[1]: _labels(node)
+            name_of(node): _labels(node)
             for node in snapshot.objects("Node")
-            if _has_gpus(node) or _key(node)[1] in in_use
+            if _has_gpus(node) or name_of(node) in in_use
         }
 
     def nodes(self, changes: Iterable[Change]) -> list[str]:
@@ -81,7 +82,7 @@ class GpuWork:
             yield "Some ResourceClaims could not be read, and their pods are taken for GPU pods."
 
     def _gpu_pod(self, pod: Object) -> GpuPod | None:
-        node, (namespace, name) = dig(pod, "spec.nodeName"), _key(pod)
+        node, namespace = dig(pod, "spec.nodeName"), namespace_of(pod)
         if not node or is_finished(pod):
             return None
         requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus_of(pod).items()))
@@ -90,17 +91,13 @@ class GpuWork:
             return None
         has_controller = any(owner.get("controller") for owner in dig(pod, "metadata.ownerReferences") or ())
         has_empty_dir = any("emptyDir" in volume for volume in dig(pod, "spec.volumes") or ())
-        return GpuPod(str(node), namespace, name, requests, claims, has_controller, has_empty_dir)
+        return GpuPod(str(node), namespace, name_of(pod), requests, claims, has_controller, has_empty_dir)
 
     def _is_for_gpus(self, namespace: str, name: str) -> bool:
         """A claim that we cannot see may be."""
         claim = self._claims.get((namespace, name))
         results = dig(claim, "status.allocation.devices.results") or ()
         return claim is None or any(result.get("driver") == DRA_DRIVER for result in results)
-
-
-def _key(item: Object) -> tuple[str, str]:
-    return str(dig(item, "metadata.namespace") or ""), str(dig(item, "metadata.name") or "")
 
 
 def _labels(node: Object) -> dict[str, str]:

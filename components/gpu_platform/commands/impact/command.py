@@ -11,7 +11,7 @@ from gpu_platform.commands import options as common
 from gpu_platform.commands import output
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
 from gpu_platform.commands.impact.report import Report
-from gpu_platform.commands.progress import status_line
+from gpu_platform.commands.output import status_line
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import VERDICTS, severity
 

@@ -9,9 +9,7 @@ from gpu_platform.cluster.redact import redact
 from gpu_platform.core.impact import PLACEHOLDERS, UNKNOWN, Edit, Side
 from gpu_platform.core.leaves import SECRET, leaves_of, printable
 from gpu_platform.core.secrets import mark_credentials
-from gpu_platform.core.values import KeyPath, dig, nest
-
-_ABSENT = object()
+from gpu_platform.core.values import ABSENT, KeyPath, dig, nest
 
 
 def edits(before: Side, after: Side, reported: Collection[KeyPath] = ()) -> Iterator[Edit]:
@@ -21,10 +19,10 @@ def edits(before: Side, after: Side, reported: Collection[KeyPath] = ()) -> Iter
 
 
 def _differing(old: Any, new: Any, path: KeyPath, reported: Collection[KeyPath]) -> Iterator[KeyPath]:
-    if all(side is _ABSENT or isinstance(side, Mapping) for side in (old, new)):
-        old, new = ({} if side is _ABSENT else side for side in (old, new))
+    if all(side is ABSENT or isinstance(side, Mapping) for side in (old, new)):
+        old, new = ({} if side is ABSENT else side for side in (old, new))
         for key in {**old, **new}:
-            yield from _differing(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key), reported)
+            yield from _differing(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key), reported)
         return
     is_reported = any(path[: len(other)] == other[: len(path)] for other in reported)
     may_differ = PLACEHOLDERS if is_reported else (UNKNOWN,)

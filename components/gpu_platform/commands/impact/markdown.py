@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.report import Report, clipped, contrast
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.phrases import counted
 
 COMMENT_BYTES = 60_000

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
-from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.diff import edits
 from gpu_platform.commands.impact.preview import PreviewStep
-from gpu_platform.commands.impact.verdicts import assess_values, judge
+from gpu_platform.commands.impact.verdicts import Change, assess_values, judge
 from gpu_platform.core.impact import UNKNOWN, Edit, Rule, Side
 from gpu_platform.core.leaves import SECRET, printable
 from gpu_platform.plan.parts import CHARTS, chart_named

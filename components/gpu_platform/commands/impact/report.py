@@ -6,9 +6,9 @@ from typing import Any
 
 from gpu_platform.commands.impact import pacing
 from gpu_platform.commands.impact.affected import GpuPod, GpuWork
-from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.preview import Preview
 from gpu_platform.commands.impact.resources import assess
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.impact import Verdict, severity, worst
 from gpu_platform.core.phrases import counted
 

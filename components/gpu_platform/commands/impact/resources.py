@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
 from gpu_platform.commands.impact import objects, releases
-from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.diff import edits, shown
 from gpu_platform.commands.impact.preview import Preview, PreviewStep
-from gpu_platform.commands.impact.verdicts import judge
+from gpu_platform.commands.impact.verdicts import Change, judge
 from gpu_platform.core.impact import Scope, Side, Verdict
 from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.values import dig

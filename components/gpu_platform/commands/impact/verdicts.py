@@ -1,11 +1,11 @@
 """Judging edits by a table of rules, in which the first that fits gives the verdict."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from gpu_platform.commands.impact.changes import Change
 from gpu_platform.commands.impact.diff import edits, format_path, shown
-from gpu_platform.core.impact import UNKNOWN, VERSION, Edit, Rule, severity
+from gpu_platform.core.impact import UNKNOWN, VERSION, Edit, Rollout, Rule, Scope, Verdict, severity
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.values import KeyPath
 from gpu_platform.plan.parts import chart_named
@@ -13,6 +13,23 @@ from gpu_platform.plan.parts import chart_named
 _IDLE = Rule("", "harmless", "This is the value that was already in force.")
 _UNASSESSED = Rule("", "unknown", "No rule says what this does to running work.")
 _OPAQUE = Rule("", "unknown", "The preview does not show what changes under this key, and some of it can stop work.")
+
+
+@dataclass(frozen=True)
+class Change:
+    """One difference. `old` and `new` are safe to print, and None where there is no value."""
+
+    resource: str
+    path: str
+    """An input of the resource, such as `values.driver.version`; empty for the resource as a whole."""
+    verdict: Verdict
+    reason: str
+    old: Any = None
+    new: Any = None
+    scope: Scope | None = None
+    """The nodes whose GPU work it stops."""
+    rollout: Rollout | None = None
+    urn: str = ""
 
 
 def assess_values(

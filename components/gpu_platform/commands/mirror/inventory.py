@@ -9,7 +9,7 @@ from gpu_platform.core.registry import moved
 from gpu_platform.core.settings import ChartSources, ImageSettings
 from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
-from gpu_platform.gates.verify import images as verify_images
+from gpu_platform.gates.verify.workload import DEVICE_LIST, VECTOR_ADD
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.chart_images import Image
 from gpu_platform.plan.indexing.lookup import index_for
@@ -54,7 +54,7 @@ def inventory(plan: Plan, nodes: Nodes) -> Inventory:
         source, target = _chart(published), _chart(actual)
         result.charts.append(Copy(source, None if target == source else target))
         found += _images(published, actual, registry, nodes)
-    test_image = verify_images.DEVICE_LIST if settings.driver.mode == "mock" else verify_images.VECTOR_ADD
+    test_image = DEVICE_LIST if settings.driver.mode == "mock" else VECTOR_ADD
     found.append(Copy(test_image, registry and moved(test_image, registry)))
     result.images = sorted({entry for entry in found if isinstance(entry, Copy)})
     result.missing = list(dict.fromkeys(entry for entry in found if isinstance(entry, Finding)))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gpu_platform.cluster.objects import tag
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes import signatures
 from gpu_platform.doctor.causes.pod import IMAGE_PULL, POD_FAILING
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
 from gpu_platform.doctor.model.stages import NodeReport
 

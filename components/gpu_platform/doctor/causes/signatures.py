@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpu_platform.core.roles import Role
+from gpu_platform.core.chart import Role
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import OPEN_FILES, OUT_OF_MEMORY, UNSCHEDULABLE
 from gpu_platform.doctor.hits import Cause

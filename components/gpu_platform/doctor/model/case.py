@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
-from gpu_platform.core.roles import Stage
+from gpu_platform.cluster.objects import attracts, tolerates
+from gpu_platform.core.chart import Stage
 from gpu_platform.doctor.model import layout, setup, stages
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import attracts, tolerates
 from gpu_platform.doctor.model.roles import MOKKA
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import NodeReport

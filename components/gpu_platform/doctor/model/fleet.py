@@ -8,11 +8,11 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.objects import at, created, explanation, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Object, Snapshot
-from gpu_platform.core.roles import Role
+from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at, created, explanation, name_of, namespace_of
 from gpu_platform.doctor.model.pods import Container, Pod, Workload
 from gpu_platform.plan.planner import Plan
 

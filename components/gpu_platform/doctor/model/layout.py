@@ -11,12 +11,14 @@ from gpu_platform.charts.gpu_operator.pools.offer import (
     Offer,
     pool_of,
 )
-from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import MIG_STATE
+from gpu_platform.cluster.objects import at
+from gpu_platform.core.phrases import amounts
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at
 from gpu_platform.doctor.model.stages import Holdup, NodeReport, Passed
 
 POOL_LABELS = Cause(
@@ -53,7 +55,7 @@ def check(fleet: Fleet, node: Node) -> Holdup | Passed:
         return "unknown"  # An earlier stage would have waited, had the snapshot shown that there is nothing.
     if any(_fills(node, offered, per_gpu, pool) for per_gpu in pool.possible):
         return "ok"
-    seen = f"{node.name} ({node.labels.get(PRODUCT, 'model unknown')}) offers {_listed(offered)}"
+    seen = f"{node.name} ({node.labels.get(PRODUCT_LABEL, 'model unknown')}) offers {_listed(offered)}"
     hit = POOL_OFFER.hit([node.name], seen, pool=pool.name, wanted=" or ".join(map(_listed, pool.possible)))
     return Holdup(f"the layout of pool {pool.name}", hit=hit)
 
@@ -100,4 +102,4 @@ def _fills(node: Node, offered: Mapping[str, int], per_gpu: Mapping[str, int], p
 
 
 def _listed(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items())) or "nothing"
+    return amounts(sorted(counts.items()))

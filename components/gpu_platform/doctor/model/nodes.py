@@ -4,10 +4,11 @@ import re
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, PRODUCT, gpu_counts
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, gpu_counts
+from gpu_platform.cluster.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.roles import Role
-from gpu_platform.doctor.model.objects import at, condition, created, is_true, labels_of, moment, name_of
+from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR
 
@@ -130,7 +131,7 @@ class Node:
         if any(role in self.pods for role in (DRIVER, TOOLKIT, VALIDATOR)):
             return True
         tainted = any(taint.get("key") == "nvidia.com/gpu" for taint in self.taints)
-        return not self.scanned and (tainted or self.had_plugin or PRODUCT in self.labels)
+        return not self.scanned and (tainted or self.had_plugin or PRODUCT_LABEL in self.labels)
 
     @property
     def opted_out(self) -> bool:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.roles import Role
-from gpu_platform.doctor.model.objects import (
+from gpu_platform.cluster.objects import (
     LONG_AGO,
     at,
     condition,
@@ -17,6 +15,8 @@ from gpu_platform.doctor.model.objects import (
     name_of,
     namespace_of,
 )
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model.roles import role_of
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import get_args
 
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.roles import Role, Stage
+from gpu_platform.core.chart import Role, Stage
 from gpu_platform.plan.parts import CHARTS
 
 STAGES: tuple[Stage, ...] = get_args(Stage)

@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPU_TOLERATION
+from gpu_platform.cluster.objects import at, containers, env
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.chart import Role
 from gpu_platform.core.leaves import printable
-from gpu_platform.core.roles import Role
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
-from gpu_platform.doctor.model.objects import at, containers, env
 from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 

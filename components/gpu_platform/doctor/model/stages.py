@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import Literal
 
 from gpu_platform.cluster.gpus import PRESENT
-from gpu_platform.core.roles import Role, Stage
+from gpu_platform.cluster.objects import LONG_AGO, attracts, created
+from gpu_platform.core.chart import Role, Stage
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import LONG_AGO, attracts, created
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.roles import STAGES
 

@@ -4,14 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.phrases import some
-from gpu_platform.core.steps import Namespace
-from gpu_platform.doctor.hits import Cause, Hit
-from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import (
+from gpu_platform.cluster.objects import (
     Title,
     at,
     condition,
@@ -22,6 +15,13 @@ from gpu_platform.doctor.model.objects import (
     namespace_of,
     title,
 )
+from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.phrases import some
+from gpu_platform.core.steps import Namespace
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.case import Case, PlannedCase
+from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.pods import Workload
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"

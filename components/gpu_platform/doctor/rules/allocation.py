@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, MOCK_DRIVER_ROOT
+from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWEST_DRA_DRIVER, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
+from gpu_platform.cluster.objects import Title, at, attracts, created, name_of, namespace_of, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRA_ROOT
@@ -12,7 +13,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import Title, at, attracts, created, name_of, namespace_of, title
 from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
@@ -162,7 +162,7 @@ def dra_driver_version(case: Case) -> Iterator[Hit]:
     if (case.planned and setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case.fleet)):
         return
     versions = {node: version_numbers(driver_label(node)) for node in case.fleet.gpu_nodes}
-    if old := [node for node, version in versions.items() if version and version < (580,)]:
+    if old := [node for node, version in versions.items() if version and version < LOWEST_DRA_DRIVER]:
         hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
         yield hit.error_if(case.planned and case.cannot_spare(old))
 

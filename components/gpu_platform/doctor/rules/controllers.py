@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.cluster.objects import at, attracts, condition, created, explanation, is_true, moment, title
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import STUCK
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, recognise, unrecognised
@@ -11,7 +12,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
-from gpu_platform.doctor.model.objects import at, attracts, condition, created, explanation, is_true, moment, title
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.metrics import monitor_crd

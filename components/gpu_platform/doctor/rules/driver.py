@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of, title
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
@@ -11,7 +12,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import NFD, Node
-from gpu_platform.doctor.model.objects import helm_owner, name_of, namespace_of, title
 
 GKE_DRIVER_ROOT = DISTRIBUTIONS["gke"].host_driver_root
 _HAS_IMAGES = re.compile(r"ubuntu ?2[0246]\.04|red hat|rhel|rhcos|rocky|suse linux enterprise|sles|centos", re.I)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from gpu_platform.cluster.objects import at, condition, created, explanation, is_ready, is_true, moment, name_of, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import at, condition, created, explanation, is_true, moment, name_of, title
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 
 _BAD_CONTACT = re.compile(
@@ -72,7 +72,7 @@ def _issuers(fleet: Fleet) -> list[Object]:
 def _dependants(fleet: Fleet, issuer: Object) -> list[str]:
     """The certificates that wait for an issuer."""
     own = (c for c in fleet.snapshot.objects("Certificate") if at(c, "spec", "issuerRef", "name") == name_of(issuer))
-    return [title(certificate) for certificate in own if not is_true(condition(certificate, "Ready"))]
+    return [title(certificate) for certificate in own if not is_ready(certificate)]
 
 
 def issuers(case: Case) -> Iterator[Hit]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.charts.issuer import part as issuer
+from gpu_platform.cluster.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
@@ -14,7 +15,6 @@ from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
 from gpu_platform.plan.parts import chart_named
 
 DISTRIBUTION = Cause(

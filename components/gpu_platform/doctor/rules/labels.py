@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
-from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import MIG_STATE
+from gpu_platform.cluster.objects import tag
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
@@ -12,7 +14,6 @@ from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import tag
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import driver_label
 from gpu_platform.doctor.rules.pools import mig_configs
@@ -22,7 +23,7 @@ _RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --fi
 UNLABELLED = Cause(
     "gpu-labels-missing",
     "operands",
-    f"GPU Feature Discovery runs, but the node has no {PRODUCT} label for scheduling rules to match.",
+    f"GPU Feature Discovery runs, but the node has no {PRODUCT_LABEL} label for scheduling rules to match.",
     f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
     severity="warning",
 )
@@ -46,7 +47,7 @@ MACHINE = Cause(
 def discovery(case: Case) -> Iterator[Hit]:
     fleet = case.fleet
     # Output that was trimmed by hand may have lost the label. Our own snapshots, which know the APIs, never have.
-    untrimmed = fleet.snapshot.api_versions is not None or any(PRODUCT in node.labels for node in fleet.gpu_nodes)
+    untrimmed = fleet.snapshot.api_versions is not None or any(PRODUCT_LABEL in node.labels for node in fleet.gpu_nodes)
     for report in case.reports.values():
         node = report.node
         if report.wait or roles.GFD not in node.pods:
@@ -61,7 +62,7 @@ def discovery(case: Case) -> Iterator[Hit]:
             if differs and fleet.age(driver.ready_since) > STUCK_AFTER:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
-        if PRODUCT not in node.labels and node.labels and fleet.age(labeller.ready_since) > STUCK_AFTER:
+        if PRODUCT_LABEL not in node.labels and node.labels and fleet.age(labeller.ready_since) > STUCK_AFTER:
             hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
             yield hit if untrimmed else replace(hit, severity="info")
 
@@ -102,4 +103,4 @@ def _contradicts(node: Node, strategy: str | None, layout: str, mixed: set[str])
         return False
     if strategy == "none":
         return MIG_STATE in node.labels and (layout in mixed or layout.removeprefix("all-")[:1].isdecimal())
-    return strategy == "single" and (layout in mixed or node.labels.get(PRODUCT, "").endswith("MIG-INVALID"))
+    return strategy == "single" and (layout in mixed or node.labels.get(PRODUCT_LABEL, "").endswith("MIG-INVALID"))

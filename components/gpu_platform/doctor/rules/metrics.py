@@ -4,21 +4,12 @@ import re
 from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.cluster.objects import at, condition, explanation, labels_of, name_of, namespace_of, selects, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import (
-    at,
-    condition,
-    explanation,
-    labels_of,
-    name_of,
-    namespace_of,
-    selects,
-    title,
-)
 
 _NO_KIND = re.compile(r"find ServiceMonitor CRD|no matches for kind .{1,2}ServiceMonitor")
 

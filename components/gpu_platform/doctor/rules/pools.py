@@ -8,7 +8,9 @@ from typing import Any
 import yaml
 
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
-from gpu_platform.cluster.gpus import MIG_STATE, PRODUCT
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import MIG_STATE
+from gpu_platform.cluster.objects import at, moment, name_of
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
@@ -17,7 +19,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import at, moment, name_of
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
 
@@ -125,7 +126,7 @@ def _suffers(node: Node, gone: list[str], known: _Known) -> bool:
 def _failure(case: Case, node: Node) -> Hit:
     """`failed` outlasts a mended layout for a moment, so it is final only if the log shows this very layout failing."""
     layout, config = node.labels.get(MIG_LABEL, ""), case.setup.get("migManager.config.name")
-    evidence, final = [f"{MIG_STATE}=failed on {node.labels.get(PRODUCT, node.name)}"], False
+    evidence, final = [f"{MIG_STATE}=failed on {node.labels.get(PRODUCT_LABEL, node.name)}"], False
     for pod in node.pods.get(roles.MIG_MANAGER, ()):
         mounted = {at(volume, "configMap", "name") for volume in pod.spec.get("volumes") or ()}
         if not pod.outdated and (not config or config in mounted):

@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
+from gpu_platform.cluster.objects import helm_owner
 from gpu_platform.cluster.snapshot import HelmRelease, helm_histories
 from gpu_platform.core.findings import Finding
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.objects import helm_owner
 from gpu_platform.plan.parts import CHARTS
 
 INTERRUPTED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")

@@ -6,14 +6,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
+from gpu_platform.cluster.objects import at, containers, env, labels_of, name_of, tag
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.roles import Role
+from gpu_platform.core.chart import Role
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
-from gpu_platform.doctor.model.objects import at, containers, env, labels_of, name_of, tag
 from gpu_platform.doctor.model.pods import Pod, Workload
 
 _REWRITTEN = re.compile(r"(CONTAINERD|RUNTIME|DOCKER|CRIO)_(SOCKET|CONFIG|DROP_IN_CONFIG|RUNTIME_CLASS)|MIG_STRATEGY")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.cluster.objects import condition, explanation
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import RANCHER_SOCKET
 from gpu_platform.core.phrases import some
@@ -12,7 +13,6 @@ from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import condition, explanation
 from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules.stuck import SETTLED

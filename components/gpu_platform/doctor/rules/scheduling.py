@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.gpus import PRESENT
+from gpu_platform.cluster.objects import attracts, tolerates
 from gpu_platform.cluster.snapshot import Object
+from gpu_platform.core.chart import Role
 from gpu_platform.core.phrases import some
-from gpu_platform.core.roles import Role
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.objects import attracts, tolerates
 from gpu_platform.doctor.model.roles import STAGES
 
 _HELM_TOLERATIONS = {

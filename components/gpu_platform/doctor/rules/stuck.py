@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpu_platform.cluster.objects import condition, explanation, moment
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import STUCK
 from gpu_platform.doctor.causes.reading import (
@@ -19,7 +20,6 @@ from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.doctor.model.objects import condition, explanation, moment
 from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.stages import Holdup, NodeReport
 from gpu_platform.doctor.rules.driver import HOST_DRIVER

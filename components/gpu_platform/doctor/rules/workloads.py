@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gpu_platform.cluster.gpus import PRODUCT, gpu_counts
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import gpu_counts
+from gpu_platform.cluster.objects import at, containers, created, env, explanation, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import node as cause
@@ -11,7 +13,6 @@ from gpu_platform.doctor.causes.reading import recognise
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.objects import at, containers, created, env, explanation, title
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 
@@ -90,7 +91,7 @@ def lilac(case: Case) -> Iterator[Hit]:
             yield DISCONNECTED.hit([title(pod.raw)], lines[-1][:300]).error_if(not blip)
         elif not lines and pod.ready:
             yield UNCONFIRMED.hit([title(pod.raw)])
-    products = some(filter(None, (node.labels.get(PRODUCT) for node in fleet.gpu_nodes)))
+    products = some(filter(None, (node.labels.get(PRODUCT_LABEL) for node in fleet.gpu_nodes)))
     for pool in fleet.snapshot.objects("GPUPool") if products else ():
         selector = at(pool, "spec", "nodeSelector") or {}
         if not any(selector.items() <= node.labels.items() for node in fleet.gpu_nodes):

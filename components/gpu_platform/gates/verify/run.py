@@ -8,7 +8,7 @@ from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.cluster.snapshot import Snapshot
-from gpu_platform.core.findings import CannotRunError, Finding, closest
+from gpu_platform.core.findings import CannotRunError, Finding, did_you_mean
 from gpu_platform.core.phrases import some
 from gpu_platform.core.values import dig
 from gpu_platform.gates.verify import targets
@@ -60,9 +60,7 @@ def verify(
 def _named(capacity: Capacity, nodes: Sequence[str]) -> list[str]:
     for name in nodes:
         if name not in capacity.nodes:
-            near = closest(name, capacity.nodes)
-            known = some(capacity.gpu_nodes, _NAMED) or "none"
-            hint = f"Did you mean `{near}`?" if near else f"Its GPU nodes: {known}."
+            hint = did_you_mean(name, capacity.nodes, f"Its GPU nodes: {some(capacity.gpu_nodes, _NAMED) or 'none'}.")
             raise CannotRunError(f"The cluster has no node `{name}`. {hint}")
     return sorted(set(nodes))
 

@@ -3,14 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
 from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import DRA_DRIVER, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
+from gpu_platform.cluster.objects import is_ready, labels_of, name_of
 from gpu_platform.cluster.snapshot import Object, Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
 BUSY = "every GPU is in use"
 NO_GPUS = "no GPU is offered"
-_DEVICE_CLASSES = {"gpu": "gpu.nvidia.com", "mig": "mig.nvidia.com"}
+_DEVICE_CLASSES = {"gpu": GPU_CLASS, "mig": MIG_CLASS}
 _LEAVING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
 
@@ -30,7 +32,7 @@ class Capacity:
     """The GPU nodes of a cluster, and what is free on them."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.nodes = {node["metadata"]["name"]: node for node in snapshot.objects("Node")}
+        self.nodes = {name_of(node): node for node in snapshot.objects("Node")}
         self._slices = slices_by_node(snapshot.objects("ResourceSlice"))
         self._claimed = {
             (result["pool"], result["device"])
@@ -49,7 +51,7 @@ class Capacity:
         return [
             name
             for name, node in sorted(self.nodes.items())
-            if self.offers_gpus(name) or node["metadata"].get("labels", {}).get(PRESENT) == "true"
+            if self.offers_gpus(name) or labels_of(node).get(PRESENT) == "true"
         ]
 
     def offers_gpus(self, name: str) -> bool:
@@ -92,8 +94,8 @@ class Capacity:
 
 
 def _unavailable(node: Object) -> str | None:
-    spec, conditions = node.get("spec", {}), node.get("status", {}).get("conditions", ())
-    if not any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions):
+    spec = node.get("spec", {})
+    if not is_ready(node):
         return "the node is not Ready"
     if spec.get("unschedulable") or any(taint["key"] in _LEAVING for taint in spec.get("taints", ())):
         return "the node is cordoned or being removed"

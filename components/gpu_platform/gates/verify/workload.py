@@ -7,8 +7,14 @@ from typing import Any
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.registry import moved
 from gpu_platform.core.steps import manifest
-from gpu_platform.gates.verify import images
 from gpu_platform.gates.verify.targets import Target
+
+VECTOR_ADD = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda11.7.1"
+"""The RKE2 guide's test."""
+
+DEVICE_LIST = "docker.io/library/debian:bookworm-slim"
+"""For Mokka, which mounts `nvidia-smi` into the container. It only needs a recent glibc."""
+
 
 LABEL = "gpu-platform/verify"
 """Everything that `verify` creates has this label, with the run's id as its value."""
@@ -47,7 +53,7 @@ class Probe:
         }
         container: Object = {
             "name": CONTAINER,
-            "image": self.image or moved(images.DEVICE_LIST if target.mock else images.VECTOR_ADD, self.registry),
+            "image": self.image or moved(DEVICE_LIST if target.mock else VECTOR_ADD, self.registry),
             "resources": resources,
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }

@@ -7,8 +7,9 @@ from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools import geometry, offer
 from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS, MODELS, MOST_MPS_CLIENTS, GpuModel
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
-from gpu_platform.core.findings import Finding, closest, error, warning
+from gpu_platform.core.findings import Finding, did_you_mean, error, warning
 from gpu_platform.core.leaves import is_opaque
+from gpu_platform.core.phrases import amounts
 from gpu_platform.core.values import dig
 
 _RAW_STRATEGY = "operator.values.mig.strategy"
@@ -35,10 +36,9 @@ def check_pools(settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterato
 
 def _model(key: str, pool: Pool) -> Iterator[Finding]:
     if pool.gpu and not geometry.candidates(pool):
-        guess = closest(pool.gpu, (model.name for model in MODELS))
-        hint = f"Did you mean `{guess}`? " if guess else ""
         cause = f"we do not know the model `{pool.gpu}`, so this pool is passed on unchecked.{_assumption(pool)}"
-        fix = f"{hint}Compare a MIG layout with `nvidia-smi mig -lgip` on one of the nodes."
+        compare = "Compare a MIG layout with `nvidia-smi mig -lgip` on one of the nodes."
+        fix = did_you_mean(pool.gpu, (model.name for model in MODELS), then=compare)
         yield warning("pool-unchecked", f"{key}.gpu", cause, fix)
 
 
@@ -46,7 +46,7 @@ def _assumption(pool: Pool) -> str:
     (counts, by_device), *_ = geometry.variants(pool) or [({}, ())]
     if by_device or not counts or not isinstance(pool.mig, str):
         return ""
-    return f" `{pool.mig}` is taken to mean {_listed(counts)}; write counts if it does not."
+    return f" `{pool.mig}` is taken to mean {amounts(counts.items())}; write counts if it does not."
 
 
 def _layout(key: str, pool: Pool, layout: str | geometry.Counts) -> Iterator[Finding]:
@@ -57,7 +57,7 @@ def _layout(key: str, pool: Pool, layout: str | geometry.Counts) -> Iterator[Fin
         yield error("mig-unsupported", f"{key}.mig", f"the {models[0].name} has no MIG.", fix, f"{key}.gpu")
     elif found and all(geometry.misfit(model, counts) for model, counts in found):
         model, counts = found[-1]
-        limits = _listed({name: geometry.most(model, name) for name in model.profiles})
+        limits = amounts((name, geometry.most(model, name)) for name in model.profiles)
         fix = f"Ask for fewer or smaller instances. Each alone, one {model.name} holds at most {limits}."
         yield error("mig-overfull", f"{key}.mig", f"{geometry.misfit(model, counts)}.", fix)
     elif not found and not pool.gpu:
@@ -78,10 +78,6 @@ def _wrong_profile(key: str, layout: str | geometry.Counts, models: Sequence[Gpu
         fix += f" If the nodes have the {' or '.join(others)}, change `gpu`."
     cause = f"this GPU has no {kind} {', '.join(f'`{name}`' for name in wrong)}."
     return error("mig-profile", f"{key}.mig", cause, fix, f"{key}.gpu")
-
-
-def _listed(counts: geometry.Counts) -> str:
-    return ", ".join(f"{count} x {name}" for name, count in counts.items())
 
 
 def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools.geometry import Counts, dotted, variants
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.core.phrases import amounts
 from gpu_platform.core.values import dig
 
 MIG_LABEL = "nvidia.com/mig.config"
@@ -59,7 +60,7 @@ class Offer:
         }
 
     def __str__(self) -> str:
-        counts = ", ".join(f"{count} x {name}" for name, count in (self.per_gpu or {}).items()) or "nothing"
+        counts = amounts((self.per_gpu or {}).items())
         labels = " ".join(f"{key}={value}" for key, value in self.labels.items())
         rows = {
             "Each GPU offers": "what its model allows; set `gpu` to see" if self.per_gpu is None else counts,
@@ -145,7 +146,7 @@ def _request(device: str, settings: WithGpuOperator) -> str:
 
 
 def _in_words(pool: Pool) -> str:
-    mig = ", ".join(f"{n} x {name}" for name, n in pool.mig.items()) if isinstance(pool.mig, Mapping) else pool.mig
+    mig = amounts(pool.mig.items()) if isinstance(pool.mig, Mapping) else pool.mig
     ways = {
         f"MIG {mig}": mig,
         f"time-sliced {pool.time_slicing} ways": pool.time_slicing,

@@ -1,8 +1,10 @@
-"""`python -m gpu_platform.plan.generate` rewrites `settings.py` from the list of parts."""
+"""Writes the library's `plan/settings.py` from the list of parts. `make generate` runs it."""
 
 from pathlib import Path
 
 from gpu_platform.plan.parts import PARTS
+
+TARGET = Path(__file__).parents[1] / "components/gpu_platform/plan/settings.py"
 
 _TEMPLATE = '''"""The settings of a whole platform. `make generate` writes this file from the list of parts."""
 
@@ -28,4 +30,4 @@ def settings_module() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("settings.py").write_text(settings_module())
+    TARGET.write_text(settings_module())

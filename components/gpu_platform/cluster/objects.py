@@ -57,6 +57,10 @@ def is_true(entry: Object) -> bool:
     return str(entry.get("status")) == "True"
 
 
+def is_ready(item: Object) -> bool:
+    return is_true(condition(item, "Ready"))
+
+
 def explanation(entry: Object) -> str:
     """A condition or an event, in its own words."""
     return ": ".join(str(entry[key]) for key in ("reason", "message") if entry.get(key))
@@ -77,6 +81,11 @@ def created(item: Object) -> datetime:
 
 def containers(pod_spec: Object) -> list[Object]:
     return [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    status = pod.get("status") or {}
+    return [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
 
 
 def env(*holders: Object) -> dict[str, Any]:
