@@ -9,6 +9,7 @@ import pytest
 
 import gpu_platform
 from gpu_platform.cluster.components import is_platform
+from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.commands.impact.objects import rules_for
 from gpu_platform.commands.impact.verdicts import assess_values
 from gpu_platform.core.impact import Side
@@ -18,6 +19,7 @@ from gpu_platform.core.settings import CommonSettings
 from gpu_platform.core.steps import Manifest, Namespace
 from gpu_platform.core.validation import validate
 from gpu_platform.core.values import dig, merge, nest
+from gpu_platform.doctor.model.roles import ROLES
 from gpu_platform.plan.chart_images import Image, images_in_use
 from gpu_platform.plan.indexing.lookup import shipped
 from gpu_platform.plan.parts import CHARTS, PARTS
@@ -142,6 +144,20 @@ def test_preflight_reads_what_a_parts_charts_ask_it_to_judge(part):
     for chart in part.charts:
         assert not chart.only_one or "Deployment" in part.preflight_kinds
         assert not chart.crd_group or ("CustomResourceDefinition" in part.preflight_kinds and chart.keep_theirs)
+
+
+@each_chart
+def test_doctor_knows_the_role_that_a_chart_gives_its_pods(chart):
+    role = chart.pods and chart.pods.role
+    assert role is None or set(role.kinds) <= KINDS.keys()
+    assert role or not chart.only_one, "Preflight finds another install by its role."
+    assert role is None or role in ROLES
+
+
+@each_part
+def test_the_client_can_read_the_kinds_that_a_part_names(part):
+    named = [*part.preflight_kinds, *([part.adopt_objects.kind] if part.adopt_objects else [])]
+    assert [kind for kind in named if kind not in KINDS] == [], "Add them to cluster/kinds.py."
 
 
 def as_installed(plan):

@@ -60,11 +60,11 @@ def _contents(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
 
 def load(path: str | Path) -> Snapshot:
     """Open a folder, a .tar.gz or a single file. Raises CannotRunError if it is broken or past a limit."""
-    path, loader = Path(path), _Loader()
+    path, assembly = Path(path), _Assembly()
     try:
         for name, text in files.read(path, _is_wanted):
-            loader.add(name, text)
-        return loader.snapshot(path)
+            assembly.add(name, text)
+        return assembly.snapshot(path)
     except (UnreadableError, OSError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
         raise CannotRunError(f"Cannot read the snapshot {path}: {cause}.") from None
@@ -130,7 +130,7 @@ class _Tails(Mapping[LogKey, str]):
         return len(self.raw)
 
 
-class _Loader:
+class _Assembly:
     def __init__(self) -> None:
         self._parser, self._logs = Parser(files.MAX_VALUES, files.MAX_ALIASED_VALUES), _Tails()
         self._by_kind: dict[str, dict[tuple[str, str], Object]] = {}

@@ -36,6 +36,10 @@ class Role:
     """For an operand, its key in ClusterPolicy and in the operator's values."""
     label: str = ""
     """For an operand, the node label that places it."""
+    tolerations: str = "daemonsets.tolerations"
+    """For a DaemonSet on the GPU nodes, the chart value that gives its tolerations."""
+    kinds: tuple[str, ...] = ()
+    """Where it runs, `doctor` says so if a snapshot lacks these."""
 
 
 def joined_name(fields: Fields, _values: Fields) -> str:

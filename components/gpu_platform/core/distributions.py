@@ -12,6 +12,8 @@ RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
 
 @dataclass(frozen=True)
 class Distribution:
+    sign: str = ""
+    """A pattern in a node's kubelet version, provider id or label keys that gives it away."""
     host_driver_root: str = "/"
     """Where a preinstalled driver lies. Anywhere but `/` also means that the toolkit must be installed there."""
     image_has_toolkit: bool = False
@@ -31,19 +33,29 @@ class Distribution:
 
 DISTRIBUTIONS: dict[str, Distribution] = {
     "generic": Distribution(),
-    "eks": Distribution(image_has_toolkit=True),
+    "eks": Distribution(r"-eks-|eks\.amazonaws\.com/", image_has_toolkit=True),
     "gke": Distribution(
+        r"-gke\.|cloud\.google\.com/gke-nodepool",
         host_driver_root="/home/kubernetes/bin/nvidia",
         runtime_config_source="file",
         critical_pod_quota=True,
         mig_needs_reboot=True,
     ),
     "aks": Distribution(
-        image_has_toolkit=True, host_runtime_class="nvidia-container-runtime", runtime_config_source="file"
+        r"kubernetes\.azure\.com/(cluster|agentpool)",
+        image_has_toolkit=True,
+        host_runtime_class="nvidia-container-runtime",
+        runtime_config_source="file",
     ),
     "rke2": Distribution(
-        containerd_socket=RANCHER_SOCKET, load_balancer=False, bundled_ingress="`ingress-controller: none`"
+        r"\+rke2", containerd_socket=RANCHER_SOCKET, load_balancer=False, bundled_ingress="`ingress-controller: none`"
     ),
-    "k3s": Distribution(containerd_socket=RANCHER_SOCKET, bundled_ingress="`--disable=traefik`"),
-    "kind": Distribution(image_has_toolkit=True, load_balancer=False),
+    "k3s": Distribution(r"\+k3s", containerd_socket=RANCHER_SOCKET, bundled_ingress="`--disable=traefik`"),
+    "kind": Distribution("kind://", image_has_toolkit=True, load_balancer=False),
 }
+RECOGNISED = DISTRIBUTIONS | {
+    "k0s": Distribution(r"\+k0s", containerd_socket="/run/k0s/containerd.sock"),
+    "microk8s": Distribution(r"microk8s\.io/", containerd_socket="/var/snap/microk8s/common/run/containerd.sock"),
+}
+"""With those that `doctor` can tell, but that are no choice for `distribution`."""
+OWN_SOCKETS = {name: each.containerd_socket for name, each in RECOGNISED.items() if each.containerd_socket}

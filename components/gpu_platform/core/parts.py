@@ -35,6 +35,17 @@ class Live(NamedTuple):
     """By name, whether each is a default class."""
 
 
+class Objects(NamedTuple):
+    """A section of named entries, each of which is one custom resource and mirrors the fields of its spec."""
+
+    kind: str
+    key: tuple[str, ...]
+    step_prefix: str
+    """With an entry's name, the id of its step."""
+    required: str
+    """The field that every entry needs."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Part(Generic[S]):
     name: str
@@ -58,6 +69,8 @@ class Part(Generic[S]):
     """What an edit of the objects that it makes disturbs, by their kind."""
     adopt: Callable[[Live], Mapping[str, Any]] | None = None
     """The settings that turn it on as it runs. By default, `implies` if one of its releases is there."""
+    adopt_objects: Objects | None = None
+    """What `adopt` takes over along with the release of its first chart."""
     unadoptable: Callable[[Live], Mapping[str, str]] = lambda _: {}
     """By step id, why a live release of its charts is better left alone."""
 

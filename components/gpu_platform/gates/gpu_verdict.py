@@ -49,18 +49,18 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     waiting: str | None
     """What the gate still waits for, if anything."""
     hopeless: bool
     first_broken: str | None
 
 
-def decide(facts: Facts) -> Verdict:
+def decide(facts: Facts) -> Decision:
     waiting = next(_reasons_to_wait(facts), None)
     # Until its controller has seen the latest spec, a fault may be one that this `up` fixes.
     hopeless = not facts.unobserved and _is_hopeless(facts, waiting is not None)
-    return Verdict(waiting, hopeless, _first_broken(facts))
+    return Decision(waiting, hopeless, _first_broken(facts))
 
 
 def waiting_for_scan(node: str) -> str:

@@ -123,8 +123,8 @@ def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
     yield from check_sources(plan.settings, plan.folder)
     for part in plan.parts:
         yield from part.check(plan.settings, plan.releases)
-    for part in () if only else PARTS:
-        if part.name not in plan.steps_by_part:
+    for part in PARTS:
+        if not only and part.name not in plan.steps_by_part:
             yield from part.check_off(plan.settings)
     for release in plan.releases.values():
         yield from check_release(release, plan.settings)

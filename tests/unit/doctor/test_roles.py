@@ -27,8 +27,8 @@ PARTS = {  # The workload's name, which is also its `app` label, and its first c
     roles.LILAC: ("lilac-gpu-operator", "operator"),
     roles.OPERATOR: ("gpu-operator", "gpu-operator"),
     roles.GREENTHREAD: ("greenthread-controller", "controller"),
-    roles.CERT_MANAGER: ("cert-manager", "cert-manager-controller"),
-    roles.INGRESS: ("traefik", "traefik"),
+    roles.BY_STEP["cert-manager"]: ("cert-manager", "cert-manager-controller"),
+    roles.BY_STEP["ingress"]: ("traefik", "traefik"),
     roles.PROMETHEUS: ("prometheus", "prometheus"),
 }
 
@@ -43,7 +43,7 @@ def test_a_pod_with_a_role_is_not_redacted_as_a_users(role):
 
 def test_every_role_that_is_declared_is_looked_for():
     declared = {role for role in vars(roles).values() if isinstance(role, roles.Role)}
-    assert declared == {*PARTS, roles.USER}
+    assert declared <= {*PARTS, roles.USER} <= {*roles.ROLES}
     assert set(roles.ROLES) == declared | set(roles.BY_STEP.values())
 
 

@@ -9,6 +9,7 @@ _ROLE = Role(
     name=f"cert-manager(-webhook|-cainjector)?{POD_HASH}",
     app="cert-manager",
     container="cert-manager-(controller|webhook|cainjector)",
+    kinds=("ClusterIssuer", "IngressClass"),
 )
 
 CERT_MANAGER = Chart(

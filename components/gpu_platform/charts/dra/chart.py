@@ -5,7 +5,15 @@ from gpu_platform.core.impact import RENAMES, Rule, Scope, turned_off
 
 RENAMED_CHART = "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu"
 _FAMILY = "dra-driver-(gpu|nvidia)|nvidia-dra|nvidia[/-]k8s-dra-driver"
-_ROLE = Role("the DRA kubelet plugin", "gpus", r".*kubelet-plugin(-\w+)?", container="gpus", family=_FAMILY)
+_ROLE = Role(
+    "the DRA kubelet plugin",
+    "gpus",
+    r".*kubelet-plugin(-\w+)?",
+    container="gpus",
+    family=_FAMILY,
+    tolerations="kubeletPlugin.tolerations",
+    kinds=("ResourceSlice", "DeviceClass"),
+)
 
 DRA_DRIVER = Chart(
     name="nvidia-dra-driver-gpu",

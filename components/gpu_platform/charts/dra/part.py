@@ -87,7 +87,8 @@ def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
         yield error("setting-conflict", "dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
     if settings.driver.mode != "mock":
         for name, pool in settings.pools.items():
-            yield from _check_mig(f"pools.{name}.mig", dra) if pool.mig else ()
+            if pool.mig:
+                yield from _check_mig(f"pools.{name}.mig", dra)
 
 
 def _check_mig(key: str, dra: DraSettings) -> Iterator[Finding]:

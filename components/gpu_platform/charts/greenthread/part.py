@@ -13,7 +13,7 @@ from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.hold_back import is_held_back
 from gpu_platform.core.leaves import Generated, Secret, without_unset
-from gpu_platform.core.parts import Live, Part, Releases
+from gpu_platform.core.parts import Live, Objects, Part, Releases
 from gpu_platform.core.registry import pull_secret
 from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
@@ -168,4 +168,5 @@ PART = Part(
     check=_check,
     object_impact={"Model": MODEL_IMPACT},
     adopt=_adopt,
+    adopt_objects=Objects("Model", ("greenthread", "models"), "model-", required="modelName"),
 )

@@ -4,7 +4,7 @@ from gpu_platform.core.chart import Chart, Images, Pods, Role
 from gpu_platform.core.impact import METADATA, Rule, turned_off
 
 DOCKER_HUB = "oci://docker.io/getlilac"
-_ROLE = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator")
+_ROLE = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator", kinds=("GPUPool",))
 
 LILAC = Chart(
     name="lilac-gpu-operator",

@@ -10,7 +10,7 @@ from gpu_platform.charts.lilac.chart import DOCKER_HUB, LILAC, POOL_IMPACT
 from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings, WithLilac
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.leaves import Generated
-from gpu_platform.core.parts import Part, Releases
+from gpu_platform.core.parts import Objects, Part, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
@@ -84,5 +84,6 @@ PART = Part(
     steps=_steps,
     step_ids="lilac lilac-namespace lilac-token-* lilac-pool-*",
     check=_check,
+    adopt_objects=Objects("GPUPool", ("lilac", "pools"), "lilac-pool-", required="nodeSelector"),
     object_impact={"GPUPool": POOL_IMPACT},
 )

@@ -27,7 +27,7 @@ from gpu_platform.core.settings import ReleaseSettings, Scraping
 Retention = Annotated[
     str, AS_TEXT, matching(r"(?=.)(\d+y)?(\d+w)?(\d+d)?(\d+h)?(\d+m)?", "a Prometheus duration", "`15d` or `4w`")
 ]
-Severity = Annotated[Literal["critical", "warning", "info"], ANY_CASE]
+AlertSeverity = Annotated[Literal["critical", "warning", "info"], ANY_CASE]
 
 
 class Storage(Model):
@@ -54,7 +54,7 @@ class GrafanaSettings(Model):
 class Receiver(Model):
     """Where alerts go. Give at least one destination."""
 
-    severities: Annotated[tuple[Severity, ...], Field(min_length=1)] = ("critical", "warning")
+    severities: Annotated[tuple[AlertSeverity, ...], Field(min_length=1)] = ("critical", "warning")
     """The alerts it gets."""
     slack_url: SecretText | None = None
     """A Slack incoming webhook."""

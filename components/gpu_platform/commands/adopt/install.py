@@ -20,7 +20,9 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, GPU_RELEASES, PARTS
 
 STEP_OF_CHART = {name: chart.step for name, chart in CHARTS_BY_ANY_NAME.items()}
-OBJECT_KINDS = ("ClusterIssuer", "GPUPool", "Model")
+OBJECTS = {part.charts[0].step: part.adopt_objects for part in PARTS if part.adopt_objects}
+"""By the id of the release that they come with."""
+OBJECT_KINDS = ("ClusterIssuer", *sorted(objects.kind for objects in OBJECTS.values()))
 _IS_DEFAULT_CLASS = ("metadata", "annotations", "ingressclass.kubernetes.io/is-default-class")
 _WORKLOAD_KINDS = ("Deployment", "DaemonSet")
 _MANAGERS = {"toolkit.fluxcd.io/": "Flux", "argocd.argoproj.io/": "Argo CD", "argocd-controller": "Argo CD"}
@@ -113,7 +115,9 @@ def choose(install: Install, skip: Collection[str]) -> Choice:
 
 def _is_bundled(record: Record, install: Install) -> bool:
     is_ingress = STEP_OF_CHART[record.chart] == "ingress"
-    return is_ingress and record.namespace == "kube-system" and install.distribution in ("k3s", "rke2")
+    return (
+        is_ingress and record.namespace == "kube-system" and bool(DISTRIBUTIONS[install.distribution].bundled_ingress)
+    )
 
 
 def _has_operator(install: Install) -> bool:

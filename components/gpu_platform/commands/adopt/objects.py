@@ -1,19 +1,22 @@
-"""Settings for the live ClusterIssuer, GPUPools and Models."""
+"""Settings for the live ClusterIssuer, and for the objects that come with a part's release."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from gpu_platform.charts.issuer.part import SERVERS
-from gpu_platform.cluster.objects import is_ready
+from gpu_platform.cluster.objects import is_ready, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.commands.adopt.draft import Draft
-from gpu_platform.commands.adopt.install import Choice, Install, gitops_manager, owner_of, title_of
+from gpu_platform.commands.adopt.install import OBJECTS, Choice, Install, gitops_manager, owner_of, title_of
 from gpu_platform.core import credentials
 from gpu_platform.core.findings import warning
 from gpu_platform.core.leaves import without_unset
+from gpu_platform.core.parts import Objects
 from gpu_platform.core.steps import Manifest
 from gpu_platform.core.values import KeyPath, dig, flatten, unflatten
 
+_Candidate = tuple[str, KeyPath, dict[str, Any], Object]
+"""A step's id, the key and the settings that should give it, and the live object."""
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -21,8 +24,7 @@ def describe(draft: Draft, install: Install, choice: Choice, skip: Collection[st
     """The draft with each object that it can reproduce exactly, and those objects by step id."""
     adopted: dict[str, Object] = {}
     base = draft  # Each is tried alone, so that many objects do not take quadratic time.
-    for id, key, item in _candidates(install, choice, skip):
-        section = _issuer(base, item) if id == "issuer" else _mirrored(base, id, key, item)
+    for id, key, section, item in _candidates(base, install, choice, skip):
         if id in adopted:
             choice.leave(title_of(item), f"{title_of(adopted[id])} has its place", "Choose between them with `--skip`.")
         elif not _reproduces(base.set(key, section), base, id, item):
@@ -33,20 +35,19 @@ def describe(draft: Draft, install: Install, choice: Choice, skip: Collection[st
     return draft, adopted
 
 
-def _candidates(install: Install, choice: Choice, skip: Collection[str]) -> Iterator[tuple[str, KeyPath, Object]]:
-    def usable(kind: str, release: str) -> Iterator[tuple[str, Object]]:
+def _candidates(base: Draft, install: Install, choice: Choice, skip: Collection[str]) -> Iterator[_Candidate]:
+    def usable(kind: str, release: str) -> Iterator[Object]:
         for item in install.cluster.objects(kind) if release in choice.releases else ():
-            if why := "you skipped it" if title_of(item) in skip else _why_not(item):
+            why = "you skipped it" if title_of(item) in skip else _why_not(item)
+            if why:
                 choice.leave(title_of(item), why)
             else:
-                yield item["metadata"]["name"], item
+                yield item
 
-    for _, item in sorted(usable("ClusterIssuer", "cert-manager"), key=lambda found: _issuer_rank(found[1])):
-        yield "issuer", ("certificates",), item
-    for name, item in usable("GPUPool", "lilac"):
-        yield f"lilac-pool-{name}", ("lilac", "pools", name), item
-    for name, item in usable("Model", "greenthread"):
-        yield f"model-{name}", ("greenthread", "models", name), item
+    for item in sorted(usable("ClusterIssuer", "cert-manager"), key=_issuer_rank):
+        yield "issuer", ("certificates",), _issuer(base, item), item
+    for release, objects in OBJECTS.items():
+        yield from (_mirrored(base, release, objects, item) for item in usable(objects.kind, release))
 
 
 def _why_not(item: Object) -> str | None:
@@ -110,17 +111,15 @@ def _issuer(draft: Draft, item: Object) -> dict[str, Any]:
     return _with_rest(draft, "issuer", key, section, item)
 
 
-def _mirrored(draft: Draft, id: str, key: KeyPath, item: Object) -> dict[str, Any]:
-    """A pool's or a Model's settings have the names of its spec's fields."""
-    spec, namespace = item.get("spec") or {}, item["metadata"]["namespace"]
-    required = {
-        name: spec[name] for name in ("modelName" if item["kind"] == "Model" else "nodeSelector",) if name in spec
-    }
+def _mirrored(draft: Draft, release: str, objects: Objects, item: Object) -> _Candidate:
+    """Each field of the spec is tried as a setting of the same name."""
+    id, key, spec = objects.step_prefix + name_of(item), (*objects.key, name_of(item)), item.get("spec") or {}
+    required = {name: value for name, value in spec.items() if name == objects.required}
     section = dict(required)
-    if item["kind"] == "Model" and namespace != draft.release("greenthread").namespace:
-        section["namespace"] = namespace
+    if namespace_of(item) != draft.release(release).namespace:
+        section["namespace"] = namespace_of(item)
     for name, value in spec.items():
         tried = draft.set(key, required | {name: value})
         if dig(_body(tried, id), ("spec", name)) == value and tried.is_no_worse_than(draft):
             section[name] = value
-    return _with_rest(draft, id, key, section, item)
+    return id, key, _with_rest(draft, id, key, section, item), item

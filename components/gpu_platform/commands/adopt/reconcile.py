@@ -38,7 +38,8 @@ def reconcile(draft: Draft, id: str, record: Record, live: Mapping[str, Any], *,
             result.differences.append(change)
         else:
             held.append(key_path(path))
-            result.suggestions |= {(section, held[-1]): change} if change else {}
+            if change:
+                result.suggestions[section, key_path(path)] = change
     draft = draft.set(f"{section}.holdBack", held)
     kept = draft.set(f"{section}.values", live).release(id).ours
     draft = draft.set(f"{section}.values", _raw(live, kept) or None)

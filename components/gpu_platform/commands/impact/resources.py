@@ -94,7 +94,8 @@ def _changes(step: PreviewStep, context: _Context) -> Iterator[Change]:
         yield from _created(step, context)
     elif step.op == "import":
         yield _whole("harmless", f"Pulumi takes over the {_kind(step)} that is already in the cluster.")
-        yield from _edited(step, context) if step.old and step.new else ()
+        if step.old and step.new:
+            yield from _edited(step, context)
     elif step.op == "update":
         yield from _edited(step, context)
     elif step.op in _DELETING and is_retained:

@@ -24,7 +24,8 @@ def lines(report: Report) -> Iterator[str]:
         is_idle = node not in held and report.knows("Pod")
         yield f"Node {clipped(node, _WIDTH)}{' (no GPU pods)' if is_idle else ''}"
         yield from (f"  {clipped(f'{pod} ({pod.holds})', _WIDTH)}" for pod in held.get(node, ()))
+    if nodes:
+        yield ""
     if remarks := [clipped(remark, _WIDTH) for remark in (*report.pacing, *report.notes)]:
-        yield from [*([""] if nodes else []), *remarks]
-    yield from [""] if nodes or remarks else []
+        yield from [*remarks, ""]
     yield f"Verdict: {report.verdict}. {report.summary}"

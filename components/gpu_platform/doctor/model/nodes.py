@@ -9,6 +9,7 @@ from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, gpu_counts
 from gpu_platform.cluster.objects import at, condition, created, is_true, labels_of, moment, name_of
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import Role
+from gpu_platform.core.distributions import OWN_SOCKETS, RECOGNISED
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR
 
@@ -33,16 +34,6 @@ _GPU_MACHINE = re.compile(
 _PASSING_TAINT = re.compile(
     r"node\.(cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|ClusterAutoscaler|not-ready|startup"
 )
-_DISTRIBUTIONS = {
-    "rke2": r"\+rke2",
-    "k3s": r"\+k3s",
-    "k0s": r"\+k0s",
-    "microk8s": r"microk8s\.io/",
-    "eks": r"-eks-|eks\.amazonaws\.com/",
-    "gke": r"-gke\.|cloud\.google\.com/gke-nodepool",
-    "aks": r"kubernetes\.azure\.com/(cluster|agentpool)",
-    "kind": r"kind://",
-}
 
 
 class Node:
@@ -157,4 +148,6 @@ class Node:
     @cached_property
     def distribution(self) -> str | None:
         signs = " ".join([self.info("kubeletVersion"), at(self.raw, "spec", "providerID") or "", *self.labels])
-        return next((name for name, sign in _DISTRIBUTIONS.items() if re.search(sign, signs)), None)
+        found = [name for name, each in RECOGNISED.items() if each.sign and re.search(each.sign, signs)]
+        # One that brings its own containerd may run on machines that carry a cloud's labels.
+        return min(found, key=lambda name: name not in OWN_SOCKETS, default=None)

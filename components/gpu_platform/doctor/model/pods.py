@@ -154,7 +154,8 @@ def _is_ready(pod: Object) -> bool:
     if ready := condition(pod, "Ready"):
         return is_true(ready)
     statuses = status.get("containerStatuses") or ()
-    return (status.get("phase") or (statuses and "Running")) == "Running" and all(map(_serves, statuses))
+    is_running = status["phase"] == "Running" if status.get("phase") else bool(statuses)
+    return is_running and all(map(_serves, statuses))
 
 
 def _serves(status: Object) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache, lru_cache
-from typing import get_args
+from typing import Any, get_args
 
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import Role, Stage
@@ -14,8 +14,8 @@ NODE_STAGES = STAGES[1:-1]
 DEPLOY = "nvidia.com/gpu.deploy."
 
 
-def _operand(title: str, stage: Stage, section: str, label: str, **patterns: str) -> Role:
-    return Role(title, stage, section=section, label=DEPLOY + label, **patterns)
+def _operand(title: str, stage: Stage, section: str, label: str, **rest: Any) -> Role:
+    return Role(title, stage, section=section, label=DEPLOY + label, **rest)
 
 
 _DRIVER = "nvidia-(driver-daemonset|v?gpu-driver-).*"
@@ -24,8 +24,7 @@ _DRIVER = "nvidia-(driver-daemonset|v?gpu-driver-).*"
 BY_STEP = {chart.step: chart.pods.role for chart in CHARTS.values() if chart.pods and chart.pods.role}
 """Each release's main role, as its chart gives it."""
 MOKKA, OPERATOR, DRA_PLUGIN = BY_STEP["mokka"], BY_STEP["operator"], BY_STEP["dra"]
-INGRESS, CERT_MANAGER, PROMETHEUS = BY_STEP["ingress"], BY_STEP["cert-manager"], BY_STEP["prometheus"]
-GREENTHREAD, LILAC = BY_STEP["greenthread"], BY_STEP["lilac"]
+PROMETHEUS, GREENTHREAD, LILAC = BY_STEP["prometheus"], BY_STEP["greenthread"], BY_STEP["lilac"]
 
 CUDA_TEST = Role("the CUDA test", "cuda", "nvidia-cuda-validator.*")
 PLUGIN_TEST = Role("the device plugin's test", "gpus", "nvidia-device-plugin-validat.*")
@@ -59,6 +58,7 @@ EXPORTER = _operand(
     "dcgm-exporter",
     called="(nvidia-)?dcgm-exporter.*",
     image=".*/dcgm-exporter",
+    kinds=("Prometheus", "ServiceMonitor"),
 )
 DCGM = _operand("DCGM", "operands", "dcgm", "dcgm", called="nvidia-dcgm(-ctr)?")
 MIG_MANAGER = _operand("the MIG manager", "operands", "migManager", "mig-manager", called="nvidia-mig-manager.*")
@@ -73,14 +73,19 @@ INSTALLER = Role("the cloud's driver installer", "driver", "nvidia-driver-instal
 DRA_CONTROLLER = Role(
     "the DRA controller", "services", ".*controller(-.*)?", container="compute-domain", family=DRA_PLUGIN.family
 )
-NFD_WORKER = Role("NFD's worker", "labels", "(nfd|.*node-feature-discovery)-worker.*")
+NFD_WORKER = Role(
+    "NFD's worker",
+    "labels",
+    "(nfd|.*node-feature-discovery)-worker.*",
+    tolerations="node-feature-discovery.worker.tolerations",
+)
 NFD_MASTER = Role("NFD's master", "labels", "(nfd|.*node-feature-discovery)-master.*")
 USER = Role("a GPU workload", "gpus")
 
 ROLES = (
     *(CUDA_TEST, PLUGIN_TEST, VALIDATOR, DRIVER, TOOLKIT, MPS, GFD, PLUGIN, EXPORTER, DCGM, MIG_MANAGER),
     *(STATUS_EXPORTER, INSTALLER, MOKKA, DRA_PLUGIN, DRA_CONTROLLER, NFD_WORKER, NFD_MASTER),
-    *(role for role in BY_STEP.values() if role.stage == "services"),
+    *(role for role in BY_STEP.values() if role not in (MOKKA, DRA_PLUGIN, OPERATOR)),
     *(OPERATOR, USER),
 )
 """The first that matches wins: the MPS daemon, for one, also has the device plugin's name and image."""

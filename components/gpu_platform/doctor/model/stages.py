@@ -45,7 +45,7 @@ class NodeReport:
     stage: Stage | None = None
     wait: Holdup | None = None
     unblocked: datetime = LONG_AGO
-    """When the stages before this one were last mended."""
+    """When the stages before this one last came to pass."""
     waited: float = 0
     """Seconds since anything moved on this node."""
 

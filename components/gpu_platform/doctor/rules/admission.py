@@ -77,7 +77,9 @@ def refusals(case: Case) -> Iterator[Hit]:
                 idle = (r.node for r in case.reports.values() if r.wait or not r.node.offers_gpus)
                 left = [] if role.stage == "services" else [node.name for node in idle if role not in node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
-                yield replace(hit.at(role.stage), permanent=hit.permanent and not _is_mended(fleet, cause, evidence))
+                yield replace(
+                    hit.at(role.stage), permanent=hit.permanent and not _is_fixed_already(fleet, cause, evidence)
+                )
 
 
 def _unseen_owners(fleet: Fleet) -> list[Workload]:
@@ -89,7 +91,7 @@ def _unseen_owners(fleet: Fleet) -> list[Workload]:
     return [workload for workload in found if workload and workload.role not in fleet.pods]
 
 
-def _is_mended(fleet: Fleet, cause: Cause, said: str) -> bool:
+def _is_fixed_already(fleet: Fleet, cause: Cause, said: str) -> bool:
     """`up` has labelled its namespaces and made its quotas by now, but the controller backs off before it retries."""
     if fleet.plan and cause is CRITICAL_QUOTA:
         return fleet.plan.settings.traits.critical_pod_quota

@@ -8,12 +8,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 
 _ALWAYS = ("Node", "Pod", "DaemonSet", "Deployment", "Event", "ClusterPolicy")
-_WITH = {
-    roles.DRA_PLUGIN: ("ResourceSlice", "DeviceClass"),
-    roles.EXPORTER: ("Prometheus", "ServiceMonitor"),
-    roles.CERT_MANAGER: ("ClusterIssuer", "IngressClass"),
-    roles.LILAC: ("GPUPool",),
-}
 
 NOT_SEEN = Cause(
     "not-seen",
@@ -40,7 +34,8 @@ LEFT_OUT = Cause(
 
 def unseen(case: Case) -> Iterator[Hit]:
     fleet, snapshot = case.fleet, case.fleet.snapshot
-    wanted = [*_ALWAYS, *(kind for role, kinds in _WITH.items() if fleet.setup.has(role) for kind in kinds)]
+    running = sorted(filter(fleet.setup.has, roles.ROLES), key=lambda role: roles.STAGES.index(role.stage))
+    wanted = [*_ALWAYS, *(kind for role in running for kind in role.kinds)]
     if missing := [*snapshot.unseen, *(kind for kind in wanted if not snapshot.knows(kind))]:
         yield NOT_SEEN.hit(missing, *snapshot.unseen.values())
     elif partly := [report.node.name for report in case.reports.values() if not (report.wait or report.works)]:

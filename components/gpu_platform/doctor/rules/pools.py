@@ -67,7 +67,7 @@ def hung_layouts(case: Case) -> Iterator[Hit]:
 
 
 def planned_layouts(case: PlannedCase) -> Iterator[Hit]:
-    """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that mends something else."""
+    """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that fixes something else."""
     fleet = case.fleet
     running, planned = _known(fleet, fleet.setup), _known(fleet, case.setup)
     relabelled = {node for pool in fleet.pools for node in pool.nodes}
@@ -124,7 +124,7 @@ def _suffers(node: Node, gone: list[str], known: _Known) -> bool:
 
 
 def _failure(case: Case, node: Node) -> Hit:
-    """`failed` outlasts a mended layout for a moment, so it is final only if the log shows this very layout failing."""
+    """`failed` outlasts a fixed layout for a moment, so it is final only if the log shows this very layout failing."""
     layout, config = node.labels.get(MIG_LABEL, ""), case.setup.get("migManager.config.name")
     evidence, final = [f"{MIG_STATE}=failed on {node.labels.get(PRODUCT_LABEL, node.name)}"], False
     for pod in node.pods.get(roles.MIG_MANAGER, ()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpu_platform.cluster.objects import condition, explanation
 from gpu_platform.core.chart import version_numbers
-from gpu_platform.core.distributions import RANCHER_SOCKET
+from gpu_platform.core.distributions import OWN_SOCKETS, RANCHER_SOCKET
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Cause, Hit
@@ -17,12 +17,6 @@ from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules.stuck import SETTLED
 
-_SOCKETS = {
-    "rke2": RANCHER_SOCKET,
-    "k3s": RANCHER_SOCKET,
-    "k0s": "/run/k0s/containerd.sock",
-    "microk8s": "/var/snap/microk8s/common/run/containerd.sock",
-}
 _RUNTIME_DOWN = re.compile("container runtime (is down|status check)|containerd.{0,60}(refused|is down)|no runtime for")
 _NO_CNI = re.compile(r"failed to find plugin .{1,40} in path")
 
@@ -78,8 +72,8 @@ def _socket_of(node: Node, given: str) -> str:
         return RANCHER_SOCKET
     if runtime and not runtime.startswith("containerd"):
         return given
-    if node.distribution in _SOCKETS:
-        return _SOCKETS[node.distribution] if given in (DEFAULT_SOCKET, *_SOCKETS.values()) else given
+    if node.distribution in OWN_SOCKETS:
+        return OWN_SOCKETS[node.distribution] if given in (DEFAULT_SOCKET, *OWN_SOCKETS.values()) else given
     return DEFAULT_SOCKET if given == RANCHER_SOCKET and node.info("kubeletVersion") else given
 
 
@@ -95,7 +89,7 @@ def config_version(case: Case) -> Iterator[Hit]:
     nodes = [
         node
         for node in case.at_risk("toolkit")
-        if _containerd(node) >= (2, 3) and node.distribution not in _SOCKETS and roles.TOOLKIT not in node.pods
+        if _containerd(node) >= (2, 3) and node.distribution not in OWN_SOCKETS and roles.TOOLKIT not in node.pods
     ]
     if nodes and not down and (case.planned or nodes[0].distribution == "aks"):
         evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
@@ -114,7 +108,7 @@ def _killed_by_toolkit(case: Case, report: NodeReport) -> bool:
     if all_down and len(fleet.gpu_nodes) > 1 and _containerd(node) >= (2, 3):
         return True  # What their pods last reported is stale.
     # k0s and MicroK8s keep their config elsewhere, so the toolkit can break it on any version.
-    if validated or (_containerd(node)[:1] == (1,) and node.distribution not in _SOCKETS):
+    if validated or (_containerd(node)[:1] == (1,) and node.distribution not in OWN_SOCKETS):
         return False
     about = [node.raw, *(pod.raw for pod in node.all_pods)]
     said = [condition(node.raw, "Ready"), *(event for item in about for event in fleet.warnings(item))]

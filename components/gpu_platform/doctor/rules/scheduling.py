@@ -15,12 +15,6 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.roles import STAGES
 
-_HELM_TOLERATIONS = {
-    roles.NFD_WORKER: "node-feature-discovery.worker.tolerations",
-    roles.DRA_PLUGIN: "kubeletPlugin.tolerations",
-    roles.MOKKA: "tolerations",
-}
-
 TAINT = Cause(
     "taint-not-tolerated",
     "labels",
@@ -82,7 +76,7 @@ def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool
 
 
 def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
-    values = some(f"`{_HELM_TOLERATIONS.get(role, 'daemonsets.tolerations')}`" for role in barred)
+    values = some(f"`{role.tolerations}`" for role in barred)
     hit = TAINT.hit(
         (node.name for node in nodes),
         f"not tolerated by {', '.join(role.title for role in barred)}",

@@ -138,7 +138,7 @@ def teams_pods(case: Case) -> Iterator[Hit]:
             continue
         container = pod.first_unready()
         if at(raw, "status", "phase") == "Failed" and fleet.age(created(raw)) > 12 * STUCK_AFTER:
-            continue  # The node may have been mended since.
+            continue  # The node may have been fixed since.
         hit = recognise(fleet, pod.node, [container], settled=False)
         if hit and hit.cause in _NODE_FAULTS:
             yield hit

@@ -12,7 +12,7 @@ from gpu_platform.core.findings import CannotRunError, Finding, did_you_mean
 from gpu_platform.core.phrases import some
 from gpu_platform.core.values import dig
 from gpu_platform.gates.verify import targets
-from gpu_platform.gates.verify.targets import Capacity, Target
+from gpu_platform.gates.verify.targets import GpuSupply, Target
 from gpu_platform.gates.verify.trials import Result, Trials
 from gpu_platform.gates.verify.workload import Probe
 from gpu_platform.plan.planner import Plan
@@ -38,14 +38,14 @@ def verify(
     snapshot = collect(client, (*targets.KINDS, "ClusterPolicy"), logs=False, progress=progress)
     if kind := next((kind for kind in targets.KINDS if not snapshot.knows(kind)), None):
         raise CannotRunError(f"Cannot tell which GPUs are free: {snapshot.unseen[kind]}.")
-    capacity = Capacity(snapshot)
-    names = _named(capacity, nodes) or capacity.gpu_nodes
-    if not any(map(capacity.offers_gpus, names)):
+    supply = GpuSupply(snapshot)
+    names = _named(supply, nodes) or supply.gpu_nodes
+    if not any(map(supply.offers_gpus, names)):
         scales_to_zero = not names and plan is not None and plan.settings.readiness.min_nodes == 0
         where = f"on {some(names, _NAMED)}" if names else "in this cluster"
         summary = f"Nothing was tested: no GPU is offered {where}."
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
-    chosen = {name: capacity.target(name) for name in names}
+    chosen = {name: supply.target(name) for name in names}
     dra_version = next((item["apiVersion"] for item in snapshot.objects("ResourceSlice")), "")
     namespace = namespace or _default_namespace(snapshot, plan)
     registry = plan.settings.images.registry if plan else None
@@ -57,10 +57,10 @@ def verify(
     return [*_failures(results), *_skips(skipped), *_passes(results)]
 
 
-def _named(capacity: Capacity, nodes: Sequence[str]) -> list[str]:
+def _named(supply: GpuSupply, nodes: Sequence[str]) -> list[str]:
     for name in nodes:
-        if name not in capacity.nodes:
-            hint = did_you_mean(name, capacity.nodes, f"Its GPU nodes: {some(capacity.gpu_nodes, _NAMED) or 'none'}.")
+        if name not in supply.nodes:
+            hint = did_you_mean(name, supply.nodes, f"Its GPU nodes: {some(supply.gpu_nodes, _NAMED) or 'none'}.")
             raise CannotRunError(f"The cluster has no node `{name}`. {hint}")
     return sorted(set(nodes))
 

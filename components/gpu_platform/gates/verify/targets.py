@@ -28,7 +28,7 @@ class Target:
     """Under DRA, the class of a free device."""
 
 
-class Capacity:
+class GpuSupply:
     """The GPU nodes of a cluster, and what is free on them."""
 
     def __init__(self, snapshot: Snapshot) -> None:
