@@ -3,13 +3,14 @@ PYTHON ?= python3
 # A fault needs the driver container, which the dev stack's mock GPUs lack.
 STACK ?= $(if $(FAULT),prod,dev)
 
+OLDEST ?= .venv/oldest-sdk
 BIN := $(CURDIR)/.venv/bin
 CHARTS_FLAG := $(if $(CHARTS),--charts "$(CHARTS)")
 PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" .venv/bin/pytest
 # pip compiles an ordinary install but not an editable one, which would then be compiled again by every command.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down install test test-slow unit lint bench generate
+.PHONY: up down install test test-slow unit oldest-sdk lint bench generate
 
 up: .venv/.sandbox
 	@.venv/bin/gpu-sandbox deploy --stack "$(STACK)" $(CHARTS_FLAG) \
@@ -20,7 +21,7 @@ down: .venv/.sandbox
 
 install: .venv/.dev
 
-test: unit
+test: unit oldest-sdk
 	scripts/test-tools.sh
 	$(PYTEST) -q -m "not slow" tests/contract tests/e2e
 
@@ -30,6 +31,10 @@ test-slow: .venv/.dev
 
 unit: .venv/.dev
 	$(PYTEST) -q --numprocesses 2 -m "not slow" tests/unit tests/mocks examples
+
+# .venv has the newest Pulumi SDK. This has the oldest that pyproject.toml allows.
+oldest-sdk: $(OLDEST)/.installed
+	$(OLDEST)/bin/pytest -q tests/mocks/test_sdk.py tests/mocks/test_outputs_as_settings.py tests/mocks/test_config_and_secrets.py
 
 lint: .venv/.dev
 	.venv/bin/ruff check .
@@ -45,6 +50,7 @@ bench: .venv/.dev
 generate: .venv/.dev
 	.venv/bin/python tools/platform_settings.py
 	.venv/bin/python tools/findings.py
+	.venv/bin/python tools/exports.py
 	.venv/bin/gpu-platform schema > stack.schema.json
 	.venv/bin/gpu-platform schema --markdown > docs/config.md
 
@@ -55,3 +61,9 @@ generate: .venv/.dev
 .venv/.sandbox .venv/.dev: .venv/.%: pyproject.toml | .venv/bin/pip
 	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch .venv/.sandbox $@
+
+$(OLDEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --editable . pytest \
+		$$(sed -n 's/^ *"\(pulumi[a-z-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
+	@touch $@

@@ -6,24 +6,18 @@ assert recording.release("gpu-operator").inputs["values"]["driver"]["enabled"]
 ```
 """
 
-import asyncio
-import contextvars
-import json
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import pulumi
-from google.protobuf.json_format import MessageToDict
-from pulumi.runtime import mocks, rpc, settings
-from pulumi.runtime.stack import run_pulumi_func
+from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks
 
 from gpu_platform.core.leaves import Secret
+from gpu_platform.deploy import sdk
 
 __all__ = ["UNKNOWN", "Recorded", "Recording", "Secret", "record"]
 
-UNKNOWN = rpc.UNKNOWN
+UNKNOWN = sdk.UNKNOWN
 """What an input holds in a preview when its value is not known yet."""
 
 
@@ -46,6 +40,26 @@ class Recorded:
 @dataclass(frozen=True)
 class Recording:
     resources: tuple[Recorded, ...]
+    _whole: "Recording | None" = field(default=None, repr=False, compare=False)
+
+    def on(self, provider: str) -> "Recording":
+        """Only what goes to one cluster, by the name of its provider."""
+        return self._part(lambda resource: resource.provider.rpartition("::")[2] == provider, f"provider {provider}")
+
+    def under(self, component: str) -> "Recording":
+        """Only what is inside one component, at any depth, by its name."""
+        by_urn = {resource.urn: resource for resource in (self._whole or self).resources}
+
+        def is_inside(resource: Recorded) -> bool:
+            parent = by_urn.get(resource.parent)
+            return parent is not None and (parent.name == component or is_inside(parent))
+
+        return self._part(is_inside, f"component {component}")
+
+    def _part(self, belongs: Callable[[Recorded], bool], what: str) -> "Recording":
+        if not (found := tuple(filter(belongs, self.resources))):
+            raise LookupError(f"the program made nothing with the {what}")
+        return Recording(found, self._whole or self)
 
     def of_type(self, kind: str) -> list[Recorded]:
         """By type token, or by its last part: `Release`, `Secret`, `GpuOperator`."""
@@ -60,7 +74,7 @@ class Recording:
 
     def waits_for(self, later: Recorded, earlier: Recorded) -> bool:
         """Whether `later` depends on `earlier`, directly or through others."""
-        direct = (resource for resource in self.resources if resource.urn in later.dependencies)
+        direct = (resource for resource in (self._whole or self).resources if resource.urn in later.dependencies)
         return any(resource is earlier or self.waits_for(resource, earlier) for resource in direct)
 
 
@@ -71,47 +85,33 @@ def record(
     secret_keys: Iterable[str] = (),
     preview: bool = False,
     stack: str = "test",
+    project: str = "gpu-platform",
 ) -> Recording:
     """Run `program` to its end. `config` has a stack file's keys; `secret_keys` names those that hold a secret."""
-    monitor = _Monitor(_Mocks(preview))
-    as_text = {key: value if isinstance(value, str) else json.dumps(value) for key, value in (config or {}).items()}
-
-    def call() -> None:
-        program()  # Pulumi would await what it returns, and an Output cannot be awaited.
-
-    async def run() -> None:
-        settings.reset_options(project="gpu-platform", stack=stack)
-        pulumi.runtime.set_all_config(as_text, list(secret_keys))
-        mocks.set_mocks(monitor.mocks, "gpu-platform", stack, preview, monitor=monitor)
-        await run_pulumi_func(call)
-
-    # Pulumi keeps its state in context variables, so a thread and a context of its own leave the caller's untouched.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(contextvars.Context().run, asyncio.run, run()).result()
-    return Recording(tuple(monitor.recorded))
+    asked = sdk.run_mocked(
+        program,
+        _Mocks(preview),
+        config=config or {},
+        secret_keys=secret_keys,
+        project=project,
+        stack=stack,
+        preview=preview,
+    )
+    return Recording(tuple(Recorded(**resource) for resource in asked))
 
 
 def _only(found: list[Recorded], what: str) -> Recorded:
     if len(found) != 1:
-        raise LookupError(f"expected one {what}, and the program made {len(found)}")
+        hint = " Choose with `.on(provider)` or `.under(component)`." if found else ""
+        raise LookupError(f"expected one {what}, and the program made {len(found)}.{hint}")
     return found[0]
 
 
-def _decoded(value: Any) -> Any:
-    if rpc.is_rpc_secret(value):
-        return Secret(_decoded(value["value"]))
-    if isinstance(value, dict):
-        return {key: _decoded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_decoded(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-class _Mocks(mocks.Mocks):
+class _Mocks(Mocks):
     def __init__(self, preview: bool) -> None:
         self._preview = preview
 
-    def new_resource(self, args: mocks.MockResourceArgs) -> tuple[str | None, dict[str, Any]]:
+    def new_resource(self, args: MockResourceArgs) -> tuple[str | None, dict[str, Any]]:
         outputs = dict(args.inputs)
         if isinstance(outputs.get("metadata"), dict):
             outputs["metadata"] = {"name": f"{args.name}-generated", **outputs["metadata"]}
@@ -119,31 +119,5 @@ class _Mocks(mocks.Mocks):
             outputs["result"] = "a-random-password"
         return None if self._preview else f"{args.name}-id", outputs
 
-    def call(self, args: mocks.MockCallArgs) -> tuple[dict[str, Any], None]:
+    def call(self, args: MockCallArgs) -> tuple[dict[str, Any], None]:
         return {}, None
-
-
-class _Monitor(mocks.MockMonitor):
-    """Pulumi's mocks see no parent, dependencies or options, and lose nulls. The requests have them all."""
-
-    def __init__(self, stand_ins: mocks.Mocks) -> None:
-        super().__init__(stand_ins)
-        self.recorded: list[Recorded] = []
-
-    def RegisterResource(self, request: Any) -> Any:
-        response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
-        if request.type != "pulumi:pulumi:Stack":
-            self.recorded.append(
-                Recorded(
-                    urn=response.urn,
-                    type=request.type,
-                    name=request.name,
-                    inputs=_decoded(MessageToDict(request.object)),
-                    parent=request.parent,
-                    dependencies=frozenset(request.dependencies),
-                    provider=request.provider.rpartition("::")[0],
-                    protect=request.protect,
-                    retain_on_delete=request.retainOnDelete,
-                )
-            )
-        return response

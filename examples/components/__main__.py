@@ -3,19 +3,26 @@
 import pulumi
 import pulumi_kubernetes as kubernetes
 
-from gpu_platform import CertManager, ClusterIssuer, GpuOperator, Monitoring
+from gpu_platform import (
+    CertManager,
+    CertManagerArgs,
+    ChartSources,
+    ClusterIssuer,
+    ClusterIssuerArgs,
+    GpuOperator,
+    GpuOperatorArgs,
+    Monitoring,
+    MonitoringArgs,
+)
 
-settings = {
-    "monitoring": {"existing": True, "labels": {"release": "kube-prom"}},
-    "ingress": {"controller": "existing", "className": "traefik"},
-    "certificates": {"issuer": "letsencrypt-staging"},
-    "charts": {"directory": pulumi.Config().get("charts")},
-}
+charts = ChartSources(directory=pulumi.Config().get("charts"))
 
-gpus = GpuOperator("gpus", settings)
-Monitoring("gpu-alerts", settings)
-cert_manager = CertManager("cert-manager", settings)
-issuer = ClusterIssuer("staging", settings, pulumi.ResourceOptions(depends_on=[cert_manager]))
+monitoring = Monitoring("gpu-alerts", MonitoringArgs(existing=True, labels={"release": "kube-prom"}))
+gpus = GpuOperator("gpus", GpuOperatorArgs(monitoring=monitoring, charts=charts))
+cert_manager = CertManager("cert-manager", CertManagerArgs(monitoring=monitoring, charts=charts))
+issuer = ClusterIssuer(
+    "staging", ClusterIssuerArgs(cert_manager=cert_manager, issuer="letsencrypt-staging", ingress_class_name="traefik")
+)
 
 container = {"name": "serve", "image": "vllm/vllm-openai:v0.11.0", "resources": {"limits": {gpus.resource_name: "1"}}}
 kubernetes.apps.v1.Deployment(

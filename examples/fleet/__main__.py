@@ -1,14 +1,12 @@
 """A fleet: one provider and one platform for each cluster, sharing most of their settings."""
 
-from typing import Any
-
 import pulumi
 import pulumi_kubernetes as kubernetes
 
-from gpu_platform import GpuPlatform
+from gpu_platform import GpuPlatform, GpuPlatformArgsDict
 
-SHARED = {"operator": {"version": "v26.7.0"}, "monitoring": {"retention": "30d"}}
-CLUSTERS: dict[str, dict[str, Any]] = {
+SHARED: GpuPlatformArgsDict = {"operator": {"version": "v26.7.0"}, "monitoring": {"retention": "30d"}}
+CLUSTERS: dict[str, GpuPlatformArgsDict] = {
     "training": {"distribution": "eks", "allocation": "dra", "readiness": {"minNodes": "all"}},
     "inference": {"distribution": "gke", "driver": {"mode": "preinstalled"}, "readiness": {"minNodes": 0}},
 }

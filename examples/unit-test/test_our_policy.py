@@ -16,9 +16,8 @@ def fleet():
 
 
 def test_each_cluster_gets_its_own_operator_at_the_approved_version(fleet):
-    operators = [release for release in fleet.of_type("Release") if release.inputs["name"] == "gpu-operator"]
-    assert {release.provider.rpartition("::")[2] for release in operators} == {"training", "inference"}
-    assert {release.inputs["version"] for release in operators} == {"v26.7.0"}
+    for cluster in ("training", "inference"):
+        assert fleet.on(cluster).release("gpu-operator").inputs["version"] == "v26.7.0"
 
 
 def test_only_training_uses_dra(fleet):

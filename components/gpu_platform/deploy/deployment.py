@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pulumi
-from pulumi.runtime.settings import get_monitor
 
 from gpu_platform.core import steps
 from gpu_platform.core.leaves import Derived, Generated, Secret, map_leaves
-from gpu_platform.deploy import resources
+from gpu_platform.core.secrets import is_credential
+from gpu_platform.deploy import resources, sdk
 from gpu_platform.deploy.gatekeeper import Gatekeeper
 from gpu_platform.deploy.importing import Importer
-from gpu_platform.plan.planner import Plan
+from gpu_platform.deploy.providers import provider_in
+from gpu_platform.deploy.two_pass_plan import TwoPassPlan
 
+S = TypeVar("S", bound=steps.Step)
 Finished = asyncio.Future[list[pulumi.Resource]]
 """Resolves when a step is over, to the resources that a dependent should record."""
 
@@ -21,22 +23,27 @@ Finished = asyncio.Future[list[pulumi.Resource]]
 class Deployment:
     def __init__(
         self,
-        plan: Plan,
-        root: pulumi.ComponentResource,
-        owners: Mapping[str, pulumi.ComponentResource],
+        plans: TwoPassPlan,
+        checked: pulumi.Output[None],
+        root: pulumi.Resource,
+        owners: Mapping[str, pulumi.Resource],
+        earlier: Mapping[str, pulumi.CustomResource],
         opts: pulumi.ResourceOptions,
     ) -> None:
-        """`owners` holds each part's component, by the part's name."""
-        self._plan = plan
-        self._owners = {step.id: (part, owners[part]) for part, own in plan.steps_by_part.items() for step in own}
+        """`owners` holds each part's component, by the part's name, and `earlier` the linked components' resources."""
+        self._plans, self._plan, self._earlier = plans, plans.draft, earlier
+        self._owners = {step.id: (part, owners[part]) for part, own in self._plan.steps_by_part.items() for step in own}
         # Deletion order follows only direct links, so the caller's are repeated on every child.
         self._callers = pulumi.ResourceOptions(depends_on=opts.depends_on)
-        self._resources: dict[str, pulumi.CustomResource] = {}
+        if plans.pending:
+            sources = sdk.later(self._output_sources())
+            self._callers = self._callers.merge(pulumi.ResourceOptions(depends_on=sources))
+        self.resources: dict[str, pulumi.CustomResource] = {}
         self._finished: dict[str, Finished] = {}
-        self._keeper = Gatekeeper(plan, root) if _reaches_a_cluster() else None
-        self._importer = Importer({} if _is_mocked() else plan.settings.adopt, root)
-        self._preflight = asyncio.ensure_future(self._keeper.preflight() if self._keeper else asyncio.sleep(0))
-        for step in plan.steps.values():
+        self._keeper: Gatekeeper | None = None
+        self._importer = Importer({} if sdk.is_mocked() else self._plan.settings.adopt, provider_in(opts))
+        self._started = asyncio.ensure_future(self._start(checked, root, provider_in(opts)))
+        for step in self._plan.steps.values():
             self._register(step)
 
     def resolve(self, tree: Any) -> Any:
@@ -47,7 +54,7 @@ class Deployment:
         """`resource`, but only once those steps are over. It can stand in `depends_on`."""
 
         async def wait() -> pulumi.Resource:
-            await asyncio.gather(*(self._finished[id] for id in ids if id in self._finished))
+            await asyncio.gather(self._started, *(self._finished[id] for id in ids if id in self._finished))
             return resource
 
         return pulumi.Output.from_input(wait())
@@ -58,9 +65,13 @@ class Deployment:
                 return pulumi.Output.secret(self.resolve(leaf.value))
             case Derived():
                 return pulumi.Output.all(*self.resolve(leaf.inputs)).apply(lambda known: leaf.function(*known))
+            case Generated() if leaf.step not in self._plan.steps:
+                return resources.generated_by(self._earlier[leaf.step]) if leaf.step in self._earlier else sdk.unknown()
             case Generated():
                 self._register(self._plan.steps[leaf.step])
-                return resources.generated_by(self._resources[leaf.step])
+                return resources.generated_by(self.resources[leaf.step])
+            case pulumi.Output():  # Only its value shows whether it is a URL with a password.
+                return leaf.apply(lambda known: pulumi.Output.secret(known) if is_credential("", known) else known)
         return leaf
 
     def _register(self, step: steps.Step) -> None:
@@ -73,39 +84,63 @@ class Deployment:
         if isinstance(step, steps.Gate):
             self._finished[step.id] = asyncio.ensure_future(self._pass(step, owner, needs))
             return
+        inputs = self._inputs(step)
         own = pulumi.ResourceOptions(
             parent=owner, depends_on=pulumi.Output.from_input(needs), protect=step.protect or None
-        ).merge(self._importer.options(step, self.resolve))
+        ).merge(self._importer.options(step, inputs))
         # An alias on a component carries over only to children whose names start with its own.
-        name = f"{owner._name}{f'-{step.id}'.removeprefix(f'-{part}')}"
-        resource = self._resources[step.id] = resources.create(step, name, self.resolve, self._callers.merge(own))
+        suffix = f"-{step.id}".removeprefix(f"-{part}")
+        resource = resources.create(step, owner.pulumi_resource_name + suffix, inputs, self._callers.merge(own))
+        self.resources[step.id] = resource
         self._finished[step.id] = asyncio.ensure_future(self._confirm(step, owner, needs, resource))
 
+    def _inputs(self, step: steps.Step) -> dict[str, Any]:
+        """With Outputs in the settings, each input is a future. One Output around `values` would hide its diff."""
+        draft = resources.inputs(step)
+        if not self._plans.pending:
+            return dict(self.resolve(draft))
+
+        async def final_input(key: str) -> Any:
+            final = await self._plans.final
+            return final.marked(lambda plan: resources.inputs(plan.steps.get(step.id, step)).get(key), self.resolve)
+
+        return draft | {key: asyncio.ensure_future(final_input(key)) for key in draft.keys() - {"apiVersion", "kind"}}
+
+    async def _start(
+        self, checked: pulumi.Output[None], root: pulumi.Resource, provider: pulumi.ProviderResource | None
+    ) -> None:
+        """Gates and preflight do not run in preview, under mocks, or when `--target` leaves a setting unknown."""
+        await sdk.settled(checked)
+        final = await self._plans.final
+        if not (pulumi.runtime.is_dry_run() or sdk.is_mocked() or final.unknown):
+            self._keeper = Gatekeeper(final, root, provider)
+            await self._keeper.preflight()
+
     async def _needs(self, step: steps.Step) -> list[pulumi.Resource]:
-        await self._preflight
+        await self._started
         finished = await asyncio.gather(*(self._finished[need.id] for need in self._plan.needs(step)))
-        await self._importer.prepare(step, self._owners[step.id][1])
+        final = await self._plans.final
+        if not final.unknown:
+            await self._importer.prepare(await self._final(step), self._owners[step.id][1])
         return [resource for group in finished for resource in group]
+
+    async def _final(self, step: S) -> S:
+        return cast(S, (await self._plans.final).plan.steps.get(step.id, step))
 
     async def _confirm(
         self, step: steps.Step, owner: pulumi.Resource, needs: Finished, resource: pulumi.CustomResource
     ) -> list[pulumi.Resource]:
+        await self._started
         if self._keeper and isinstance(step, steps.Release):
             await needs
-            await self._keeper.confirm(step, owner, resource)
+            await self._keeper.confirm(await self._final(step), owner, resource)
         return [resource]
 
-    async def _pass(self, gate: steps.Gate, owner: pulumi.ComponentResource, needs: Finished) -> list[pulumi.Resource]:
+    async def _pass(self, gate: steps.Gate, owner: pulumi.Resource, needs: Finished) -> list[pulumi.Resource]:
         before = await needs
         if self._keeper:
-            await self._keeper.hold(gate, owner, before)
+            await self._keeper.hold(await self._final(gate), owner, before)
         return before
 
-
-def _reaches_a_cluster() -> bool:
-    """Not in preview, and not under a unit test's mocks."""
-    return not pulumi.runtime.is_dry_run() and not _is_mocked()
-
-
-def _is_mocked() -> bool:
-    return isinstance(get_monitor(), pulumi.runtime.mocks.MockMonitor)
+    async def _output_sources(self) -> list[pulumi.Resource]:
+        return (await self._plans.final).dependencies

@@ -5,37 +5,37 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pulumi
 
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
-from gpu_platform.plan.planner import Plan
+from gpu_platform.deploy import sdk
+from gpu_platform.deploy.providers import known_cluster_config
+from gpu_platform.deploy.two_pass_plan import FinalPlan
 
 if TYPE_CHECKING:
     from gpu_platform.cluster.client import Client
 
-_CHANGED: defaultdict[str, set[str]] = defaultdict(set)
-"""The step ids of the releases that this run has changed, by API server. Components share it, as a DraDriver that is
-used alone must also wait for the rollout of the GpuOperator before it."""
 
+@dataclass
+class _Changed:
+    """The step ids of the releases that this run has changed, by API server.
 
-async def provider_config(root: pulumi.ComponentResource) -> list[Any]:
-    """The arguments of `Client.from_kubeconfig` for the cluster that a component deploys to."""
-    keys = ("kubeconfig", "context", "cluster")
-    provider = root.get_provider("kubernetes:helm.sh/v3:Release")
-    if provider is None:
-        return [pulumi.runtime.get_config(f"kubernetes:{key}") for key in keys]
-    # The SDK's class does not declare these, but they are its outputs.
-    return [await pulumi.Output.from_input(getattr(provider, key, None)).future() for key in keys]
+    Components share it, as a DraDriver that is used alone must also wait for the rollout of the GpuOperator before it.
+    """
+
+    by_server: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
 class Gatekeeper:
     """Imports what reads a cluster only as it runs, so that a preview never loads it."""
 
-    def __init__(self, plan: Plan, root: pulumi.ComponentResource) -> None:
-        self._plan, self._root = plan, root
+    def __init__(self, final: FinalPlan, root: pulumi.Resource, provider: pulumi.ProviderResource | None) -> None:
+        self._plan, self._hide, self._root, self._provider = final.plan, final.text_without_secrets, root, provider
+        self._changed = sdk.for_this_run(_Changed).by_server
         self._client: Client
         self._revisions: dict[str, int]
         self._failure: pulumi.RunError | None = None
@@ -46,8 +46,8 @@ class Gatekeeper:
         from gpu_platform.cluster.client import Client
         from gpu_platform.gates import entry
 
-        await self._root.urn.future()  # Known once all that the caller depends on exists, the cluster included.
-        config = await provider_config(self._root)
+        await sdk.settled(self._root.urn)  # Known once all that the caller depends on exists, the cluster included.
+        config = await known_cluster_config(self._provider)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
         found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan))
         self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
@@ -56,41 +56,42 @@ class Gatekeeper:
         """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
         from gpu_platform.gates import helm_wait, releases
 
-        installed = asyncio.ensure_future(release.status.future())
+        installed = asyncio.ensure_future(sdk.settled(release.status))
         nearly_over = time.monotonic() + step.timeout * 0.6
         while not (await asyncio.wait([installed], timeout=min(30, step.timeout / 5)))[0]:
             with suppress(CannotRunError):  # This only comments, so it must never fail the run.
                 late = time.monotonic() > nearly_over
                 poll = await asyncio.to_thread(helm_wait.poll, self._client, step, nearly_over=late)
-                pulumi.log.info(poll.status, owner, ephemeral=True)
+                pulumi.log.info(self._hide(poll.status), owner, ephemeral=True)
                 for finding in poll.findings:
                     self._warn(finding, owner)
-        if not (status := installed.result()):
+        if not (status := installed.result().value):
             return  # `--target` left it out.
         if unfinished := releases.unfinished(step, status["status"]):
             self._fail(f"Release {step.name} is not installed.", [unfinished])
         if status["revision"] > self._revisions.get(step.id, 0):
-            _CHANGED[self._client.server].add(step.id)
+            self._changed[self._client.server].add(step.id)
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
         from gpu_platform.gates import waiting
 
-        if not all([await resource.id.is_known() for resource in before]):
+        if not all([(await sdk.settled(resource.id)).is_known for resource in before]):
             return  # `--target` left out what this gate waits for.
-        wait = waiting.begin(gate, self._client, self._plan, _CHANGED[self._client.server])
+        wait = waiting.begin(gate, self._client, self._plan, self._changed[self._client.server])
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:
                 raise self._failure
             if wait.status != shown:
-                pulumi.log.info(shown := wait.status, owner, ephemeral=True)
+                shown = wait.status
+                pulumi.log.info(self._hide(shown), owner, ephemeral=True)
             await asyncio.sleep(wait.pause)
         if not outcome.passed:
             self._fail(outcome.headline, outcome.findings)
         for finding in outcome.findings:
             self._warn(finding, owner)
-        pulumi.log.info(outcome.headline, owner, ephemeral=True)
+        pulumi.log.info(self._hide(outcome.headline), owner, ephemeral=True)
 
     async def _in_thread(self, work: Callable[[], Any]) -> Any:
         try:
@@ -110,9 +111,9 @@ class Gatekeeper:
         is_new = finding.summary not in self._reported
         if is_new and finding.severity != "info" and finding.code not in self._plan.settings.waive:
             self._reported.add(finding.summary)
-            pulumi.log.warn(str(finding), owner)
+            pulumi.log.warn(self._hide(str(finding)), owner)
 
     def _fail(self, headline: str, found: Iterable[Finding]) -> NoReturn:
         """Fail the run. The other gates see this and stop, or Pulumi would sit out their timeouts."""
-        self._failure = self._failure or pulumi.RunError("\n\n".join([headline, *map(str, found)]))
+        self._failure = self._failure or pulumi.RunError(self._hide("\n\n".join([headline, *map(str, found)])))
         raise self._failure

@@ -8,15 +8,14 @@ import pulumi
 
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.deploy.gatekeeper import provider_config
-from gpu_platform.deploy.resources import Resolver
+from gpu_platform.deploy.providers import known_cluster_config
 
 
 class Importer:
     """Whether to import is only known once the cluster has answered, so a transform sets it as Pulumi registers."""
 
-    def __init__(self, adopted: Mapping[str, str], root: pulumi.ComponentResource) -> None:
-        self._adopted, self._root = adopted, root
+    def __init__(self, adopted: Mapping[str, str], provider: pulumi.ProviderResource | None) -> None:
+        self._adopted, self._provider = adopted, provider
         self._ids: dict[str, str | None] = {}
 
     async def prepare(self, step: steps.Step, owner: pulumi.Resource) -> None:
@@ -27,7 +26,7 @@ class Importer:
         from gpu_platform.cluster.errors import UnreachableError
         from gpu_platform.gates import handover
 
-        config, preview = await provider_config(self._root), pulumi.runtime.is_dry_run()
+        config, preview = await known_cluster_config(self._provider), pulumi.runtime.is_dry_run()
         try:
             client = await asyncio.to_thread(Client.from_kubeconfig, *config)
             found = await asyncio.to_thread(handover.prepare, step, self._adopted[step.id], client, preview=preview)
@@ -41,11 +40,11 @@ class Importer:
             note = "shown as a create, but `up` imports it. Previewing that would print its live secrets."
             pulumi.log.warn(f"adopt.{step.id}: {note}", owner)
 
-    def options(self, step: steps.Step, resolve: Resolver) -> pulumi.ResourceOptions:
+    def options(self, step: steps.Step, inputs: Mapping[str, Any]) -> pulumi.ResourceOptions:
         if step.id not in self._adopted:
             return pulumi.ResourceOptions()
         # A transform is handed its inputs without their nulls, which mean something to Helm.
-        exact: dict[str, Any] = {"values": resolve(step.values)} if isinstance(step, steps.Release) else {}
+        exact: dict[str, Any] = {"values": inputs["values"]} if isinstance(step, steps.Release) else {}
 
         def transform(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
             if not (id := self._ids.get(step.id)):

@@ -1,7 +1,7 @@
 """One Pulumi resource for each step."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -11,8 +11,7 @@ from pulumi_kubernetes.helm import v3 as helm
 
 from gpu_platform.core import steps
 from gpu_platform.core.leaves import without_unset
-
-Resolver = Callable[[Any], Any]
+from gpu_platform.deploy import sdk
 
 _FORCE = {"pulumi.com/patchForce": "true"}
 """Take over a label that someone once set by hand, rather than fail on the conflict."""
@@ -40,39 +39,47 @@ def _provider_version() -> str:
     return metadata.version("pulumi_kubernetes")
 
 
-def create(step: steps.Step, name: str, resolve: Resolver, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
+def inputs(step: steps.Step) -> dict[str, Any]:
+    """A step's resource's inputs, as plain data."""
     match step:
         case steps.Release():
-            return _release(step, name, resolve, opts)
+            return _release_inputs(step)
         case steps.Manifest():
-            # Pulumi makes an unnamed object's name from the resource's, which must then suit Kubernetes.
-            name = name if "name" in step.body["metadata"] else re.sub(r"[^a-z0-9.-]", "-", name.lower()).strip("-")
-            return KubernetesObject(name, resolve(step.body), opts)
+            return dict(step.body)
         case steps.Namespace():
             labels = {"pod-security.kubernetes.io/enforce": "privileged"} if step.privileged else {}
-            return _labelled("Namespace", step.name, labels, name, opts)
+            return steps.manifest("v1", "Namespace", step.name, None, labels=labels, annotations=_FORCE)
         case steps.NodeLabels():
-            return _labelled("Node", step.node, step.labels, name, opts)
+            return steps.manifest("v1", "Node", step.node, None, labels=dict(step.labels), annotations=_FORCE)
         case steps.Password():
-            from pulumi_random import RandomPassword
-
-            return RandomPassword(name, length=32, special=False, opts=opts)
+            return {"length": 32, "special": False}
     raise TypeError(f"no resource is known for {type(step).__name__}")
+
+
+def create(step: steps.Step, name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
+    """`given` is the step's `inputs`, with their Outputs."""
+    if isinstance(step, steps.Release):
+        return helm.Release(name, opts=opts, **given)
+    if isinstance(step, steps.Password):
+        from pulumi_random import RandomPassword
+
+        return RandomPassword(name, opts=opts, **given)
+    if isinstance(step, steps.Manifest) and "name" not in step.body["metadata"]:
+        # Pulumi makes an unnamed object's name from the resource's, which must then suit Kubernetes.
+        name = re.sub(r"[^a-z0-9.-]", "-", name.lower()).strip("-")
+    return KubernetesObject(name, given, opts, patch=not isinstance(step, steps.Manifest))
 
 
 def generated_by(resource: Any) -> Any:
     """What `Generated` stands for: an object's name, or a password."""
-    if isinstance(resource, KubernetesObject):
-        # Pulumi marks all outputs of a Secret as secret, and a name that is secret would hide the diffs of others.
-        return pulumi.Output.unsecret(vars(resource)["metadata"].apply(lambda known: known["name"]))
-    return resource.result
-
-
-def _labelled(
-    kind: str, target: str, labels: Mapping[str, str], name: str, opts: pulumi.ResourceOptions
-) -> KubernetesObject:
-    body = steps.manifest("v1", kind, target, None, labels=dict(labels), annotations=_FORCE)
-    return KubernetesObject(name, body, opts, patch=True)
+    if not isinstance(resource, KubernetesObject):
+        return resource.result
+    # Mocks that only return their inputs generate no name.
+    name = sdk.output_of(resource, "metadata").apply(
+        lambda known: (known or {}).get("name", resource.pulumi_resource_name)
+    )
+    # Pulumi marks all outputs of a Secret as secret, and a name that is secret would hide the diffs of others.
+    return pulumi.Output.unsecret(name)
 
 
 def _has_empty_list(tree: Any) -> bool:
@@ -81,25 +88,23 @@ def _has_empty_list(tree: Any) -> bool:
     return isinstance(tree, Mapping) and any(map(_has_empty_list, tree.values()))
 
 
-def _release(step: steps.Release, name: str, resolve: Resolver, opts: pulumi.ResourceOptions) -> helm.Release:
+def _release_inputs(step: steps.Release) -> dict[str, Any]:
     source = step.source
-    repository: Any = without_unset(
+    repository = without_unset(
         repo=source.repository, username=source.username, password=source.password, ca_file=source.ca_file
     )
-    return helm.Release(
-        name,
-        name=step.name,
-        namespace=step.namespace,
-        chart=source.chart,
-        version=step.version,
-        repository_opts=resolve(repository) or None,
-        values=resolve(step.values),
+    return {
+        "name": step.name,
+        "namespace": step.namespace,
+        "chart": source.chart,
+        "version": step.version,
+        "repository_opts": repository or None,
+        "values": step.values,
         # Providers before 4.30 otherwise drop an empty list like a null, and the chart's default comes back.
-        allow_null_values=_has_empty_list(step.values) or None,
-        description=step.description,
-        timeout=step.timeout,
-        disable_openapi_validation=step.upgrades_own_crds or None,
-        reset_values=True,  # Or Helm keeps the old values when the last one is removed.
-        max_history=10,
-        opts=opts,
-    )
+        "allow_null_values": _has_empty_list(step.values) or None,
+        "description": step.description,
+        "timeout": step.timeout,
+        "disable_openapi_validation": step.upgrades_own_crds or None,
+        "reset_values": True,  # Or Helm keeps the old values when the last one is removed.
+        "max_history": 10,
+    }

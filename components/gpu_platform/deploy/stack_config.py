@@ -1,28 +1,33 @@
 """The running stack's config, as settings."""
 
 from collections.abc import Callable, Container, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pulumi
-from pulumi.runtime import config as runtime_config
 
 from gpu_platform.core.findings import CannotRunError, FindingsError
 from gpu_platform.core.leaves import Secret
 from gpu_platform.core.validation import Location, key_path, validate
+from gpu_platform.deploy import sdk
 from gpu_platform.plan import stack_file
 from gpu_platform.plan.planner import plan_stack
-from gpu_platform.plan.settings import PlatformSettings
 from gpu_platform.plan.stack_file import PROJECT, StackFile
+
+if TYPE_CHECKING:
+    from gpu_platform import PlatformSettings
+else:
+    from gpu_platform.plan.settings import PlatformSettings
 
 
 def settings_from_config() -> PlatformSettings:
     """The `gpu-platform:` keys of the current stack. Raises `pulumi.RunError` with every mistake in them."""
-    config = {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}
+    config = sdk.all_config()
     path = stack_file.path_of(pulumi.get_stack())
     try:
         written = stack_file.read(path).settings if path.exists() else {}
         ours = _as_written(stack_file.own_keys(config), written)
-        return plan_stack(StackFile(path, config | {f"{PROJECT}:{key}": value for key, value in ours.items()})).settings
+        stack = StackFile(path, config | {f"{PROJECT}:{key}": value for key, value in ours.items()})
+        return cast(PlatformSettings, plan_stack(stack).settings)
     except (FindingsError, CannotRunError) as invalid:
         raise pulumi.RunError(str(invalid)) from None
 

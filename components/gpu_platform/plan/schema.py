@@ -23,7 +23,7 @@ class _WithDocstrings(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
         made = super().model_schema(schema)
-        for name, text in _field_docstrings(schema["cls"]):
+        for name, text in field_docstrings(schema["cls"]):
             made["properties"][schema["cls"].key_of(name)]["description"] = text
         return made
 
@@ -31,7 +31,7 @@ class _WithDocstrings(GenerateJsonSchema):
         return False
 
 
-def _field_docstrings(model: type[Model]) -> Iterator[tuple[str, str]]:
+def field_docstrings(model: type[Model]) -> Iterator[tuple[str, str]]:
     for cls in reversed(model.__mro__[: model.__mro__.index(Model)]):
         (definition,) = ast.parse(inspect.getsource(cls)).body
         for pair in pairwise(ast.iter_child_nodes(definition)):

@@ -1,0 +1,70 @@
+"""The DraDriver component."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
+
+import pulumi
+from pulumi_kubernetes.helm.v3 import Release
+from pydantic import Field
+
+from gpu_platform.charts.dra.part import PART
+from gpu_platform.charts.dra.settings import DraSettings
+from gpu_platform.charts.gpu_operator.settings import DriverSettings, Readiness
+from gpu_platform.core.fields import Name
+from gpu_platform.core.settings import ChartVersion
+from gpu_platform.deploy.args import At, GpuNodeArgs, WithDistribution
+from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.components.gpu_operator import GpuOperator
+
+if TYPE_CHECKING:
+    from gpu_platform import DraDriverArgsDict
+
+
+class DraDriverArgs(GpuNodeArgs, WithDistribution, DraSettings):
+    """The arguments of DraDriver."""
+
+    section = "dra"
+
+    operator: GpuOperator | None = None
+    """It comes after this, and takes the driver's root, the version, tolerations and pools from it."""
+    driver: DriverSettings = Field(default_factory=DriverSettings)
+    """With no `operator`, the `mode` and `root` of the cluster's own."""
+    operator_version: Annotated[ChartVersion | None, At("operator.version")] = None
+    """With no `operator`, the version of the cluster's own."""
+    operator_namespace: Annotated[Name | None, At("operator.namespace")] = None
+    """With no `operator`, the namespace of the cluster's own."""
+    readiness: Readiness = Field(default_factory=Readiness)
+
+
+class DraDriver(Component):
+    """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`."""
+
+    _part = PART
+    _args_type = DraDriverArgs
+    _facts = ("allocation",)
+
+    def __init__(
+        self,
+        name: str,
+        args: "DraDriverArgs | DraDriverArgsDict | WholePlatform" = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__(name, args, opts)
+
+    @cached_property
+    def release(self) -> Release:
+        """The Helm release."""
+        return self.releases["dra"]
+
+    @property
+    def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:
+        """Put this in `depends_on` to wait for working GPUs."""
+        return self.ready
+
+    @property
+    def device_class(self) -> str:
+        """The DeviceClass that claims name."""
+        return str(self.outputs["deviceClass"])
+
+    def _implicit_links(self, opts: pulumi.ResourceOptions) -> list[GpuOperator]:
+        return [other for other in self._comes_after(opts) if isinstance(other, GpuOperator)][:1]

@@ -1,0 +1,33 @@
+"""Which cluster a component deploys to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from gpu_platform.deploy import sdk
+
+CLUSTER_KEYS = ("kubeconfig", "context", "cluster")
+"""The arguments of `Client.from_kubeconfig`."""
+
+
+def provider_in(opts: pulumi.ResourceOptions) -> pulumi.ProviderResource | None:
+    """The Kubernetes provider that a component's options give its children. None is the default one."""
+    listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
+    for provider in [*listed, opts.provider]:
+        if provider and provider.package == "kubernetes":
+            return provider
+    return opts.parent.get_provider("kubernetes:helm.sh/v3:Release") if opts.parent else None
+
+
+def cluster_config(provider: pulumi.ProviderResource | None) -> dict[str, Any]:
+    """What names the provider's cluster. Values may be Outputs."""
+    if provider:
+        return {key: sdk.output_of(provider, key) for key in CLUSTER_KEYS}
+    config = pulumi.Config("kubernetes")
+    is_secret = pulumi.runtime.is_config_secret
+    return {key: config.get_secret(key) if is_secret(config.full_key(key)) else config.get(key) for key in CLUSTER_KEYS}
+
+
+async def known_cluster_config(provider: pulumi.ProviderResource | None) -> list[Any]:
+    return [(await sdk.settled(value)).value for value in cluster_config(provider).values()]
