@@ -60,6 +60,9 @@ def test_it_works_in_the_program_that_makes_the_cluster(start_stack):
 
     stack.run(*pulumi, "up", "--yes", "--skip-preview")
     assert stack.get("node", "gpu-1")["status"]["allocatable"]["nvidia.com/gpu"] == "8"
+    doctor = ("env", "KUBECONFIG=/dev/null", "gpu-platform", "doctor", "--stack=test", "--component=first")
+    assert "Give --kubeconfig FILE" in stack.run(*doctor, fails=True)  # Offline, the cluster is not known.
+    assert "gpu-1" in stack.run(*doctor, "--preview")
     stack.run("env", "PLATFORM_NAME=renamed", *pulumi, "up", "--yes", "--skip-preview", "--expect-no-changes")
 
 

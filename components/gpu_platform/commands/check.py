@@ -1,12 +1,15 @@
 """`gpu-platform check`."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.offer import offers
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
-from gpu_platform.core.findings import as_json
-from gpu_platform.plan.planner import plan_stack
+from gpu_platform.commands import output, settings
+from gpu_platform.core.findings import Finding, FindingsError, as_json
+from gpu_platform.plan.component_report import ComponentReport
+from gpu_platform.plan.planner import Plan
+from gpu_platform.plan.stack_file import path_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,9 +18,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    stack = common.stack(options)
-    plan = plan_stack(stack)
-    pools = offers(plan.settings)
+    if not settings.from_program(options):
+        return _report(str(options.config or path_of(options.stack or "")), settings.plan(options), options)
+    reports = settings.chosen(options)
+    if len(reports) == 1:
+        return _report(reports[0].title, settings.plan_of(reports[0]), options)
+    found = [finding for report in reports for finding in _findings_of(report)]
+    titles = ", ".join(report.title for report in reports)
+    return output.findings(found, as_json=options.json, all_clear=f"These are valid: {titles}.")
+
+
+def _report(title: str, plan: Plan, options: Namespace) -> int:
+    pools = offers(plan.settings) if "operator" in plan.releases else {}
     if options.json:
         extra = {"pools": {name: pool.as_output() for name, pool in pools.items()}} if pools else {}
         output.print_json(as_json(plan.warnings) | extra)
@@ -25,4 +37,13 @@ def run(options: Namespace) -> int:
     for pool in pools.values():
         print(f"{pool}\n")
     releases = ", ".join(f"{release.name} {release.version or '(unpinned)'}" for release in plan.releases.values())
-    return output.findings(plan.warnings, as_json=False, all_clear=f"{stack.path} is valid: {releases}.")
+    return output.findings(plan.warnings, as_json=False, all_clear=f"{title} is valid: {releases or 'no release'}.")
+
+
+def _findings_of(report: ComponentReport) -> list[Finding]:
+    """Each starts with its component, to tell one cluster's from another's."""
+    try:
+        found = settings.plan_of(report).warnings
+    except FindingsError as invalid:
+        found = invalid.findings
+    return [replace(finding, summary=f"{report.title}: {finding.summary}") for finding in found]

@@ -7,14 +7,14 @@ from gpu_platform.cluster import archive
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
+from gpu_platform.commands import output, settings
 from gpu_platform.commands.output import status_line
 from gpu_platform.core.findings import Finding, FindingsError
 from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.plan.planner import Plan, plan_stack
+from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,12 +44,10 @@ def run(options: Namespace) -> int:
 
 def _plan(options: Namespace) -> tuple[Plan | None, tuple[Finding, ...]]:
     """Invalid settings are reported, but do not keep the cluster from being examined."""
-    stack = common.optional_stack(options)
     try:
-        plan = plan_stack(stack) if stack else None
+        return settings.cluster_plan(options)
     except FindingsError as invalid:
         return None, invalid.findings
-    return plan, plan.warnings if plan else ()
 
 
 def _snapshot(options: Namespace) -> Snapshot:

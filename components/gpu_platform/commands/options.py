@@ -5,10 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpu_platform.commands import settings
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.leaves import Secret
-from gpu_platform.plan import stack_file
-from gpu_platform.plan.stack_file import StackFile
 
 if TYPE_CHECKING:
     from gpu_platform.cluster.client import Client
@@ -18,6 +17,13 @@ def add_settings(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("-s", "--stack", metavar="NAME", help="take settings from Pulumi.NAME.yaml in this folder")
     source.add_argument("--config", metavar="FILE", type=Path, help="take settings from any stack file")
+    in_code = parser.add_argument_group("settings that your own program gives in code")
+    in_code.add_argument("--program", action="store_true", help="run the stack's program offline, and take them")
+    in_code.add_argument("--component", metavar="NAME", help="the same, for the component NAME or KIND/NAME")
+    in_code.add_argument(
+        "--preview", dest="by_preview", action="store_true", help="run it through `pulumi preview`, with its login"
+    )
+    parser.set_defaults(reports=None)
 
 
 def add_cluster(parser: ArgumentParser) -> None:
@@ -29,26 +35,15 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def optional_stack(options: Namespace) -> StackFile | None:
-    path = options.config or (options.stack and stack_file.path_of(options.stack))
-    return stack_file.read(path) if path else None
-
-
-def stack(options: Namespace) -> StackFile:
-    if found := optional_stack(options):
-        return found
-    raise CannotRunError("Say which settings to use, with --stack NAME or --config FILE.")
-
-
 def client(options: Namespace) -> "Client":
     """For the cluster that the options name, or else the one that `pulumi up` would use with the stack."""
     from gpu_platform.cluster.client import Client  # Commands that work offline should not pay for it.
 
-    found = optional_stack(options) if "config" in options and not options.kubeconfig else None
+    found = settings.cluster(options) if "config" in options and not options.kubeconfig else None
     given = {"kubeconfig": options.kubeconfig, "context": options.context, "cluster": None}
     for key in ("kubeconfig",) if options.context else given:
-        if found and (value := found.config.get(f"kubernetes:{key}")):
+        if found and (value := found.config.get(key)):
             if isinstance(value, Secret):
-                raise CannotRunError(f"`kubernetes:{key}` is encrypted in {found.path}. Give --kubeconfig FILE.")
+                raise CannotRunError(f"`kubernetes:{key}` is {found.why_hidden}. Give --kubeconfig FILE.")
             given[key] = json.dumps(value) if isinstance(value, dict) else str(value)
     return Client.from_kubeconfig(**given)

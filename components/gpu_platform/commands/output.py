@@ -21,6 +21,11 @@ def inert(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", text)
 
 
+def aside(text: str) -> None:
+    """To standard error, so that the output stays fit for a pipe."""
+    print(inert(text), file=sys.stderr)
+
+
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 

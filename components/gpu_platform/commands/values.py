@@ -5,10 +5,9 @@ from argparse import ArgumentParser, Namespace
 import yaml
 
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
+from gpu_platform.commands import output, settings
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.leaves import printable
-from gpu_platform.plan.planner import plan_stack
 
 
 class _Dumper(yaml.SafeDumper):
@@ -25,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    plan = plan_stack(common.stack(options))
+    plan = settings.plan(options)
+    settings.warn_of_gaps(plan.warnings)
     releases = [
         {
             "name": release.name,

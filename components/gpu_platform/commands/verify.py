@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from types import FrameType
 
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
+from gpu_platform.commands import output, settings
 from gpu_platform.commands.output import status_line
 from gpu_platform.gates.verify.run import PARALLEL, TIMEOUT, verify
-from gpu_platform.plan.planner import plan_stack
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,8 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    stack = common.optional_stack(options)
-    plan = plan_stack(stack) if stack else None
+    plan, warnings = settings.cluster_plan(options)
+    settings.warn_of_gaps(warnings)
     client = common.client(options)
     chosen = {key: getattr(options, key) for key in ("namespace", "image", "parallel", "timeout")}
     with _stopping_once(), status_line() as show:

@@ -21,9 +21,9 @@ pod-failing pod-not-replaced pod-security pod-unschedulable pods-refused policy-
 policy-not-ready pool-labels pool-offer pool-overlap pool-unchecked precompiled-image pull-secrets-unused quota-exceeded
 registry-without-host release-clash release-failed release-interrupted release-not-adopted release-slow
 release-unfinished rollout-under-way runtime-class-missing runtime-missing secret-in-clear secret-required secure-boot
-setting-conflict setting-held-back setting-invalid setting-required setting-unknown setting-unused solver-ingress-class
-stack-file-invalid stage-stuck taint-not-tolerated too-few-gpu-nodes upgrade-manual values-clash values-ignored
-values-type values-unchecked values-unknown verify-failed verify-mock-only verify-no-gpus verify-passed verify-skipped
-workload-allocator workload-unavailable
+setting-conflict setting-held-back setting-invalid setting-not-known setting-required setting-unknown setting-unused
+solver-ingress-class stack-file-invalid stack-without-settings stage-stuck taint-not-tolerated too-few-gpu-nodes
+upgrade-manual values-clash values-ignored values-type values-unchecked values-unknown verify-failed verify-mock-only
+verify-no-gpus verify-passed verify-skipped workload-allocator workload-unavailable
 """
 CODES = frozenset(_CODES.split())

@@ -32,6 +32,8 @@ class Plan:
     folder: Path
     """What the settings' relative paths start from."""
     warnings: tuple[Finding, ...] = ()
+    only: Part[Any] | None = None
+    """The part of a single component's plan."""
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -85,7 +87,7 @@ def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
 def unchecked_plan(settings: PlatformSettings, only: Part[Any] | None = None, folder: Path = Path()) -> Plan:
     parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
     steps = {part.name: tuple(with_own_sources(part.steps(settings), settings, folder)) for part in parts}
-    plan = Plan(settings, parts, steps, folder)
+    plan = Plan(settings, parts, steps, folder, only=only)
     _refuse_unknown_steps(plan)
     return plan
 

@@ -116,9 +116,17 @@ def path_of(stack: str) -> Path:
     return next((path for path in paths if path.exists()), paths[0])
 
 
-def read(path: Path) -> StackFile:
+def project(folder: Path) -> dict[str, Any]:
+    """The folder's Pulumi.yaml."""
+    if not (folder / "Pulumi.yaml").exists():
+        raise CannotRunError(f"There is no Pulumi.yaml in {folder}. Run this in your Pulumi project's folder.")
+    return _document(folder / "Pulumi.yaml")
+
+
+def read(path: Path, *, may_be_missing: bool = False) -> StackFile:
     beside = path.parent / "Pulumi.yaml"
-    document, project = _document(path), _document(beside) if beside.exists() else {}
+    document = {} if may_be_missing and not path.exists() else _document(path)
+    project = _document(beside) if beside.exists() else {}
     if stray := [key for key in document if key.startswith(f"{PROJECT}:")]:
         raise _unreadable(
             path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
@@ -140,7 +148,7 @@ def read(path: Path) -> StackFile:
 def _document(path: Path) -> dict[str, Any]:
     try:
         content = path.read_bytes()
-        document = _unread_secrets(Parser().yaml_document(content, _Loader) or {})
+        document = unread_secrets(Parser().yaml_document(content, _Loader) or {})
     except OSError as problem:
         names = (StackFile(file, {}).name for file in Path().glob("Pulumi.*"))
         stacks = ", ".join(sorted(filter(None, names))) or "none"
@@ -183,7 +191,7 @@ def _decoded(value: Any) -> Any:
     return value
 
 
-def _unread_secrets(value: Any) -> Any:
+def unread_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return Secret(None) if set(value) == {"secure"} else {key: _unread_secrets(item) for key, item in value.items()}
-    return [_unread_secrets(item) for item in value] if isinstance(value, list) else value
+        return Secret(None) if set(value) == {"secure"} else {key: unread_secrets(item) for key, item in value.items()}
+    return [unread_secrets(item) for item in value] if isinstance(value, list) else value

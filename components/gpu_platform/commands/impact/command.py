@@ -8,7 +8,7 @@ from gpu_platform.cluster import archive
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
+from gpu_platform.commands import output, settings
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
 from gpu_platform.commands.impact.report import Report
 from gpu_platform.commands.output import status_line
@@ -48,6 +48,8 @@ def run(options: Namespace) -> int:
     if options.snapshot and (options.kubeconfig or options.context):
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
     previewed, snapshot = _preview(options), _snapshot(options)
+    if settings.from_program(options):
+        previewed = previewed.without_providers(_other_providers(options))
     report = Report.of(previewed, archive.examine(snapshot, options.snapshot, affected.GpuWork) if snapshot else None)
     if options.json:
         output.print_json(report.as_json())
@@ -71,6 +73,11 @@ def _preview(options: Namespace) -> preview.Preview:
     if sys.stdin is None or (options.preview is None and sys.stdin.isatty()):
         raise CannotRunError("Give a saved preview, pipe in `pulumi preview --json`, or name a stack with --stack.")
     return preview.parse(sys.stdin.buffer.read(), "Standard input")
+
+
+def _other_providers(options: Namespace) -> set[str | None]:
+    """Those of the program's other clusters."""
+    return {report.provider for report in settings.components(options)} - {settings.one_cluster(options).provider}
 
 
 def _snapshot(options: Namespace) -> Snapshot | None:

@@ -66,6 +66,13 @@ class PreviewStep(_Printed, frozen=True):
         return self.new_state.inputs if self.new_state else {}
 
     @property
+    def providers(self) -> set[str | None]:
+        """The names of its old and new provider. None is a default one."""
+        references = [state.provider for state in (self.old_state, self.new_state) if state and state.provider]
+        names = [reference.rpartition("::")[0].rpartition("::")[2] for reference in references]
+        return {None if re.fullmatch(r"default(_\d.*)?", name) else name for name in names}
+
+    @property
     def reported(self) -> list[KeyPath]:
         """Where the provider says that the inputs differ."""
         return [parse_path(path) for path in self.detailed_diff or self.diff_reasons or ()]
@@ -91,6 +98,10 @@ class Preview:
     @property
     def stack(self) -> str | None:
         return self.steps[0].urn.split("::")[0].removeprefix("urn:pulumi:") if self.steps else None
+
+    def without_providers(self, others: set[str | None]) -> "Preview":
+        """Less the steps that touch only these providers' clusters."""
+        return Preview(tuple(step for step in self.steps if not step.providers or step.providers - others), self.errors)
 
 
 def parse(data: bytes, source: str) -> Preview:

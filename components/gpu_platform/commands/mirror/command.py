@@ -7,11 +7,11 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from gpu_platform.commands import options as common
-from gpu_platform.commands import output
+from gpu_platform.commands import output, settings
 from gpu_platform.commands.mirror.inventory import Nodes, inventory
 from gpu_platform.commands.mirror.vendor import vendor
 from gpu_platform.core.findings import Finding, as_json
-from gpu_platform.plan.planner import plan_stack, unchecked_plan
+from gpu_platform.plan.planner import unchecked_plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,13 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    stack = common.stack(options)
     # This is the command that fetches charts, and it reads no secret.
-    plan = plan_stack(stack, overlook={"chart-missing", "secret-required"})
+    plan = settings.plan(options, overlook={"chart-missing", "secret-required"})
+    settings.warn_of_gaps(plan.warnings)
     found: list[Finding] = []
     if options.vendor:
         found += vendor(plan)
-        plan = unchecked_plan(plan.settings, folder=plan.folder)  # Now with the charts at hand.
+        plan = unchecked_plan(plan.settings, plan.only, plan.folder)  # Now with the charts at hand.
     listed = inventory(plan, Nodes(options.os or (), options.kernel or ()))
     lists = {"charts": listed.charts, "images": listed.images}
     lists = {options.only: lists[options.only]} if options.only else lists

@@ -13,7 +13,7 @@ from gpu_platform.gates.verify.workload import DEVICE_LIST, VECTOR_ADD
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.chart_images import Image
 from gpu_platform.plan.indexing.lookup import index_for
-from gpu_platform.plan.parts import chart_named
+from gpu_platform.plan.parts import GPU_RELEASES, chart_named
 from gpu_platform.plan.planner import Plan, unchecked_plan
 
 
@@ -43,7 +43,7 @@ class Inventory:
 def release_pairs(plan: Plan) -> list[tuple[Release, Release]]:
     """Each release as it would be with the internet at hand, and as it is."""
     online = plan.settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
-    return list(zip(unchecked_plan(online).releases.values(), plan.releases.values(), strict=True))
+    return list(zip(unchecked_plan(online, plan.only).releases.values(), plan.releases.values(), strict=True))
 
 
 def inventory(plan: Plan, nodes: Nodes) -> Inventory:
@@ -55,7 +55,8 @@ def inventory(plan: Plan, nodes: Nodes) -> Inventory:
         result.charts.append(Copy(source, None if target == source else target))
         found += _images(published, actual, registry, nodes)
     test_image = DEVICE_LIST if settings.driver.mode == "mock" else VECTOR_ADD
-    found.append(Copy(test_image, registry and moved(test_image, registry)))
+    if plan.releases.keys() & GPU_RELEASES:
+        found.append(Copy(test_image, registry and moved(test_image, registry)))
     result.images = sorted({entry for entry in found if isinstance(entry, Copy)})
     result.missing = list(dict.fromkeys(entry for entry in found if isinstance(entry, Finding)))
     return result
