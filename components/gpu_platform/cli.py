@@ -37,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
         return 2
     finally:
+        if argv is None:  # The process is ours, and about to end. Python would first search all its objects for cycles.
+            gc.freeze()
         gc.enable()
 
 
