@@ -4,11 +4,11 @@ import json
 from datetime import UTC, datetime, timedelta
 from uuid import NAMESPACE_DNS, uuid5
 
-from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.plan.planner import make_plan
+from support.snapshots import snapshot_of
 
 NOW = datetime(2026, 9, 1, 12, tzinfo=UTC)
 DAY = 86400
@@ -259,7 +259,7 @@ class Cluster:
         objects = [item for item in self.objects if only is None or item["kind"] in only]
         logs = self.logs if only is None or "logs" in only else {}
         whole = {} if only else {"known": KINDS.split(), "server_version": f"v{self.version}"}
-        return Snapshot.of(objects, logs=logs, now=NOW, **whole | facts)
+        return snapshot_of(objects, logs=logs, now=NOW, **whole | facts)
 
     def diagnose(self, settings=None, **options):
         plan = None if settings is None else make_plan(settings)

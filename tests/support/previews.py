@@ -2,13 +2,13 @@
 
 import json
 
-from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact import preview
 from gpu_platform.commands.impact.affected import GpuWork
 from gpu_platform.commands.impact.report import Report
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.steps import NodeLabels
 from gpu_platform.plan.planner import make_plan
+from support.snapshots import snapshot_of
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 OURS = "gpu-platform:index:GpuPlatform$gpu-platform:index:Monitoring$"
@@ -58,7 +58,7 @@ def document(*steps, **fields):
 
 
 def report_of(*steps, cluster=None, **fields):
-    fleet = None if cluster is None else GpuWork(Snapshot.of(cluster))
+    fleet = None if cluster is None else GpuWork(snapshot_of(cluster))
     return Report.of(preview.parse(document(*steps, **fields).encode(), "test"), fleet)
 
 

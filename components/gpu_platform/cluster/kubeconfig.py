@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from gpu_platform.core.findings import CannotRunError, did_you_mean
-from gpu_platform.core.parsing import Parser, UnreadableError, line_of
+from gpu_platform.core.parsing import Parser, UnreadableError, decode, line_of
 from gpu_platform.core.phrases import some
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -65,17 +65,17 @@ def _in_cluster() -> Access | None:
 
 def _read(file: Path) -> tuple[Entry, Path]:
     try:
-        content = file.read_bytes()
+        text = decode(file.read_bytes())
     except OSError as problem:
         # What was given as a path may be a kubeconfig in some encoding, which must not be echoed.
         shown = file if len(str(file)) < 256 else "that was given"
         raise CannotRunError(f"Cannot read the kubeconfig {shown}: {problem.strerror}.") from None
-    return _parse(content, f"The kubeconfig {file}"), file.parent
+    return _parse(text, f"The kubeconfig {file}"), file.parent
 
 
-def _parse(content: str | bytes, what: str) -> Entry:
+def _parse(text: str, what: str) -> Entry:
     try:
-        document = Parser().yaml_document(content)
+        document = Parser().yaml_document(text)
     except UnreadableError as problem:
         raise CannotRunError(f"{what} cannot be read: {problem}.") from None
     except (yaml.YAMLError, ValueError) as problem:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from datetime import datetime
+from typing import Any, NamedTuple
 
 Object = dict[str, Any]
 """A Kubernetes object, as kubectl prints it."""
@@ -44,31 +44,6 @@ class Snapshot:
     """Such as `v1.34.3-eks-113cf36`."""
     api_versions: frozenset[str] | None = None
     """What the server offers, such as `v1` and `resource.k8s.io/v1`."""
-
-    @classmethod
-    def of(
-        cls,
-        objects: Iterable[Object],
-        *,
-        known: Iterable[str] = (),
-        logs: Mapping[tuple[str, str, str] | tuple[str, str, str, bool], str] | None = None,
-        now: datetime | None = None,
-        unseen: Mapping[str, str] | None = None,
-        server_version: str | None = None,
-        api_versions: Iterable[str] | None = None,
-    ) -> Self:
-        """From loose objects. `known` names the kinds that are known even if no object of theirs is given."""
-        by_kind: dict[str, list[Object]] = {kind: [] for kind in known}
-        for item in objects:
-            by_kind.setdefault(item["kind"], []).append(item)
-        return cls(
-            by_kind,
-            now or datetime.now(UTC),
-            unseen or {},
-            {LogKey(*key): text for key, text in (logs or {}).items()},
-            server_version,
-            None if api_versions is None else frozenset(api_versions),
-        )
 
     def objects(self, kind: str) -> list[Object]:
         """Empty if there are none, and also if the kind is not known: ask `knows`."""

@@ -8,6 +8,7 @@ import yaml
 
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.leaves import Generated
+from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.registry import own_secret, secret_names
 from gpu_platform.core.release import remote_source
 from gpu_platform.core.settings import ChartSources, CommonSettings, ImageSettings
@@ -71,6 +72,6 @@ def _file_name(directory: Path, name: str, version: str | None) -> str:
 
 def _unpacked_version(folder: Path) -> str | None:
     try:
-        return str(dig(yaml.safe_load((folder / "Chart.yaml").read_bytes()), "version")).lstrip("v")
-    except (OSError, yaml.YAMLError):
+        return str(dig(Parser().yaml_document((folder / "Chart.yaml").read_bytes()), "version")).lstrip("v")
+    except (OSError, UnreadableError, yaml.YAMLError):
         return None

@@ -10,10 +10,11 @@ from gpu_platform.cli import main
 from gpu_platform.cluster import archive, files, log_sample
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.snapshot import HelmRelease, Snapshot, helm_histories
+from gpu_platform.cluster.snapshot import HelmRelease, helm_histories
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import Refusal, item
 from support.samples import ROOT
+from support.snapshots import snapshot_of
 
 READY = {"ready": True, "state": {"running": {}}}
 STUCK = {"ready": False, "state": {"running": {}}}
@@ -124,7 +125,7 @@ def test_a_gate_can_read_little(cluster):
 
 
 def sampled(objects):
-    return {key.pod for key in log_sample.sample(Snapshot.of(objects))}
+    return {key.pod for key in log_sample.sample(snapshot_of(objects))}
 
 
 def test_logs_are_of_platform_pods_that_have_something_to_say():
@@ -165,7 +166,7 @@ def test_an_interrupted_save_leaves_nothing(tmp_path, name):
 
 
 def test_an_empty_folder_may_be_filled_once(tmp_path):
-    snapshot = Snapshot.of([node("one")])
+    snapshot = snapshot_of([node("one")])
     archive.save(snapshot, tmp_path)
     assert archive.load(tmp_path).by_kind == snapshot.by_kind
     with pytest.raises(CannotRunError, match="exists already"):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
@@ -65,7 +66,7 @@ class Choice:
 
 def read(client: Client) -> Install:
     kinds = ("Node", "Namespace", "IngressClass", "ClusterPolicy", "HelmChart", *_WORKLOAD_KINDS, *OBJECT_KINDS)
-    cluster = Snapshot.of(item for kind in kinds for item in client.list(kind))
+    cluster = Snapshot({kind: client.list(kind) for kind in kinds}, datetime.now(UTC))
     return Install(list(records.newest(client)), cluster)
 
 
