@@ -141,12 +141,13 @@ def _held(annotation: Any) -> str:
 
 def exports() -> str:
     names = [*(each.__name__ for each in [*COMPONENTS, *MODELS]), *(f"{model.__name__}Dict" for model in MODELS)]
+    bases_first = dict.fromkeys(base for model in MODELS for base in reversed(model.__mro__) if base in MODELS)
     lines = [
         _HEADER,
         *(f"from {cls.__module__} import {cls.__name__}" for cls in COMPONENTS),
         *(f"from {model.__module__} import {model.__name__} as _{model.__name__}" for model in MODELS),
         f"__all__ = {[*sorted(names), 'settings_from_config']}",
-        *(line for model in MODELS for line in _typed_dict(model)),
+        *(line for model in bases_first for line in _typed_dict(model)),
         "if TYPE_CHECKING:",
         *(line for model in MODELS for line in _constructor(model)),
         "else:",

@@ -19,6 +19,7 @@ from gpu_platform.core.settings import CommonSettings
 from gpu_platform.core.steps import Manifest, Namespace
 from gpu_platform.core.validation import validate
 from gpu_platform.core.values import dig, merge, nest
+from gpu_platform.deploy.components import all_components
 from gpu_platform.doctor.model.roles import ROLES
 from gpu_platform.plan.chart_images import Image, images_in_use
 from gpu_platform.plan.indexing.lookup import shipped
@@ -132,6 +133,11 @@ def test_impact_can_judge_a_new_version_of_a_chart(chart):
 def test_impact_has_rules_for_each_kind_of_object_that_a_part_makes(plans):
     kinds = {step.body["kind"] for plan in plans for step in plan.steps.values() if isinstance(step, Manifest)}
     assert [kind for kind in kinds if not rules_for(kind, Side({}), Side({}))] == []
+
+
+@each_part
+def test_a_part_has_a_component(part):
+    assert [cls._part for cls in all_components()].count(part) == 1, "Write its file in deploy/components."
 
 
 @each_chart
