@@ -34,7 +34,7 @@ def save(stack, folder):
     (folder / f"{stack.workspace.stack}.json.gz").write_bytes(gzip.compress(json.dumps(state).encode(), mtime=0))
 
 
-def test_released_state_previews_with_nothing_replaced_deleted_or_upgraded(start_stack):
+def test_released_state_previews_with_no_change(start_stack):
     for name in SAMPLES if os.environ.get("SAVE_STATE") else ():
         stack = start_stack(name)
         save(stack, FIXTURES / metadata.version("gpu-platform"))
@@ -53,8 +53,5 @@ def test_released_state_previews_with_nothing_replaced_deleted_or_upgraded(start
         stack.run("pulumi", "stack", "import", f"--file={state}")
         steps = stack.json("pulumi", "preview", "--json", "--show-sames")["steps"]
 
-        assert {step["op"] for step in steps} <= {"same", "update", "create"}, path
-        releases = [step for step in steps if ":Release::" in step["urn"] and step["op"] != "create"]
-        assert releases
-        for step in releases:
-            assert step["newState"]["inputs"]["version"] == step["oldState"]["inputs"]["version"], step["urn"]
+        assert {step["op"] for step in steps} == {"same"}, path
+        assert any(":Release::" in step["urn"] for step in steps)

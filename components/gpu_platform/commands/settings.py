@@ -137,6 +137,6 @@ def _stack(options: Namespace) -> StackFile:
     path = options.config or stack_file.path_of(options.stack)
     # Pulumi writes no file for a stack with no config, unless a passphrase encrypts it.
     may_be_missing = from_program(options) and not options.config
-    if may_be_missing and not path.exists():
+    if may_be_missing and not path.exists() and not options.by_preview:
         output.aside(f"There is no {path}, so the program gets only the config in Pulumi.yaml.")
     return stack_file.read(path, may_be_missing=may_be_missing)

@@ -1,0 +1,65 @@
+"""An `up` runs preflight and the gates against its provider's cluster. Here the engine is mocked and the API a fake."""
+
+import json
+
+import pulumi
+import pulumi_kubernetes as k8s
+import pytest
+
+from gpu_platform import GpuOperator
+from gpu_platform.deploy import sdk
+from support.clusters import Cluster
+from support.fake_api import FakeApi
+from support.programs import output_of_a_resource
+
+
+class Engine(pulumi.runtime.Mocks):
+    def __init__(self):
+        self.made = []
+
+    def new_resource(self, args):
+        self.made.append(args.name)
+        status = {"status": {"status": "deployed", "revision": 0}} if args.typ.endswith(":Release") else {}
+        return args.name, args.inputs | status
+
+    def call(self, args):
+        return {}
+
+
+@pytest.fixture
+def up(monkeypatch, tmp_path):
+    monkeypatch.setattr(sdk, "is_mocked", lambda: False)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+
+    def up(engine, cluster, args):
+        def program():
+            provider = k8s.Provider("cluster", kubeconfig=output_of_a_resource(json.dumps(api.kubeconfig())))
+            operator = GpuOperator("gpus", args(), pulumi.ResourceOptions(provider=provider))
+            pulumi.CustomResource("team:index:Job", "job", {}, pulumi.ResourceOptions(depends_on=[operator.gpus_ready]))
+
+        with FakeApi(cluster.objects) as api:
+            sdk.run_mocked(program, engine, config={}, secret_keys=(), project="ours", stack="test", preview=False)
+
+    return up
+
+
+def test_working_gpus_let_a_workload_start(up):
+    engine = Engine()
+    up(engine, Cluster(), dict)
+    assert engine.made[-2:] == ["gpus", "job"]
+
+
+def test_the_gate_holds_a_workload_to_the_value_of_an_output(up):
+    engine, readiness = Engine(), {"timeout": "1s"}
+    cluster = Cluster(nodes=2)
+    cluster.withdraw("gpu-1")
+    with pytest.raises(pulumi.RunError, match="GPUs are not ready"):
+        up(engine, cluster, lambda: {"readiness": readiness | {"minNodes": pulumi.Output.from_input("all")}})
+    assert "job" not in engine.made
+
+
+def test_preflight_stops_the_run_before_any_child_is_made(up):
+    engine = Engine()
+    with pytest.raises(pulumi.RunError, match="the cluster has no node called gpu-9"):
+        up(engine, Cluster(), lambda: {"pools": {"shared": {"nodes": ["gpu-9"], "timeSlicing": 2}}})
+    assert engine.made == ["thing", "cluster", "gpus"]  # The last is the component itself.
