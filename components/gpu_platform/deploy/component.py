@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Never, Protocol
+from typing import Any, ClassVar, Protocol
 
 import pulumi
 from pulumi_kubernetes.helm.v3 import Release
@@ -19,10 +19,14 @@ from gpu_platform.deploy.two_pass_plan import TwoPassPlan
 from gpu_platform.plan.settings import PlatformSettings
 
 
+class KnownArgument:
+    """What mypy says that it expected, when a dict that is written out has a wrong key. Nothing is one."""
+
+
 class UntypedDict(Protocol):
     """To a type checker, a `dict[str, Any]`. A dict that is written out does not fit, so its typos are found."""
 
-    def __getitem__(self, key: str, /) -> Never: ...
+    def __getitem__(self, key: str, /) -> KnownArgument: ...
 
 
 WholePlatform = PlatformSettings | UntypedDict | None

@@ -47,7 +47,7 @@ class Deployment:
             self._register(step)
 
     def resolve(self, tree: Any) -> Any:
-        """Plain data with each secret or late leaf made an Output. Leaf by leaf, so one does not hide the others."""
+        """Plain data with each secret or deferred leaf made an Output. Leaf by leaf, so one hides no other."""
         return map_leaves(tree, self._resolve_leaf)
 
     def when_finished(self, ids: Iterable[str], resource: pulumi.Resource) -> pulumi.Output[pulumi.Resource]:
