@@ -68,7 +68,7 @@ def test_no_image_points_elsewhere(name):
 
 
 def test_mirror_lists_each_image_as_it_is_published_and_as_it_is_pulled(name):
-    listed = inventory(make_plan(STACKS[name] | IMAGES).settings, Nodes(["ubuntu22.04"]))
+    listed = inventory(make_plan(STACKS[name] | IMAGES), Nodes(["ubuntu22.04"]))
     assert listed.missing == []
     published = {re.sub(r":[\w.-]+@", "@", image) for image in running_images(STACKS[name])}
     assert published - {copy.source for copy in listed.images} == set()
