@@ -8,7 +8,7 @@ import pytest
 from gpu_platform.cluster import archive
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
-from gpu_platform.cluster.snapshot import helm_histories
+from gpu_platform.cluster.records import helm_histories
 from support.stack import eventually
 
 

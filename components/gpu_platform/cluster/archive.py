@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, TypeVar
 
@@ -31,6 +33,7 @@ _YAML_SCALARS = {
     "merge": "<<",
 }
 _NEW_EVENT_FIELDS = {"regarding": "involvedObject", "note": "message", "deprecatedLastTimestamp": "lastTimestamp"}
+_redact_once = lru_cache(maxsize=4096)(redact_log)
 
 
 def save(snapshot: Snapshot, path: Path) -> None:
@@ -111,23 +114,13 @@ for _tag, _pattern in _YAML_SCALARS.items():
     _Yaml.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
 
 
-class _Tails(Mapping[LogKey, str]):
+class _Tails(UserDict[LogKey, str]):
     """Logs that may have been saved by hand, each redacted when it is asked for. Most never are."""
 
-    def __init__(self) -> None:
-        self.raw: dict[LogKey, str] = {}
-        self._read: dict[LogKey, str] = {}
-
     def __getitem__(self, key: LogKey) -> str:
-        if key not in self._read:
-            self._read[key] = redact_log(self.raw[key])
-        return self._read[key]
+        return _redact_once(self.data[key])
 
-    def __iter__(self) -> Iterator[LogKey]:
-        return iter(self.raw)
-
-    def __len__(self) -> int:
-        return len(self.raw)
+    __repr__ = object.__repr__
 
 
 class _Assembly:
@@ -140,7 +133,7 @@ class _Assembly:
         if _is_log(name):
             container = name.stem.removesuffix(".previous")
             key = LogKey(name.parts[-3], name.parts[-2], container, container != name.stem)
-            self._logs.raw[key] = text[-_LOG_TAIL:]
+            self._logs[key] = text[-_LOG_TAIL:]
             return
         try:
             for document in self._parse(name, text):

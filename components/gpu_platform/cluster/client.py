@@ -1,16 +1,17 @@
 """A small synchronous client that speaks in plain dicts, and names kinds as `kinds.KINDS` does."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic_core import from_json
 
-from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Access, resolve
-from gpu_platform.cluster.snapshot import Object
-from gpu_platform.cluster.transport import RetryPolicy, Transport
+from gpu_platform.cluster.snapshot import LogKey, Object
+from gpu_platform.cluster.transport import JSON, ApiError, RetryPolicy, Transport
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.parsing import decode
 
@@ -23,25 +24,23 @@ _Objects = list[Object]
 class Client:
     """Safe to share between threads. Methods raise ApiError, UnreachableError or another CannotRunError."""
 
-    def __init__(self, access: Access, retries: RetryPolicy | None = None) -> None:
-        self._transport = Transport(access, retries or RetryPolicy())
+    def __init__(self, access: Access, retries: RetryPolicy) -> None:
+        self._transport = Transport(access, retries)
         self._served: dict[str, str] = {}
-        self.server = self._transport.server
-        self.context = access.context
-        self.kubeconfig = access.file
+        self.server, self.context, self.kubeconfig = self._transport.server, access.context, access.file
 
     @classmethod
     def from_kubeconfig(
         cls, kubeconfig: str | Path | None = None, context: str | None = None, cluster: str | None = None
     ) -> Self:
         """From a path, from YAML or JSON text, or from where kubectl would look. It does not connect yet."""
-        return cls(resolve(kubeconfig, context, cluster))
+        return cls(resolve(kubeconfig, context, cluster), RetryPolicy())
 
     def server_version(self) -> str:
-        return str(self._json("GET", "/version", {}, expect="gitVersion")["gitVersion"])
+        return str(self._json("GET", "/version", expect="gitVersion")["gitVersion"])
 
     def api_versions(self) -> frozenset[str]:
-        groups = self._json("GET", "/apis", {}, expect="groups")["groups"] or ()
+        groups = self._json("GET", "/apis", expect="groups")["groups"] or ()
         return frozenset({"v1", *(version["groupVersion"] for group in groups for version in group["versions"])})
 
     def list(
@@ -56,58 +55,52 @@ class Client:
     ) -> _Objects:
         """Every match, read in pages; none if the kind is not served. `each` can shrink objects as they arrive."""
         query = {"limit": PAGE, "labelSelector": label_selector, "fieldSelector": field_selector}
-        accept = _METADATA_ONLY if metadata_only else "application/json"
+        accept = _METADATA_ONLY if metadata_only else JSON
 
         def read(api_version: str) -> _Objects:
             head = {"apiVersion": api_version, "kind": kind}
             path = KINDS[kind].path(api_version, namespace)
             return self._pages(path, query, accept, lambda item: each(head | item | head))
 
-        return self._in_served_version(kind, read) or []
+        return self._if_served(kind, read) or []
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
         """None if there is no such object."""
-        return self._in_served_version(
-            kind, lambda api_version: self._json("GET", KINDS[kind].path(api_version, namespace, name), {})
-        )
+        return self._if_served(kind, lambda version: self._json("GET", KINDS[kind].path(version, namespace, name)))
 
     def create(self, body: Mapping[str, Any], dry_run: bool = False) -> Object:
         """With `dry_run`, the server runs admission and validation, and stores nothing."""
         path = KINDS[body["kind"]].path(body["apiVersion"], body["metadata"].get("namespace"))
-        return self._json("POST", path, {"dryRun": "All" if dry_run else None}, body)
+        return self._json("POST", path, body, dryRun="All" if dry_run else None)
 
     def replace(self, body: Mapping[str, Any]) -> Object:
         """Store a changed copy of an object. It is refused if the object has changed since it was read."""
         metadata = body["metadata"]
         path = KINDS[body["kind"]].path(body["apiVersion"], metadata.get("namespace"), metadata["name"])
-        return self._json("PUT", path, {}, body)
+        return self._json("PUT", path, body)
 
     def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
         """An object that is already gone is fine."""
-        query = {"gracePeriodSeconds": grace_seconds}
-        self._in_served_version(
-            kind, lambda api_version: self._json("DELETE", KINDS[kind].path(api_version, namespace, name), query)
-        )
+        delete = partial(self._json, "DELETE", gracePeriodSeconds=grace_seconds)
+        self._if_served(kind, lambda version: delete(KINDS[kind].path(version, namespace, name)))
 
-    def logs(
-        self, namespace: str, pod: str, container: str, previous: bool = False, *, best_effort: bool = False
-    ) -> str:
-        """The last lines of a container's log, or of its run before this one."""
+    def logs(self, key: LogKey, *, best_effort: bool = False) -> str:
+        """The last lines of a container's log."""
+        namespace, pod, container, previous = key
         query = {"container": container, "previous": str(previous).lower(), "tailLines": 200, "limitBytes": 2**20}
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
         return decode(self._transport.request("GET", path, query, accept="*/*", best_effort=best_effort))
 
-    def _in_served_version(self, kind: str, call: Callable[[str], _T]) -> _T | None:
+    def _if_served(self, kind: str, call: Callable[[str], _T]) -> _T | None:
         """Absence is never remembered: a CRD may arrive while a gate waits."""
         for api_version in [self._served[kind]] if kind in self._served else KINDS[kind].api_versions:
             try:
                 result = call(api_version)
+                self._served[kind] = api_version
+                return result
             except ApiError as refusal:
                 if refusal.status != 404:
                     raise
-            else:
-                self._served[kind] = api_version
-                return result
         return None
 
     def _pages(self, path: str, query: Object, accept: str, each: Callable[[Object], Object]) -> _Objects:
@@ -115,7 +108,7 @@ class Client:
         token, expiries = None, 0
         while True:
             try:
-                page = self._json("GET", path, query | {"continue": token}, accept=accept, expect="items")
+                page = self._json("GET", path, accept=accept, expect="items", **query | {"continue": token})
             except ApiError as refusal:
                 expiries += 1
                 if refusal.status != 410 or expiries > 3:
@@ -127,20 +120,11 @@ class Client:
                 return items
 
     def _json(
-        self,
-        method: str,
-        path: str,
-        query: Object,
-        body: Any = None,
-        *,
-        accept: str = "application/json",
-        expect: str = "kind",
+        self, method: str, path: str, body: Any = None, *, accept: str = JSON, expect: str = "kind", **query: Any
     ) -> Object:
         answer = self._transport.request(method, path, query, body, accept)
-        try:
+        with suppress(ValueError):
             document = from_json(answer)  # It shares repeated strings, and a fleet's pods are much alike.
-        except ValueError:
-            document = None
-        if not isinstance(document, dict) or expect not in document:
-            raise CannotRunError(f"{self.server} does not answer like a Kubernetes API server. Check the kubeconfig.")
-        return document
+            if isinstance(document, dict) and expect in document:
+                return document
+        raise CannotRunError(f"{self.server} does not answer like a Kubernetes API server. Check the kubeconfig.")

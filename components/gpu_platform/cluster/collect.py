@@ -1,7 +1,7 @@
 """Reading a snapshot from a live cluster. Everything is redacted as it arrives."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -12,20 +12,20 @@ from typing import Any, TypeVar
 from gpu_platform.cluster import log_sample
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import CONNECTIONS
-from gpu_platform.cluster.errors import ApiError, UnreachableError
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.records import HELM_RECORDS
 from gpu_platform.cluster.redact import redact
 from gpu_platform.cluster.redact_text import redact_log
-from gpu_platform.cluster.snapshot import HELM_RECORDS, LogKey, Object, Snapshot
+from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+from gpu_platform.cluster.transport import ApiError, UnreachableError
 
 _NARROWED: dict[str, dict[str, Any]] = {
     "Event": {"field_selector": "type=Warning"},
     "Secret": {"label_selector": HELM_RECORDS, "metadata_only": True},
     "CustomResourceDefinition": {"metadata_only": True},
 }
-_NOT_FOR_DOCTOR = ("HelmChart",)
-"""A HelmChart holds Helm values."""
+_FOR_DOCTOR = [kind for kind in KINDS if kind != "HelmChart"]  # A HelmChart holds Helm values.
 _PER_WORKLOAD = ("Pod", "Event", "ControllerRevision")
 _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
 _LOG_SECONDS = 20
@@ -35,7 +35,7 @@ _T = TypeVar("_T")
 
 def collect(
     client: Client,
-    kinds: Iterable[str] | None = None,
+    kinds: Collection[str] = _FOR_DOCTOR,
     *,
     logs: bool = True,
     namespaces: Iterable[str] | None = None,
@@ -47,8 +47,7 @@ def collect(
     `namespaces` narrows Pods, Events and ControllerRevisions. `progress` is given one line, from any thread.
     """
     with closing(_Reading(client, progress)) as reading:
-        wanted = [kind for kind in KINDS if kind not in _NOT_FOR_DOCTOR] if kinds is None else list(kinds)
-        snapshot = reading.objects(wanted, namespaces)
+        snapshot = reading.objects(kinds, namespaces)
         return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
 
 
@@ -64,7 +63,7 @@ class _Reading:
         self._closed = True
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def objects(self, kinds: list[str], namespaces: Iterable[str] | None) -> Snapshot:
+    def objects(self, kinds: Collection[str], namespaces: Iterable[str] | None) -> Snapshot:
         self._progress(f"Reading {self._client.server}")
         # Alone, so that an absent cluster or a bad login costs one attempt.
         served = self._unless_refused(None, self._client.api_versions)
@@ -92,11 +91,9 @@ class _Reading:
         # The server would answer 403 rather than 404 to someone with no rights to an API that it lacks.
         if served is not None and served.isdisjoint(KINDS[kind].api_versions):
             return []
-        options = _NARROWED.get(kind, {})
-        return self._unless_refused(
-            kind,
-            lambda: [item for ns in namespaces for item in self._client.list(kind, ns, each=self._take, **options)],
-        )
+        options = {"each": self._take, **_NARROWED.get(kind, {})}
+        items = (item for namespace in namespaces for item in self._client.list(kind, namespace, **options))
+        return self._unless_refused(kind, lambda: list(items))
 
     def _take(self, item: Object) -> Object:
         if self._closed:
@@ -120,7 +117,7 @@ class _Reading:
         why = "some nodes did not serve their logs"
         try:
             if time.monotonic() < deadline:
-                return redact_log(self._client.logs(*key, best_effort=True))
+                return redact_log(self._client.logs(key, best_effort=True))
         except UnreachableError:
             pass
         except ApiError as refusal:

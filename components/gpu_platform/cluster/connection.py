@@ -26,21 +26,20 @@ class _UncheckedOnPurpose:
 
 
 def pool(access: Access, key_pair: bytes | None) -> urllib3.PoolManager:
-    manager = _manager(access, key_pair)
-    if access.cluster.get("insecure-skip-tls-verify") is True:
-        host = manager.connection_from_url(access.server)
-        host.ConnectionCls = type("Connection", (_UncheckedOnPurpose, host.ConnectionCls), {})
-    return manager
-
-
-def _manager(access: Access, key_pair: bytes | None) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": CONNECTIONS, "block": True, "retries": False}
     if access.server.startswith("https:"):
         context = _tls(access.cluster, key_pair)
         options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
         if name := access.cluster.get("tls-server-name"):
             options["server_hostname"] = name
-    proxy = access.cluster.get("proxy-url") or proxy_from_environment(access.server)
+    manager = _through(access.cluster.get("proxy-url") or proxy_from_environment(access.server), options)
+    if access.cluster.get("insecure-skip-tls-verify") is True:
+        host = manager.connection_from_url(access.server)
+        host.ConnectionCls = type("Connection", (_UncheckedOnPurpose, host.ConnectionCls), {})
+    return manager
+
+
+def _through(proxy: str | None, options: dict[str, Any]) -> urllib3.PoolManager:
     if not proxy:
         return urllib3.PoolManager(**options)
     if proxy.startswith("socks"):

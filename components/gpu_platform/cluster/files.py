@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import os
 import shutil
 import tarfile
@@ -22,8 +23,6 @@ MAX_RATIO = 500
 """Of an archive's content to its size, once the content passes 256 MiB."""
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
-_TOO_LARGE = f"it is larger than the limit of {MAX_BYTES // 2**30} GiB"
-_TOO_MANY = f"it has more than the limit of {MAX_FILES:,} files"
 
 
 def read(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
@@ -57,39 +56,35 @@ def _within_limits(paths: Iterable[Path]) -> list[Path]:
     files, total = [], 0
     for path in paths:
         files.append(path)
-        total += path.stat().st_size
-        if total > MAX_BYTES or len(files) > MAX_FILES:
-            raise UnreadableError(_TOO_LARGE if total > MAX_BYTES else _TOO_MANY)
+        _check_limits(total := total + path.stat().st_size, len(files))
     return files
+
+
+def _check_limits(size: int, files: int = 0, packed_size: float = math.inf) -> None:
+    if size > MAX_BYTES:
+        raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+    if size > max(2**28, packed_size * MAX_RATIO):
+        raise UnreadableError(f"it expands past the limit of {MAX_RATIO} times its size")
+    if files > MAX_FILES:
+        raise UnreadableError(f"it has more than the limit of {MAX_FILES:,} files")
 
 
 class _Bounded(gzip.GzipFile):
     """Refuses to go past the limits, before it tries. This also covers tar's own headers, which can be any size."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, "rb")
-        self._most = max(2**28, path.stat().st_size * MAX_RATIO)
-
-    def allow(self, size: int) -> None:
-        if size > MAX_BYTES:
-            raise UnreadableError(_TOO_LARGE)
-        if size > self._most:
-            raise UnreadableError(f"it expands past the limit of {MAX_RATIO} times its size")
-
     def read(self, size: int | None = -1) -> bytes:
-        self.allow(self.tell() + size if size is not None and size >= 0 else MAX_BYTES + 1)
+        end = self.tell() + size if size is not None and size >= 0 else MAX_BYTES + 1
+        _check_limits(end, packed_size=os.fstat(self.fileno()).st_size)
         return super().read(size)
 
 
 def _read_archive(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
     try:
         with _Bounded(path) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
-            total = 0
+            total, packed_size = 0, path.stat().st_size
             for number, member in enumerate(tar, 1):
-                stream.allow(total := total + member.size)
+                _check_limits(total := total + member.size, number, packed_size)
                 name = PurePosixPath(member.name.replace("\\", "/"))
-                if number > MAX_FILES:
-                    raise UnreadableError(_TOO_MANY)
                 if name.is_absolute() or ".." in name.parts:
                     raise UnreadableError(f"the name {member.name[:200]!r} leads outside the archive")
                 if member.isfile() and wanted(name) and (content := tar.extractfile(member)):

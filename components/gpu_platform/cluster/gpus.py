@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gpu_platform.cluster.objects import grouped
 from gpu_platform.cluster.snapshot import Object
 
 DRA_DRIVER = "gpu.nvidia.com"
@@ -50,8 +51,6 @@ def gpus_of(pod: Object) -> Counter[str]:
 
 def slices_by_node(slices: Iterable[Object]) -> dict[str, list[Object]]:
     """The `spec` of each ResourceSlice in which NVIDIA's driver offers GPUs."""
-    by_node: dict[str, list[Object]] = {}
-    for spec in (item.get("spec", {}) for item in slices):
-        if spec.get("driver") == DRA_DRIVER and spec.get("devices") and spec.get("nodeName"):
-            by_node.setdefault(spec["nodeName"], []).append(spec)
-    return by_node
+    specs = (item.get("spec", {}) for item in slices)
+    ours = (spec for spec in specs if spec.get("driver") == DRA_DRIVER and spec.get("devices") and spec.get("nodeName"))
+    return grouped(ours, lambda spec: spec["nodeName"])

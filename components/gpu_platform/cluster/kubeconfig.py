@@ -46,21 +46,14 @@ def resolve(kubeconfig: str | Path | None = None, context: str | None = None, cl
     documents = [_read(file) for file in files if file.exists()]
     if any(document for document, _ in documents):
         return _choose(documents, context, cluster)
-    if not context and (access := _in_cluster()):
-        return access
-    raise CannotRunError(
-        f"There is no kubeconfig at {listed}. Set KUBECONFIG, --kubeconfig or `kubernetes:kubeconfig`."
-    )
-
-
-def _in_cluster() -> Access | None:
     host, token = os.environ.get("KUBERNETES_SERVICE_HOST"), SERVICE_ACCOUNT / "token"
-    if not host or not token.exists():
-        return None
-    host = f"[{host}]" if ":" in host else host
-    address = f"{host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
-    cluster = {"server": address, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return Access(cluster, {"tokenFile": str(token)})
+    if host and token.exists() and not context:
+        port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+        server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        authority = str(SERVICE_ACCOUNT / "ca.crt")
+        return Access({"server": server, "certificate-authority": authority}, {"tokenFile": str(token)})
+    fix = "Set KUBECONFIG, --kubeconfig or `kubernetes:kubeconfig`."
+    raise CannotRunError(f"There is no kubeconfig at {listed}. {fix}")
 
 
 def _read(file: Path) -> tuple[Entry, Path]:

@@ -30,7 +30,9 @@ def sample(snapshot: Snapshot) -> list[LogKey]:
         namespace, workload, node = pod["metadata"]["namespace"], workload_of(pod), _node_of(pod)
         watched = bool(_ALWAYS.search(workload) or (node in barren and _FAILS_QUIETLY.search(workload)))
         for status, trouble in _troubled(pod, watched):
-            runs = [LogKey(namespace, pod["metadata"]["name"], status["name"], previous) for previous in _runs(status)]
+            key = LogKey(namespace, pod["metadata"]["name"], status["name"])
+            restarted = status.get("restartCount") or status.get("lastState")
+            runs = [key, key._replace(previous=True)] if restarted else [key]
             group = groups.setdefault((trouble, namespace, workload, status["name"]), {})
             group.setdefault(_make(nodes.get(node, {})), []).append(runs)
     spread = (_in_turn(groups[key].values())[:MOST_ALIKE] for key in sorted(groups))
@@ -49,10 +51,6 @@ def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
             yield container, f"crashed {ended.get('reason')} {ended.get('exitCode')}"
         elif "running" in state:
             yield container, "stuck"
-
-
-def _runs(status: Object) -> tuple[bool, ...]:
-    return (False, True) if status.get("restartCount") or status.get("lastState") else (False,)
 
 
 def _is_barren(node: Object, has_slices: bool) -> bool:

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -92,22 +93,8 @@ def _bearer(token: object) -> str:
 
 
 def _from_plugin(plugin: Entry, cluster: Entry) -> Login:
-    printed = _run(plugin, cluster)
-    try:
-        status = json.loads(printed)["status"]
-        token, expiry = status.get("token"), status.get("expirationTimestamp")
-        certificate, key = status.get("clientCertificateData") or "", status.get("clientKeyData") or ""
-        key_pair = _pair(certificate.encode(), key.encode())
-        expires = datetime.fromisoformat(expiry).timestamp() - _EXPIRY_MARGIN_SECONDS if expiry else math.inf
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        token = key_pair = None
-    if not token and not key_pair:
-        raise CannotRunError(f"The kubeconfig's login command `{plugin['command']}` printed no ExecCredential.")
-    return Login(_bearer(token) if token else None, key_pair, expires)
-
-
-def _run(plugin: Entry, cluster: Entry) -> bytes:
     command = str(plugin.get("command"))
+    named = f"kubeconfig's login command `{command}`"
     interactive = plugin.get("interactiveMode") != "Never" and all(s and s.isatty() for s in (sys.stdin, sys.stderr))
     spec: Entry = {"interactive": interactive}
     if plugin.get("provideClusterInfo"):
@@ -125,15 +112,21 @@ def _run(plugin: Entry, cluster: Entry) -> bytes:
         )
     except OSError as problem:
         hint = " ".join(str(plugin.get("installHint") or "Install it, or put it on PATH.").split())
-        raise CannotRunError(
-            f"Cannot run the kubeconfig's login command `{command}`: {problem.strerror}. {hint}"
-        ) from None
+        raise CannotRunError(f"Cannot run the {named}: {problem.strerror}. {hint}") from None
     except subprocess.TimeoutExpired:
-        raise CannotRunError(f"The kubeconfig's login command `{command}` did not finish. Log in again.") from None
+        raise CannotRunError(f"The {named} did not finish. Log in again.") from None
     if done.returncode:
         said = " ".join(redact_text(decode(done.stderr or b"")).split())[-300:] or f"exit {done.returncode}"
-        raise CannotRunError(f"The kubeconfig's login command `{command}` failed ({said}). Log in again.")
-    return done.stdout
+        raise CannotRunError(f"The {named} failed ({said}). Log in again.")
+    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        status = json.loads(done.stdout)["status"]
+        token, expiry = status.get("token"), status.get("expirationTimestamp")
+        certificate, key = status.get("clientCertificateData") or "", status.get("clientKeyData") or ""
+        key_pair = _pair(certificate.encode(), key.encode())
+        expires = datetime.fromisoformat(expiry).timestamp() - _EXPIRY_MARGIN_SECONDS if expiry else math.inf
+        if token or key_pair:
+            return Login(_bearer(token) if token else None, key_pair, expires)
+    raise CannotRunError(f"The {named} printed no ExecCredential.")
 
 
 def _cluster_info(cluster: Entry) -> Entry:

@@ -1,12 +1,14 @@
 """Reading Kubernetes objects, in which any field may be absent or null."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from gpu_platform.cluster.snapshot import Object
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_K = TypeVar("_K")
+_T = TypeVar("_T")
 
 
 def at(tree: Any, *keys: str) -> Any:
@@ -16,6 +18,13 @@ def at(tree: Any, *keys: str) -> Any:
             return None
         tree = tree.get(key)
     return tree
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    groups: dict[_K, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def name_of(item: Object) -> str:
@@ -46,11 +55,8 @@ def helm_owner(item: Object) -> tuple[str, str] | None:
 
 
 def condition(item: Object, type: str) -> Object:
-    for entry in at(item, "status", "conditions") or ():
-        if entry.get("type") == type:
-            found: Object = entry
-            return found
-    return {}
+    entries: list[Object] = at(item, "status", "conditions") or []
+    return next((entry for entry in entries if entry.get("type") == type), {})
 
 
 def is_true(entry: Object) -> bool:

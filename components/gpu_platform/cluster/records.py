@@ -4,76 +4,84 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.snapshot import HELM_RECORDS, Object, helm_histories
+from gpu_platform.cluster.objects import created, grouped, labels_of, namespace_of
+from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core import credentials
 from gpu_platform.core.values import dig, merge
 
+HELM_RECORDS = "owner=helm"
+"""Selects the Secrets in which Helm records each revision of each release."""
 
-@dataclass(frozen=True)
+
+class HelmRelease(NamedTuple):
+    """One revision of a release, from the labels of Helm's record. Its values are never read."""
+
+    name: str
+    namespace: str
+    revision: int
+    status: str
+    modified: float
+    """Unix time, by the clock of the API server or of the machine that ran Helm."""
+
+
 class Record:
-    secret: Object = field(repr=False)
-    content: Object = field(repr=False)
-
-    @property
-    def name(self) -> str:
-        return str(self.content["name"])
-
-    @property
-    def namespace(self) -> str:
-        return str(self.secret["metadata"]["namespace"])
-
-    @property
-    def title(self) -> str:
+    def __init__(self, secret: Object, content: Object) -> None:
+        self.secret, self.content = secret, content
+        self.name = str(content["name"])
+        self.namespace = namespace_of(secret)
+        self.title = f"{self.namespace}/{self.name}"
         """How people, and Pulumi's import, name the release."""
-        return f"{self.namespace}/{self.name}"
-
-    @property
-    def uid(self) -> str:
-        return str(self.secret["metadata"]["uid"])
-
-    @property
-    def chart(self) -> str:
-        return str(dig(self.content, "chart.metadata.name"))
-
-    @property
-    def version(self) -> str:
-        return str(dig(self.content, "chart.metadata.version"))
-
-    @property
-    def status(self) -> str:
-        return str(dig(self.content, "info.status"))
-
-    @property
-    def manifest(self) -> str:
-        return str(self.content.get("manifest") or "")
+        self.uid = str(dig(secret, "metadata.uid"))
+        self.chart = str(dig(content, "chart.metadata.name"))
+        self.version = str(dig(content, "chart.metadata.version"))
+        self.status = str(dig(content, "info.status"))
+        self.manifest = str(content.get("manifest") or "")
 
     @cached_property
-    def values(self) -> dict[str, Any]:
+    def values(self) -> Any:
         """What was given to Helm, with each credential a Secret."""
-        marked: dict[str, Any] = credentials.mark(self.content.get("config") or {})
-        return marked
+        return credentials.mark(self.content.get("config") or {})
 
     @cached_property
-    def effective(self) -> dict[str, Any]:
+    def effective(self) -> Any:
         """Those values over the chart's defaults. A subchart's defaults are not always on record."""
-        merged: dict[str, Any] = merge(dig(self.content, "chart.values") or {}, self.values)
-        return merged
+        return merge(dig(self.content, "chart.values") or {}, self.values)
 
 
 def secret_name(release: str, revision: int) -> str:
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
+def listed(client: Client, namespace: str | None = None, name: str | None = None) -> list[Object]:
+    """The records of one release or of all, as metadata alone."""
+    return client.list("Secret", namespace, f"{HELM_RECORDS},name={name}" if name else HELM_RECORDS, metadata_only=True)
+
+
+def helm_histories(secrets: Iterable[Object]) -> dict[tuple[str, str], list[HelmRelease]]:
+    """The revisions of each (namespace, name), oldest first."""
+    revisions = sorted(filter(None, map(_revision, secrets)), key=lambda each: (each.namespace, each))
+    return grouped(revisions, lambda each: (each.namespace, each.name))
+
+
+def _revision(secret: Object) -> HelmRelease | None:
+    labels = {key: str(value) for key, value in labels_of(secret).items()}
+    if labels.get("owner") != "helm" or "name" not in labels or not labels.get("version", "").isdecimal():
+        return None
+    stamps = [int(labels[key]) for key in ("createdAt", "modifiedAt") if labels.get(key, "").isdecimal()]
+    # An upgrade copies the labels of the revision before, these stamps included, so the record's own age counts too.
+    modified = max([created(secret).timestamp(), *stamps])
+    status = labels.get("status", "unknown")
+    return HelmRelease(labels["name"], namespace_of(secret), int(labels["version"]), status, modified)
+
+
 def newest(client: Client, namespace: str | None = None, name: str | None = None) -> Iterator[Record]:
     """The last record of each release that is not uninstalled. Histories are large, so only those are fetched."""
-    selector = f"{HELM_RECORDS},name={name}" if name else HELM_RECORDS
-    for *_, last in helm_histories(client.list("Secret", namespace, selector, metadata_only=True)).values():
+    for *_, last in helm_histories(listed(client, namespace, name)).values():
         if last.status != "uninstalled":
             secret = client.get("Secret", secret_name(last.name, last.revision), last.namespace)
             if secret and (content := _decode(secret)):

@@ -1,10 +1,9 @@
-"""One request to the API server: logging in, trying again, and saying in one line why it failed."""
+"""One request to the API server: logging in, trying again, and saying in one line why it failed, with no credential."""
 
 import json
 import ssl
 import threading
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -14,11 +13,33 @@ import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from gpu_platform.cluster import connection
-from gpu_platform.cluster.errors import ApiError, BusyError, UnreachableError
 from gpu_platform.cluster.kubeconfig import Access
 from gpu_platform.cluster.login import Login, impersonation, log_in
 from gpu_platform.cluster.redact_text import redact_text
+from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.findings import CannotRunError
+
+JSON = "application/json"
+
+
+class UnreachableError(CannotRunError):
+    """The API server did not answer, or was too busy to. This may heal, so a gate tries again."""
+
+
+class ApiError(CannotRunError):
+    """The API server refused a request."""
+
+    def __init__(self, status: int, message: str, *, resume: str = "") -> None:
+        self.status = status
+        self.message = message
+        """The server's own words."""
+        self.resume = resume
+        """With status 410, the token that carries on a list whose own token has expired."""
+        super().__init__(f"The API server answered {status}: {message}")
+
+
+class BusyError(ApiError, UnreachableError):
+    """The API server kept answering 429 or 5xx."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +55,16 @@ class Transport:
     """Safe to share between threads."""
 
     def __init__(self, access: Access, retries: RetryPolicy) -> None:
-        self._access = access
-        self._retries = retries
+        self._access, self._retries = access, retries
         self._lock = threading.Lock()
         self._session: tuple[Login, urllib3.PoolManager] | None = None
         self._answered = False
-        self._impersonation = impersonation(access.user)
+        self._headers = [("Accept-Encoding", "gzip"), ("User-Agent", "gpu-platform"), *impersonation(access.user)]
         scheme, _, rest = access.server.partition("://")
         self.server = f"{scheme}://{rest.rpartition('@')[2]}"
 
     def request(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, Any],
-        body: Any = None,
-        accept: str = "application/json",
-        *,
-        best_effort: bool = False,
+        self, method: str, path: str, query: Object, body: Any = None, accept: str = JSON, *, best_effort: bool = False
     ) -> bytes:
         """The body of a successful answer. Options that are None are left out. With `best_effort`, it gives up soon."""
         options = urlencode({key: value for key, value in query.items() if value is not None})
@@ -83,21 +96,16 @@ class Transport:
         raise failure
 
     def _authorised(self, method: str, url: str, body: Any, accept: str, seconds: int) -> urllib3.BaseHTTPResponse:
-        refused = None
+        login, timeout = None, urllib3.Timeout(connect=4, read=seconds)
         for _ in range(2):
-            login, pool = self._current(refused)
-            response = pool.request(
-                method,
-                url,
-                json=body,
-                headers=self._headers(login, accept),
-                timeout=urllib3.Timeout(connect=4, read=seconds),
-                redirect=False,
-            )
+            login, pool = self._current(refused=login)
+            headers = urllib3.HTTPHeaderDict(self._headers, Accept=accept)
+            if login.authorization:
+                headers["Authorization"] = login.authorization
+            response = pool.request(method, url, json=body, headers=headers, timeout=timeout, redirect=False)
             self._answered = True
             if response.status != 401:
                 return response
-            refused = login
         raise self._login_refused()
 
     def _current(self, refused: Login | None) -> tuple[Login, urllib3.PoolManager]:
@@ -115,18 +123,9 @@ class Transport:
                 raise CannotRunError("A field of the kubeconfig's user or cluster has the wrong form.") from None
             return self._session
 
-    def _headers(self, login: Login, accept: str) -> urllib3.HTTPHeaderDict:
-        headers = urllib3.HTTPHeaderDict({"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "gpu-platform"})
-        if login.authorization:
-            headers["Authorization"] = login.authorization
-        headers.extend(self._impersonation)
-        return headers
-
     def _login_refused(self) -> CannotRunError:
-        return CannotRunError(
-            f"The cluster at {self.server} refused the login, which may have expired. "
-            "Log in again, or get a fresh kubeconfig."
-        )
+        fix = "Log in again, or get a fresh kubeconfig."
+        return CannotRunError(f"The cluster at {self.server} refused the login, which may have expired. {fix}")
 
     def _explain(self, problem: BaseException) -> CannotRunError:
         if isinstance(problem, ValueError):
@@ -135,16 +134,13 @@ class Transport:
         while deeper := next((x for x in (*cause.args, cause.__cause__) if isinstance(x, BaseException)), None):
             cause = deeper
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return CannotRunError(
-                f"The certificate of {self.server} is not trusted: {cause.verify_message.rstrip('.')}. "
-                "If the cluster was rebuilt, get a fresh kubeconfig."
-            )
+            why, fix = cause.verify_message.rstrip("."), "If the cluster was rebuilt, get a fresh kubeconfig."
+            return CannotRunError(f"The certificate of {self.server} is not trusted: {why}. {fix}")
         if isinstance(cause, ssl.SSLError) and any(word in str(cause.reason) for word in ("CERTIFICATE", "UNKNOWN_CA")):
             return self._login_refused()
         said = "it timed out" if isinstance(cause, TimeoutError) else getattr(cause, "strerror", None) or str(cause)
-        return UnreachableError(
-            f"Cannot reach the cluster at {self.server}: {' '.join(said.split())}. Check the context and the network."
-        )
+        why = " ".join(said.split())
+        return UnreachableError(f"Cannot reach the cluster at {self.server}: {why}. Check the context and the network.")
 
 
 def _worth_repeating(method: str, status: int, attempt: int) -> bool:

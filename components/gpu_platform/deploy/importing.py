@@ -23,7 +23,7 @@ class Importer:
         if step.id not in self._adopted:
             return
         from gpu_platform.cluster.client import Client
-        from gpu_platform.cluster.errors import UnreachableError
+        from gpu_platform.cluster.transport import UnreachableError
         from gpu_platform.gates import handover
 
         config, preview = await known_cluster_config(self._provider), pulumi.runtime.is_dry_run()

@@ -14,7 +14,7 @@ from typing import Any
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.records import Record
-from gpu_platform.cluster.snapshot import HELM_RECORDS, Object
+from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.credentials import secrets_in
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import is_opaque, leaves_of
@@ -49,7 +49,7 @@ def unadopted(client: Client, plan: Plan) -> list[Finding]:
     """Releases of the plan that only the `helm` command has ever written, and that `up` would fail to create."""
 
     def is_in_the_way(step: Release) -> bool:
-        history = client.list("Secret", step.namespace, f"{HELM_RECORDS},name={step.name}", metadata_only=True)
+        history = records.listed(client, step.namespace, step.name)
         writers = {entry["manager"].lower() for item in history for entry in item["metadata"].get("managedFields", ())}
         uid = plan.settings.adopt.get(step.id)
         return writers == {"helm"} and not (uid and _adopted_record(step, uid, client))

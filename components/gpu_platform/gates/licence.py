@@ -3,8 +3,8 @@
 import re
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.secrets import set_command
 from gpu_platform.core.steps import Licensed, manifest

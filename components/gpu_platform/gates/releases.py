@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.snapshot import HELM_RECORDS, HelmRelease, helm_histories
+from gpu_platform.cluster.records import HelmRelease, helm_histories, listed
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.steps import Release
 from gpu_platform.doctor.rules.releases import INTERRUPTED, interrupted
@@ -38,7 +38,7 @@ def unfinished(release: Release, status: str) -> Finding | None:
 
 def histories(client: Client, plan: Plan) -> Histories:
     def read(release: Release) -> list[HelmRelease]:
-        records = client.list("Secret", release.namespace, f"{HELM_RECORDS},name={release.name}", metadata_only=True)
+        records = listed(client, release.namespace, release.name)
         return helm_histories(records).get((release.namespace, release.name), [])
 
     with ThreadPoolExecutor() as pool:

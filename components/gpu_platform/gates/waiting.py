@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.errors import UnreachableError
+from gpu_platform.cluster.transport import UnreachableError
 from gpu_platform.core import steps
 from gpu_platform.core.findings import Finding, errors
 from gpu_platform.gates import issuer, licence

@@ -11,6 +11,7 @@ import yaml
 
 from gpu_platform.cluster import files
 from gpu_platform.cluster.archive import load
+from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import item
 
@@ -85,9 +86,9 @@ def test_an_archive_may_have_a_top_folder_a_version_and_logs(tmp_path):
     }
     snapshot = load(tar_gz(tmp_path / "ticket.tar.gz", contents))
     assert (snapshot.server_version, snapshot.api_versions) == ("v1.34.1", None)
-    assert snapshot.log("gpu", "pod.a", "main") == "now\n"
-    assert snapshot.log("gpu", "pod.a", "main", previous=True) == "before \ufffd token=[redacted]"
-    assert snapshot.log("gpu", "pod.a", "other") is None
+    assert snapshot.logs.get(LogKey("gpu", "pod.a", "main")) == "now\n"
+    assert snapshot.logs.get(LogKey("gpu", "pod.a", "main", previous=True)) == "before \ufffd token=[redacted]"
+    assert snapshot.logs.get(LogKey("gpu", "pod.a", "other")) is None
 
 
 def test_only_objects_or_a_typed_list_make_a_kind_known(tmp_path):

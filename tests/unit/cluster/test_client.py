@@ -7,7 +7,7 @@ import pytest
 
 from gpu_platform.cli import main
 from gpu_platform.cluster import transport
-from gpu_platform.cluster.errors import ApiError, UnreachableError
+from gpu_platform.cluster.transport import ApiError, UnreachableError
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import FakeApi, Refusal, item
 

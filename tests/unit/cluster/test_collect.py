@@ -10,7 +10,8 @@ from gpu_platform.cli import main
 from gpu_platform.cluster import archive, files, log_sample
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.snapshot import HelmRelease, helm_histories
+from gpu_platform.cluster.records import HelmRelease, helm_histories
+from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import Refusal, item
 from support.samples import ROOT
@@ -72,7 +73,7 @@ def test_a_saved_snapshot_is_the_live_one(cluster, tmp_path, name):
     saved = archive.load(tmp_path / name)
     assert replace(saved, logs=dict(saved.logs)) == live
     assert "hush" not in repr(live)
-    assert saved.log("gpu", f"{DRIVER}-n000", "main", previous=True) == "no headers ✗\npassword=[redacted]\n"
+    assert saved.logs[LogKey("gpu", f"{DRIVER}-n000", "main", previous=True)] == "no headers ✗\npassword=[redacted]\n"
     (history,) = helm_histories(saved.objects("Secret")).values()
     assert history == [HelmRelease("gpu-operator", "gpu", 2, "deployed", 99)]
     assert [found["data"] for found in saved.objects("ConfigMap")] == [{"config.yaml": "version: v1"}]

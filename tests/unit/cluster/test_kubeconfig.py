@@ -15,7 +15,7 @@ import yaml
 from gpu_platform.cluster import kubeconfig
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import proxy_from_environment
-from gpu_platform.cluster.errors import UnreachableError
+from gpu_platform.cluster.transport import UnreachableError
 from gpu_platform.core.findings import CannotRunError
 from support.fake_api import TOKEN, FakeApi, authority, encoded
 

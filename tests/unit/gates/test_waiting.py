@@ -1,6 +1,6 @@
 """When a wait ends, and what is said of Helm's own."""
 
-from gpu_platform.cluster.errors import UnreachableError
+from gpu_platform.cluster.transport import UnreachableError
 from gpu_platform.gates import helm_wait
 from gpu_platform.gates.poll import Poll
 from gpu_platform.gates.waiting import Wait

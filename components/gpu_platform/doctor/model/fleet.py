@@ -9,7 +9,7 @@ from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.objects import at, created, explanation, name_of, namespace_of
-from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
@@ -173,7 +173,7 @@ class Fleet:
     def log(self, container: Container) -> str | None:
         """Its log, after that of its run before."""
         key = (container.pod.namespace, container.pod.name, container.name)
-        runs = [self.snapshot.log(*key, previous=previous) for previous in (True, False)]
+        runs = [self.snapshot.logs.get(LogKey(*key, previous)) for previous in (True, False)]
         return None if runs == [None, None] else "\n".join(dict.fromkeys(filter(None, runs)))
 
     def messages_about(self, container: Container) -> list[str]:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from gpu_platform.cluster.objects import helm_owner
-from gpu_platform.cluster.snapshot import HelmRelease, helm_histories
+from gpu_platform.cluster.records import HelmRelease, helm_histories
 from gpu_platform.core.findings import Finding
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.plan.parts import CHARTS
@@ -27,7 +27,7 @@ def unfinished(case: Case) -> Iterator[Finding]:
             summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
             fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
             yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
-        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - (last.modified or 0) > _HELM_SECONDS:
+        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - last.modified > _HELM_SECONDS:
             yield interrupted(history)
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.errors import ApiError
 from gpu_platform.cluster.gpus import is_finished
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.snapshot import LogKey, Object
+from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.gates.verify.targets import BUSY, Target
 from gpu_platform.gates.verify.workload import CONTAINER, LABEL, Probe, passed
@@ -107,7 +107,7 @@ class Trials:
             why = f"the node refused the pod ({status.get('reason')})"
             return Result(target, "failed", why, status.get("message", ""))
         try:
-            output = self._client.logs(self._workload.namespace, name, CONTAINER)
+            output = self._client.logs(LogKey(self._workload.namespace, name, CONTAINER))
         except ApiError as refusal:
             if not ended["exitCode"]:
                 return Result(target, "failed", "the pod's output could not be read", refusal.message)
