@@ -16,6 +16,8 @@ from gpu_platform.core.steps import Release, Step
 S = TypeVar("S", bound=CommonSettings)
 Releases = Mapping[str, Release]
 """By step id."""
+Reading = tuple[str, tuple[str, ...], dict[str, Any]]
+"""Of a live object: the id of its step, the key of its section, and the settings that it needs there."""
 
 
 class LiveRelease(NamedTuple):
@@ -36,14 +38,17 @@ class Live(NamedTuple):
 
 
 class Objects(NamedTuple):
-    """A section of named entries, each of which is one custom resource and mirrors the fields of its spec."""
+    """Custom resources that `adopt` takes over, with settings that mirror the fields of their spec."""
 
     kind: str
-    key: tuple[str, ...]
-    step_prefix: str
-    """With an entry's name, the id of its step."""
-    required: str
-    """The field that every entry needs."""
+    release: str
+    """The id of the release that they come with."""
+    read: Callable[[str, Mapping[str, Any]], Reading]
+    """Given one's name and spec."""
+    fields_at: tuple[str, ...] = ()
+    """Where in the spec the mirrored fields are."""
+    rank: Callable[[Mapping[str, Any]], Any] | None = None
+    """If a stack has just one, which must be Ready: sorts their specs, best first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +75,6 @@ class Part(Generic[S]):
     adopt: Callable[[Live], Mapping[str, Any]] | None = None
     """The settings that turn it on as it runs. By default, `implies` if one of its releases is there."""
     adopt_objects: Objects | None = None
-    """What `adopt` takes over along with the release of its first chart."""
     unadoptable: Callable[[Live], Mapping[str, str]] = lambda _: {}
     """By step id, why a live release of its charts is better left alone."""
 

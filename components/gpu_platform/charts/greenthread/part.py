@@ -8,12 +8,12 @@ from gpu_platform.charts.gpu_operator.workloads import short_product_name, spec_
 from gpu_platform.charts.greenthread.chart import GREENTHREAD, MODEL_IMPACT, REGISTRY
 from gpu_platform.charts.greenthread.settings import GreenThreadSettings, LayerSettings, ServedModel, WithGreenThread
 from gpu_platform.core import scraping
-from gpu_platform.core.chart import Chart
+from gpu_platform.core.chart import Chart, Fields
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.hold_back import is_held_back
 from gpu_platform.core.leaves import Generated, Secret, without_unset
-from gpu_platform.core.parts import Live, Objects, Part, Releases
+from gpu_platform.core.parts import Live, Objects, Part, Reading, Releases
 from gpu_platform.core.registry import pull_secret
 from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
@@ -156,6 +156,10 @@ def _adopt(live: Live) -> dict[str, Any]:
     return {"greenthread": without_unset(licenceToken=earlier or None)}
 
 
+def _read_model(name: str, spec: Fields) -> Reading:
+    return f"model-{name}", ("greenthread", "models", name), {"modelName": spec.get("modelName")}
+
+
 PART = Part(
     name="greenthread",
     settings=WithGreenThread,
@@ -168,5 +172,5 @@ PART = Part(
     check=_check,
     object_impact={"Model": MODEL_IMPACT},
     adopt=_adopt,
-    adopt_objects=Objects("Model", ("greenthread", "models"), "model-", required="modelName"),
+    adopt_objects=Objects("Model", "greenthread", _read_model),
 )

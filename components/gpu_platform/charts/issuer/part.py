@@ -9,16 +9,17 @@ from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns0
 from gpu_platform.charts.issuer import solver
 from gpu_platform.charts.issuer.checks import check_issuer
 from gpu_platform.charts.issuer.settings import WithIssuer
+from gpu_platform.core.chart import Fields
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.impact import Rule
 from gpu_platform.core.leaves import Generated, derive, without_unset
-from gpu_platform.core.parts import Part
+from gpu_platform.core.parts import Objects, Part, Reading
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
-from gpu_platform.core.values import merge
+from gpu_platform.core.values import dig, merge
 
 _API = "cert-manager.io/v1"
-SERVERS = {
+_SERVERS = {
     "letsencrypt": "https://acme-v02.api.letsencrypt.org/directory",
     "letsencrypt-staging": "https://acme-staging-v02.api.letsencrypt.org/directory",
 }
@@ -80,7 +81,7 @@ def _acme(settings: WithIssuer, certificates: CertificatesSettings) -> dict[str,
         key = "class" if ingress_class in ("gce", "gce-internal") else "ingressClassName"
         solvers.append({"http01": {"ingress": {key: ingress_class, **solver.pod_fields(settings)}}})
     return without_unset(
-        server=SERVERS.get(certificates.issuer, certificates.server),
+        server=_SERVERS.get(certificates.issuer, certificates.server),
         email=certificates.email,
         privateKeySecretRef={"name": certificates.issuer_name},
         caBundle=None if bundle is None else derive(lambda pem: base64.b64encode(pem.encode()).decode(), bundle),
@@ -103,6 +104,21 @@ def _dns01_solver(dns01: Dns01) -> dict[str, Any]:
     return without_unset(dns01=provider, selector={"dnsZones": list(dns01.zones)} if dns01.zones else None)
 
 
+def _read_issuer(name: str, spec: Fields) -> Reading:
+    section = {"name": name}
+    if server := dig(spec, "acme.server"):
+        section["issuer"] = next((kind for kind, url in _SERVERS.items() if url == server), "acme")
+        section |= {"server": server} if section["issuer"] == "acme" else {}
+    elif "ca" in spec:
+        section |= {"issuer": "ca", "caSecret": dig(spec, "ca.secretName")}
+    return "issuer", ("certificates",), section
+
+
+def _rank(spec: Fields) -> tuple[bool, bool]:
+    """The issuer that signs real certificates comes first."""
+    return "selfSigned" in spec, dig(spec, "acme.server") == _SERVERS["letsencrypt-staging"]
+
+
 PART = Part(
     name="issuer",
     settings=WithIssuer,
@@ -114,6 +130,7 @@ PART = Part(
     "certificates-namespace-* cert-manager-pull-secret-*",
     check=lambda settings, _: check_issuer(settings),
     outputs=lambda settings, _: {"issuerName": present(settings.certificates).issuer_name},
+    adopt_objects=Objects("ClusterIssuer", "cert-manager", _read_issuer, fields_at=("acme",), rank=_rank),
     object_impact={
         "ClusterIssuer": (Rule("*", "harmless", "Issued certificates stay valid, and renewals use the new settings."),),
         "Certificate": (Rule("*", "harmless", "The certificate is issued again, and the old one serves until then."),),

@@ -8,9 +8,10 @@ from gpu_platform.charts.gpu_operator.common import GPUS_READY
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL, short_product_name, spec_clashes
 from gpu_platform.charts.lilac.chart import DOCKER_HUB, LILAC, POOL_IMPACT
 from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings, WithLilac
+from gpu_platform.core.chart import Fields
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.leaves import Generated
-from gpu_platform.core.parts import Objects, Part, Releases
+from gpu_platform.core.parts import Objects, Part, Reading, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
@@ -75,6 +76,10 @@ def _check(settings: WithLilac, _: Releases) -> Iterator[Finding]:
             yield error("values-clash", key, "`huggingFaceToken` makes a Secret for this already.", "Keep one.")
 
 
+def _read_pool(name: str, spec: Fields) -> Reading:
+    return f"lilac-pool-{name}", ("lilac", "pools", name), {"nodeSelector": spec.get("nodeSelector")}
+
+
 PART = Part(
     name="lilac",
     settings=WithLilac,
@@ -84,6 +89,6 @@ PART = Part(
     steps=_steps,
     step_ids="lilac lilac-namespace lilac-token-* lilac-pool-*",
     check=_check,
-    adopt_objects=Objects("GPUPool", ("lilac", "pools"), "lilac-pool-", required="nodeSelector"),
+    adopt_objects=Objects("GPUPool", "lilac", _read_pool),
     object_impact={"GPUPool": POOL_IMPACT},
 )

@@ -1,15 +1,24 @@
-"""`gpu-platform adopt`."""
+"""`gpu-platform adopt`, and how it tells the user what a proposal does."""
 
+import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output
-from gpu_platform.commands.adopt import install, report, writing
+from gpu_platform.commands.adopt import install, writing
+from gpu_platform.commands.adopt.draft import Proposal
 from gpu_platform.commands.adopt.proposal import propose
+from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core import findings
 from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.impact import severity, worst
+from gpu_platform.core.leaves import printable
 from gpu_platform.plan import stack_file
+
+_WIDEST = 70
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,9 +43,9 @@ def run(options: Namespace) -> int:
         notes = [*writing.store_secrets(proposal, path, options.stack), *notes]
     notes.sort(key=lambda note: findings.SEVERITIES.index(note.severity))
     if options.json:
-        output.print_json({"file": path and str(path), **report.as_json(proposal), **findings.as_json(notes)})
+        output.print_json({"file": path and str(path), **as_json(proposal), **findings.as_json(notes)})
         return 1 if findings.errors(notes) else 0
-    print(output.inert("\n".join([*([] if path else [text]), *report.as_text(proposal)])))
+    print(output.inert("\n".join([*([] if path else [text]), *as_text(proposal)])))
     code = output.findings(notes, as_json=False, all_clear="No warnings.")
     print(f"Wrote {path}. Look it over, then run `pulumi up`." if path else "Nothing was written.")
     return code
@@ -48,3 +57,48 @@ def _destination(options: Namespace) -> Path:
     path: Path = options.output or stack_file.path_of(options.stack)
     writing.refuse_to_overwrite(path)
     return path
+
+
+def as_json(proposal: Proposal) -> dict[str, Any]:
+    return {
+        "settings": printable(proposal.settings),
+        "imports": proposal.imports,
+        "verdict": worst(change.verdict for change in proposal.differences),
+        "changes": [change.as_json() for change in proposal.differences],
+        "suggestions": [change.as_json() for change in proposal.suggestions.values()],
+    }
+
+
+def as_text(proposal: Proposal) -> Iterator[str]:
+    yield "The next `up` imports:"
+    yield from (f"  {title}" for title in proposal.imports.values())
+    verdict = worst(change.verdict for change in proposal.differences)
+    yield f"\nWhat it changes ({verdict}):" if proposal.differences else "\nIt changes nothing else."
+    yield from _changes(proposal.differences)
+    if proposal.suggestions:
+        yield "\nSuggestions, held back. Delete a line from the file to take one, or use --take-suggestions:"
+        yield from _changes(proposal.suggestions.values())
+    yield ""
+
+
+def _changes(changes: Iterable[Change]) -> Iterator[str]:
+    """The gravest first, with each reason given once for a resource."""
+    grouped: dict[str, dict[str, list[Change]]] = {}
+    for change in sorted(changes, key=lambda change: -severity(change.verdict)):
+        grouped.setdefault(change.resource, {}).setdefault(f"{change.verdict}: {change.reason}", []).append(change)
+    for resource, by_reason in grouped.items():
+        yield f"  {resource}"
+        for reason, own in by_reason.items():
+            yield f"    {reason}"
+            yield from (f"      {change.path}: {_edit(change.old, change.new)}" for change in own if change.path)
+
+
+def _edit(old: Any, new: Any) -> str:
+    if isinstance(old, list) and isinstance(new, list):
+        return f"adds {_short([entry for entry in new if entry not in old])}"
+    return f"{_short(old)} -> {_short(new)}"
+
+
+def _short(value: Any) -> str:
+    text = "(unset)" if value is None else json.dumps(value)
+    return text if len(text) <= _WIDEST else f"{text[: _WIDEST - 3]}..."

@@ -10,7 +10,7 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.objects import helm_owner, name_of
+from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of
 from gpu_platform.cluster.records import Record
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.core.distributions import DISTRIBUTIONS
@@ -21,9 +21,8 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.plan.parts import CHARTS_BY_ANY_NAME, GPU_RELEASES, PARTS
 
 STEP_OF_CHART = {name: chart.step for name, chart in CHARTS_BY_ANY_NAME.items()}
-OBJECTS = {part.charts[0].step: part.adopt_objects for part in PARTS if part.adopt_objects}
-"""By the id of the release that they come with."""
-OBJECT_KINDS = ("ClusterIssuer", *sorted(objects.kind for objects in OBJECTS.values()))
+OBJECTS = [part.adopt_objects for part in PARTS if part.adopt_objects]
+OBJECT_KINDS = sorted(objects.kind for objects in OBJECTS)
 _IS_DEFAULT_CLASS = ("metadata", "annotations", "ingressclass.kubernetes.io/is-default-class")
 _WORKLOAD_KINDS = ("Deployment", "DaemonSet")
 _MANAGERS = {"toolkit.fluxcd.io/": "Flux", "argocd.argoproj.io/": "Argo CD", "argocd-controller": "Argo CD"}
@@ -79,67 +78,48 @@ def owner_of(item: Object) -> str | None:
     return "/".join(helm_owner(item) or ()) or None
 
 
-def gitops_manager(item: Object) -> str | None:
-    metadata = item["metadata"]
-    managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
-    marks = [*(metadata.get("labels") or ()), *(metadata.get("annotations") or ()), *managers]
-    marks = [mark for mark in marks if not mark.startswith(_NOT_OWNERSHIP)]
-    return next((manager for sign, manager in _MANAGERS.items() if any(sign in mark for mark in marks)), None)
+def gitops_manager(*items: Object) -> str | None:
+    for metadata in (item["metadata"] for item in items):
+        managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
+        marks = [*(metadata.get("labels") or ()), *(metadata.get("annotations") or ()), *managers]
+        for sign, manager in _MANAGERS.items():
+            if any(sign in mark and not mark.startswith(_NOT_OWNERSHIP) for mark in marks):
+                return manager
+    return None
 
 
 def choose(install: Install, skip: Collection[str]) -> Choice:
     """The releases to adopt. Raises FindingsError with every reason not to go on."""
-    choice, refusals = Choice(), [*_without_record(install, skip), *_unknown_skips(install, skip)]
-    candidates: dict[str, list[Record]] = defaultdict(list)
+    choice, candidates = Choice(), defaultdict(list)
+    refusals = [_without_record(title, items) for title, items in _unrecorded(install).items() if title not in skip]
+    refusals += _unknown_skips(install, skip)
     for record in (record for record in install.records if record.chart in STEP_OF_CHART):
+        id = STEP_OF_CHART[record.chart]
+        is_bundled = id == "ingress" and record.namespace == "kube-system"
         if record.title in skip:
             choice.leave(record.title, "you skipped it")
-        elif _is_bundled(record, install):
+        elif is_bundled and DISTRIBUTIONS[install.distribution].bundled_ingress:
             choice.leave(record.title, f"{install.distribution} ships it")
         else:
             refusals += _unfit(record, install)
-            candidates[STEP_OF_CHART[record.chart]].append(record)
-    refusals += _duplicates(candidates)
-    if "operator" not in candidates and not refusals and _has_operator(install):
+            candidates[id].append(record)
+    refusals += [_ambiguous(id, rivals) for id, rivals in candidates.items() if len(rivals) > 1]
+    has_operator = install.cluster.objects("ClusterPolicy") or GPU_OPERATOR.name in (r.chart for r in install.records)
+    if has_operator and "operator" not in candidates and not refusals:
         cause = "every stack manages the GPU Operator, and this cluster's is skipped or is no Helm release."
         refusals.append(error("adopt-not-helm", "gpu-operator", cause, "Hand it to Helm first, and do not skip it."))
     if refusals:
         raise FindingsError(refusals)
     choice.releases = {id: candidates[id][0] for id in (*GPU_RELEASES, *STEP_OF_CHART.values()) if id in candidates}
-    _leave_unusable(choice, install)
+    live = install.as_live(choice.releases)
+    for part in PARTS:
+        for id, why in part.unadoptable(live).items():
+            choice.leave(choice.releases.pop(id).title, why)
     if not choice.releases:
         cause = "the cluster has no Helm release that a stack could manage."
         fix = "Check --context. For a bare cluster, start from a sample stack."
         raise FindingsError([error("adopt-nothing", "adopt", cause, fix), *choice.notes])
     return choice
-
-
-def _is_bundled(record: Record, install: Install) -> bool:
-    is_ingress = STEP_OF_CHART[record.chart] == "ingress"
-    return (
-        is_ingress and record.namespace == "kube-system" and bool(DISTRIBUTIONS[install.distribution].bundled_ingress)
-    )
-
-
-def _has_operator(install: Install) -> bool:
-    return bool(install.cluster.objects("ClusterPolicy")) or any(
-        record.chart == GPU_OPERATOR.name for record in install.records
-    )
-
-
-def _manager_of(record: Record, install: Install) -> str | None:
-    if "helm.toolkit.fluxcd.io/name" in record.manifest:
-        return "Flux"
-    for chart in install.cluster.objects("HelmChart"):
-        namespace = dig(chart, "spec.targetNamespace") or dig(chart, "metadata.namespace")
-        if f"{namespace}/{dig(chart, 'metadata.name')}" == record.title:
-            return "a HelmChart object"
-    return next(filter(None, map(gitops_manager, install.workloads(record))), None)
-
-
-def _managed(title: str, manager: str) -> Finding:
-    fix = f"Release it from {manager} without uninstalling it, or leave it out with `--skip {title}`."
-    return error("adopt-managed-elsewhere", title, f"{manager} manages it, and would undo every `up`.", fix)
 
 
 def _unfit(record: Record, install: Install) -> Iterator[Finding]:
@@ -149,6 +129,33 @@ def _unfit(record: Record, install: Install) -> Iterator[Finding]:
         cause = f"its last revision is {record.status}, so its recorded values may not be what runs."
         fix = f"Finish it, or roll it back: see `helm history {record.name} --namespace {record.namespace}`."
         yield error("adopt-not-deployed", record.title, cause, fix)
+
+
+def _manager_of(record: Record, install: Install) -> str | None:
+    if "helm.toolkit.fluxcd.io/name" in record.manifest:
+        return "Flux"
+    for chart in install.cluster.objects("HelmChart"):
+        if f"{dig(chart, 'spec.targetNamespace') or namespace_of(chart)}/{name_of(chart)}" == record.title:
+            return "a HelmChart object"
+    return gitops_manager(*install.workloads(record))
+
+
+def _ambiguous(id: str, rivals: list[Record]) -> Finding:
+    first, *others = (record.title for record in rivals)
+    cause = f"a stack has one {id} release, and there is also {', '.join(others)}."
+    return error("adopt-ambiguous", first, cause, "Leave out all but one with `--skip NAMESPACE/NAME`.", *others)
+
+
+def _without_record(title: str, workloads: list[Object]) -> Finding:
+    if manager := gitops_manager(*workloads):
+        return _managed(title, manager)
+    cause = "it runs, but Helm has no record of it, as when Argo CD or `helm template` installed it."
+    return error("adopt-not-helm", title, cause, f"Hand it to Helm first, or leave it out with `--skip {title}`.")
+
+
+def _managed(title: str, manager: str) -> Finding:
+    fix = f"Release it from {manager} without uninstalling it, or leave it out with `--skip {title}`."
+    return error("adopt-managed-elsewhere", title, f"{manager} manages it, and would undo every `up`.", fix)
 
 
 def _unrecorded(install: Install) -> dict[str, list[Object]]:
@@ -165,19 +172,6 @@ def _unrecorded(install: Install) -> dict[str, list[Object]]:
     return found
 
 
-def _without_record(install: Install, skip: Collection[str]) -> Iterator[Finding]:
-    for title, workloads in _unrecorded(install).items():
-        if title in skip:
-            continue
-        if manager := next(filter(None, map(gitops_manager, workloads)), None):
-            yield _managed(title, manager)
-        else:
-            cause = "it runs, but Helm has no record of it, as when Argo CD or `helm template` installed it."
-            yield error(
-                "adopt-not-helm", title, cause, f"Hand it to Helm first, or leave it out with `--skip {title}`."
-            )
-
-
 def _unknown_skips(install: Install, skip: Collection[str]) -> Iterator[Finding]:
     objects = [title_of(item) for kind in OBJECT_KINDS for item in install.cluster.objects(kind)]
     known = [*(r.title for r in install.records if r.chart in STEP_OF_CHART), *_unrecorded(install), *objects]
@@ -185,18 +179,3 @@ def _unknown_skips(install: Install, skip: Collection[str]) -> Iterator[Finding]
         if title not in known:
             fix = f"Use one of: {', '.join(known) or 'none'}."
             yield error("setting-invalid", "--skip", f"there is no `{title}` to adopt.", fix)
-
-
-def _duplicates(candidates: Mapping[str, list[Record]]) -> Iterator[Finding]:
-    for id, rivals in candidates.items():
-        if len(rivals) > 1:
-            first, *others = (record.title for record in rivals)
-            cause = f"a stack has one {id} release, and there is also {', '.join(others)}."
-            yield error("adopt-ambiguous", first, cause, "Leave out all but one with `--skip NAMESPACE/NAME`.", *others)
-
-
-def _leave_unusable(choice: Choice, install: Install) -> None:
-    live = install.as_live(choice.releases)
-    for part in PARTS:
-        for id, why in part.unadoptable(live).items():
-            choice.leave(choice.releases.pop(id).title, why)

@@ -1,49 +1,34 @@
 """From a live install to a stack's settings, with all that differs between the two."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
-from gpu_platform.commands.adopt import grafana, objects, typed
-from gpu_platform.commands.adopt.draft import Draft
+from gpu_platform.cluster.objects import labels_of, name_of
+from gpu_platform.commands.adopt import monitoring, objects
+from gpu_platform.commands.adopt.draft import Draft, Proposal, typed_settings
 from gpu_platform.commands.adopt.install import Choice, Install, choose, title_of
 from gpu_platform.commands.adopt.reconcile import reconcile
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core import steps
 from gpu_platform.core.findings import Finding, FindingsError, errors, warning
-from gpu_platform.core.values import dig, flatten, merge
+from gpu_platform.core.values import dig, flatten
 from gpu_platform.plan.settings import PlatformSettings
 
-_EXTRAS = {"alerts": "Adds the GPU alerts, which may start paging.", "dashboard": "Adds the GPU fleet dashboard."}
-
-
-@dataclass
-class Proposal:
-    settings: dict[str, Any] = field(default_factory=dict)
-    """The `gpu-platform:` keys. Each secret is a Secret, with its live value."""
-    imports: dict[str, str] = field(default_factory=dict)
-    """The title of each adopted release and object, by step id."""
-    differences: list[Change] = field(default_factory=list)
-    suggestions: dict[tuple[str, str], Change] = field(default_factory=dict)
-    """By the section and the line in it to delete."""
-    notes: list[Finding] = field(default_factory=list)
+_ENFORCE = "pod-security.kubernetes.io/enforce"
 
 
 def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: bool = False) -> Proposal:
     """Raises FindingsError if the install cannot be adopted."""
     choice, proposal = choose(install, skip), Proposal()
-    draft = _monitoring(typed.describe(install, choice), choice, proposal, take=take_suggestions)
+    draft = typed_settings(install, choice.releases)
+    if stack := choice.releases.get("prometheus"):
+        draft = monitoring.settings(draft, stack, proposal, take=take_suggestions)
     for id, record in choice.releases.items():
-        keeps_login = id == "prometheus" and not take_suggestions
-        steadying, differences = grafana.steadied(record, install) if keeps_login else ({}, [])
-        live = merge(record.values, steadying)
-        if id == "prometheus" and take_suggestions:
-            (live.get("grafana") or {}).pop("adminPassword", None)  # It has become the typed setting.
-        done = reconcile(draft, id, record, live, take=take_suggestions)
-        draft = done.draft
-        proposal.differences += [*done.differences, *differences]
-        proposal.suggestions |= done.suggestions
-        proposal.notes += done.notes
+        live, steadying = record.values, list[Change]()
+        if record is stack:
+            live, steadying = monitoring.live_values(record, install, take=take_suggestions)
+        draft = reconcile(draft, id, record, live, proposal, take_suggestions)
+        proposal.differences += steadying
     draft, adopted = objects.describe(draft, install, choice, skip)
     uids = {id: record.uid for id, record in choice.releases.items()}
     draft = draft.set("adopt", uids | {id: item["metadata"]["uid"] for id, item in adopted.items()})
@@ -55,19 +40,6 @@ def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: b
     keys = map(PlatformSettings.key_of, PlatformSettings.model_fields)
     proposal.settings = {key: draft.data[key] for key in keys if key in draft.data}
     return proposal
-
-
-def _monitoring(draft: Draft, choice: Choice, proposal: Proposal, *, take: bool) -> Draft:
-    if not (record := choice.releases.get("prometheus")):
-        return draft
-    if take:  # Our login Secret then replaces the chart's, and must hold the same password.
-        return draft.set("monitoring.grafana.adminPassword", grafana.password(record))
-    for key, reason in _EXTRAS.items():
-        draft = draft.set(f"monitoring.{key}", False)
-        proposal.suggestions["monitoring", key] = Change(
-            record.title, f"monitoring.{key}", "harmless", reason, False, True
-        )
-    return draft
 
 
 def _refuse_conflicts(draft: Draft) -> None:
@@ -84,33 +56,23 @@ def _refuse_conflicts(draft: Draft) -> None:
 
 def _additions(draft: Draft, imports: Mapping[str, str], install: Install) -> Iterator[Change]:
     """What the next `up` creates or labels beside its imports."""
-    levels = {
-        item["metadata"]["name"]: dig(item, ("metadata", "labels", "pod-security.kubernetes.io/enforce"))
-        for item in install.cluster.objects("Namespace")
-    }
-    for step in draft.steps.values():
+    levels = {name_of(item): labels_of(item).get(_ENFORCE) for item in install.cluster.objects("Namespace")}
+    for step in (step for step in draft.steps.values() if step.id not in imports):
         match step:
-            case _ if step.id in imports:
-                pass
             case steps.Release():
                 reason = "Every stack has this release and the cluster does not, so `up` installs it."
-                yield Change(f"{step.namespace}/{step.name}", "", "unknown", reason)
-            case steps.Manifest():
-                title = (
-                    title_of(dict(step.body)) if dig(step.body, "metadata.name") else f"{step.body['kind']}/{step.id}"
-                )
-                yield Change(title, "", "harmless", "It is created.")
-            case steps.Namespace(privileged=True) if levels.get(step.name) != "privileged":
+                yield Change("unknown", reason, f"{step.namespace}/{step.name}")
+            case steps.Manifest(body=body):
+                title = title_of(dict(body)) if dig(body, "metadata.name") else f"{body['kind']}/{step.id}"
+                yield Change("harmless", "It is created.", title)
+            case steps.Namespace(name=name, privileged=True) if levels.get(name) != "privileged":
                 reason = "Pod Security admits privileged pods there, which the release needs."
-                yield Change(
-                    f"Namespace/{step.name}", "labels", "harmless", reason, levels.get(step.name), "privileged"
-                )
+                yield Change("harmless", reason, f"Namespace/{name}", "labels", levels.get(name), "privileged")
 
 
 def _nulls(choice: Choice) -> Iterator[Finding]:
     for record in choice.releases.values():
         if paths := [".".join(path) for path, leaf in flatten(record.values) if leaf is None]:
             cause = f"{', '.join(paths)} must stay null, and Kubernetes providers before 4.30 drop nulls."
-            yield warning(
-                "adopt-null-values", record.title, cause, "Run `up` with the provider that this project pins."
-            )
+            fix = "Run `up` with the provider that this project pins."
+            yield warning("adopt-null-values", record.title, cause, fix)

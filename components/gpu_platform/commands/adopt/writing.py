@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.commands.adopt.proposal import Proposal
+from gpu_platform.commands.adopt.draft import Proposal
 from gpu_platform.core.credentials import secrets_in
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import SECRET, Secret
@@ -33,10 +33,9 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # Pulumi's YAML takes more for numbers than this library's does, such as `1e3`.
-        style = "|" if "\n" in data else '"' if re.fullmatch(r"[-+.\d][\w.+-]*", data) else None
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", data, '"' if re.search("[\x85\u2028\u2029]", data) else style
-        )
+        needs_quotes = re.fullmatch(r"[-+.\d][\w.+-]*", data) or re.search("[\x85\u2028\u2029]", data)
+        style = '"' if needs_quotes else "|" if "\n" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

@@ -1,18 +1,9 @@
 """The nodes that changes reach, and the GPU pods on them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpu_platform.cluster.gpus import (
-    DRA_DRIVER,
-    PCI_LABELS,
-    PRESENT,
-    SKIP_UPGRADE,
-    gpu_counts,
-    gpus_of,
-    is_finished,
-    slices_by_node,
-)
+from gpu_platform.cluster import gpus
 from gpu_platform.cluster.objects import name_of, namespace_of
 from gpu_platform.cluster.snapshot import Object, Snapshot
 from gpu_platform.commands.impact.verdicts import Change
@@ -45,47 +36,34 @@ class GpuWork:
     """A cluster's GPU nodes and running GPU pods."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._claims = {(namespace_of(claim), name_of(claim)): claim for claim in snapshot.objects("ResourceClaim")}
         self._pods = sorted(filter(None, map(self._gpu_pod, snapshot.objects("Pod"))))
-        in_use = {pod.node for pod in self._pods} | slices_by_node(snapshot.objects("ResourceSlice")).keys()
-        self._labels = {
-            name_of(node): _labels(node)
-            for node in snapshot.objects("Node")
-            if _has_gpus(node) or name_of(node) in in_use
-        }
+        in_use = {pod.node for pod in self._pods} | gpus.slices_by_node(snapshot.objects("ResourceSlice")).keys()
+        nodes = [node for node in snapshot.objects("Node") if _has_gpus(node) or name_of(node) in in_use]
+        self._labels = {name_of(node): _labels(node) for node in nodes}
 
-    def nodes(self, changes: Iterable[Change]) -> list[str]:
-        reaches = {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}
-        reached = {
-            name
-            for scope, is_automatic in reaches
-            for name, labels in self._labels.items()
-            if scope.holds(name, labels) and not (is_automatic and labels.get(SKIP_UPGRADE) == "true")
-        }
-        return sorted(reached)
-
-    def pods(self, nodes: Sequence[str]) -> list[GpuPod]:
-        wanted = set(nodes)
-        return [pod for pod in self._pods if pod.node in wanted] if wanted else []
-
-    def knows(self, kind: str) -> bool:
-        """Pods are found through their nodes."""
-        return self._snapshot.knows("Node") and self._snapshot.knows(kind)
+    def reach(self, changes: Iterable[Change]) -> tuple[list[str], list[GpuPod]]:
+        nodes: set[str] = set()
+        for scope, is_automatic in {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}:
+            for name, labels in self._labels.items():
+                if scope.holds(name, labels) and not (is_automatic and labels.get(gpus.SKIP_UPGRADE) == "true"):
+                    nodes.add(name)
+        return sorted(nodes), [pod for pod in self._pods if pod.node in nodes] if nodes else []
 
     def blind_spots(self) -> Iterator[str]:
         """What the lists may be missing, or hold too much of."""
         for kind in ("Node", "Pod"):
-            if not self._snapshot.knows(kind):
+            if not self.snapshot.knows(kind):
                 yield f"{kind}s could not be read, so the {kind.lower()}s that this reaches are not known."
         if any((pod.namespace, claim) not in self._claims for pod in self._pods for claim in pod.claims):
             yield "Some ResourceClaims could not be read, and their pods are taken for GPU pods."
 
     def _gpu_pod(self, pod: Object) -> GpuPod | None:
         node, namespace = dig(pod, "spec.nodeName"), namespace_of(pod)
-        if not node or is_finished(pod):
+        if not node or gpus.is_finished(pod):
             return None
-        requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus_of(pod).items()))
+        requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus.gpus_of(pod).items()))
         claims = tuple(claim for claim in _claim_names(pod) if self._is_for_gpus(namespace, claim))
         if not requests and not claims:
             return None
@@ -97,7 +75,7 @@ class GpuWork:
         """A claim that we cannot see may be."""
         claim = self._claims.get((namespace, name))
         results = dig(claim, "status.allocation.devices.results") or ()
-        return claim is None or any(result.get("driver") == DRA_DRIVER for result in results)
+        return claim is None or any(result.get("driver") == gpus.DRA_DRIVER for result in results)
 
 
 def _labels(node: Object) -> dict[str, str]:
@@ -107,15 +85,12 @@ def _labels(node: Object) -> dict[str, str]:
 
 def _has_gpus(node: Object) -> bool:
     offered = {**(dig(node, "status.capacity") or {}), **(dig(node, "status.allocatable") or {})}
-    return bool(gpu_counts(offered)) or any(_labels(node).get(label) == "true" for label in (PRESENT, *PCI_LABELS))
+    is_labelled = "true" in map(_labels(node).get, (gpus.PRESENT, *gpus.PCI_LABELS))
+    return is_labelled or bool(gpus.gpu_counts(offered))
 
 
 def _claim_names(pod: Object) -> list[str]:
     """A claim made from a template is named in the pod's status."""
-    made = {
-        entry.get("name"): entry.get("resourceClaimName") for entry in dig(pod, "status.resourceClaimStatuses") or ()
-    }
-    return [
-        claim.get("resourceClaimName") or made.get(claim.get("name")) or claim.get("name", "")
-        for claim in dig(pod, "spec.resourceClaims") or ()
-    ]
+    claims, statuses = dig(pod, "spec.resourceClaims") or (), dig(pod, "status.resourceClaimStatuses") or ()
+    made = {entry.get("name"): entry.get("resourceClaimName") for entry in statuses}
+    return [claim.get("resourceClaimName") or made.get(claim.get("name")) or claim.get("name", "") for claim in claims]

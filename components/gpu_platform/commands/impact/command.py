@@ -11,18 +11,13 @@ from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
 from gpu_platform.commands.impact.report import Report
-from gpu_platform.commands.output import status_line
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import VERDICTS, severity
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "preview",
-        nargs="?",
-        metavar="PREVIEW.json",
-        help="what `pulumi preview --json` printed, or - for standard input; without it, --stack runs the preview",
-    )
+    saved = "what `pulumi preview --json` printed, or - for standard input; without it, --stack runs the preview"
+    parser.add_argument("preview", nargs="?", metavar="PREVIEW.json", help=saved)
     common.add_settings(parser)
     common.add_cluster(parser)
     source = parser.add_mutually_exclusive_group()
@@ -34,12 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--max-bytes", metavar="N", type=int, default=markdown.COMMENT_BYTES, help="the size of the Markdown, at most"
     )
-    parser.add_argument(
-        "--fail-on",
-        metavar="VERDICT",
-        choices=VERDICTS[1:],
-        help=f"exit 1 at this verdict or a graver one: {', '.join(VERDICTS[1:])}",
-    )
+    failing = "exit 1 at this verdict or a graver one: %(choices)s"
+    parser.add_argument("--fail-on", metavar="VERDICT", choices=VERDICTS[1:], help=failing)
 
 
 def run(options: Namespace) -> int:
@@ -49,7 +40,8 @@ def run(options: Namespace) -> int:
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
     previewed, snapshot = _preview(options), _snapshot(options)
     if settings.from_program(options):
-        previewed = previewed.without_providers(_other_providers(options))
+        providers = {report.provider for report in settings.components(options)}
+        previewed = previewed.without_providers(providers - {settings.one_cluster(options).provider})
     report = Report.of(previewed, archive.examine(snapshot, options.snapshot, affected.GpuWork) if snapshot else None)
     if options.json:
         output.print_json(report.as_json())
@@ -75,15 +67,10 @@ def _preview(options: Namespace) -> preview.Preview:
     return preview.parse(sys.stdin.buffer.read(), "Standard input")
 
 
-def _other_providers(options: Namespace) -> set[str | None]:
-    """Those of the program's other clusters."""
-    return {report.provider for report in settings.components(options)} - {settings.one_cluster(options).provider}
-
-
 def _snapshot(options: Namespace) -> Snapshot | None:
     if options.snapshot:
         return archive.load(options.snapshot)
     if options.cluster or options.kubeconfig or options.context:
-        with status_line() as show:
+        with output.status_line() as show:
             return collect(common.client(options), affected.KINDS, logs=False, progress=show)
     return None

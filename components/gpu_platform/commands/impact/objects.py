@@ -8,18 +8,16 @@ from gpu_platform.core.impact import CHANGES_SCRAPING, METADATA, Edit, Rule, Sco
 from gpu_platform.plan.parts import PARTS
 
 
-def rules_for(kind: str, before: Side, after: Side) -> Sequence[Rule]:
-    """`before` and `after` are the GPU Operator's values, which say what a node's labels mean."""
-    return _node_rules(before, after) if kind == "NodePatch" else _RULES.get(kind, ())
-
-
 def _relabelled_node(edit: Edit) -> Scope:
     """The node, unless it has this label already."""
     settled = ("", NO_MIG) if edit.new in (None, NO_MIG) else (edit.new,)
     return Scope(edit.after.get("metadata.name"), edit.path[-1], unless=settled)
 
 
-def _node_rules(before: Side, after: Side) -> tuple[Rule, ...]:
+def rules_for(kind: str, before: Side, after: Side) -> Sequence[Rule]:
+    """`before` and `after` are the GPU Operator's values, which say what a node's labels mean."""
+    if kind != "NodePatch":
+        return _RULES.get(kind, ())
     return (
         Rule(
             "metadata.labels",

@@ -3,18 +3,16 @@
 import json
 import re
 import subprocess
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from gpu_platform.commands.impact.diff import parse_path
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import UNKNOWN
-from gpu_platform.core.leaves import SECRET, map_leaves
+from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.parsing import MAX_DEPTH, UnreadableError, decode, within_depth
 from gpu_platform.core.values import KeyPath
 
@@ -28,15 +26,20 @@ class _Printed(BaseModel, alias_generator=to_camel, frozen=True):
     """Pulumi prints more fields than we read."""
 
 
+def _with_placeholders(tree: Any) -> Any:
+    """With `--show-secrets`, a secret is a signed map that holds its text."""
+    if isinstance(tree, dict):
+        is_secret = tree.get(_SIGNATURE) == _SECRET_SIGNATURE
+        return SECRET if is_secret else {key: _with_placeholders(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [_with_placeholders(item) for item in tree]
+    return UNKNOWN if tree == _UNKNOWN_IN_PULUMI else tree
+
+
 class State(_Printed, frozen=True):
-    inputs: dict[str, Any] = Field(default_factory=dict)
+    inputs: Annotated[dict[str, Any] | None, BeforeValidator(_with_placeholders)] = None
     retain_on_delete: bool | None = None
     provider: str | None = None
-
-    @field_validator("inputs", mode="before")
-    @classmethod
-    def _with_placeholders(cls, inputs: Any) -> Any:
-        return map_leaves(_sealed(inputs or {}), lambda leaf: UNKNOWN if leaf == _UNKNOWN_IN_PULUMI else leaf)
 
 
 class PreviewStep(_Printed, frozen=True):
@@ -54,16 +57,20 @@ class PreviewStep(_Printed, frozen=True):
         return self.urn.split("::", 3)[2].split("$")
 
     @property
+    def kind(self) -> str:
+        return self.types[-1].rpartition(":")[2]
+
+    @property
     def name(self) -> str:
         return self.urn.split("::", 3)[3]
 
     @property
     def old(self) -> dict[str, Any]:
-        return self.old_state.inputs if self.old_state else {}
+        return (self.old_state and self.old_state.inputs) or {}
 
     @property
     def new(self) -> dict[str, Any]:
-        return self.new_state.inputs if self.new_state else {}
+        return (self.new_state and self.new_state.inputs) or {}
 
     @property
     def providers(self) -> set[str | None]:
@@ -75,7 +82,7 @@ class PreviewStep(_Printed, frozen=True):
     @property
     def reported(self) -> list[KeyPath]:
         """Where the provider says that the inputs differ."""
-        return [parse_path(path) for path in self.detailed_diff or self.diff_reasons or ()]
+        return [_parse_path(path) for path in self.detailed_diff or self.diff_reasons or ()]
 
 
 class _Diagnostic(_Printed, frozen=True):
@@ -106,15 +113,14 @@ class Preview:
 
 def parse(data: bytes, source: str) -> Preview:
     """`source` names where the data came from, for messages."""
-    text = decode(data)
+    text, fix = decode(data), "Make one with `pulumi preview --json`."
     try:
         document = _Document.model_validate(within_depth([_find_document(text)])[0])
     except (UnreadableError, RecursionError):
-        cause = f"nests deeper than the limit of {MAX_DEPTH} levels"
-        raise CannotRunError(f"{source} {cause}. Make one with `pulumi preview --json`.") from None
+        raise CannotRunError(f"{source} nests deeper than the limit of {MAX_DEPTH} levels. {fix}") from None
     except ValidationError:
         cause = "is not a whole Pulumi preview" if text.strip() else "is empty"
-        raise CannotRunError(f"{source} {cause}. Make one with `pulumi preview --json`.") from None
+        raise CannotRunError(f"{source} {cause}. {fix}") from None
     errors = [_plain(entry.message) for entry in document.diagnostics or () if entry.severity == "error"]
     steps = tuple(document.steps or ())
     listed = {step.op for step in steps}
@@ -152,7 +158,7 @@ def _find_document(text: str) -> Any:
             if start[1]:  # Looking further could take something inside a preview that was cut short for a whole one.
                 return None
             continue
-        if found.keys() & {"steps", "changeSummary"} or found.keys() >= {"diagnostics"}:
+        if found.keys() & {"steps", "changeSummary", "diagnostics"}:
             return found
     return None
 
@@ -161,9 +167,11 @@ def _plain(message: str) -> str:
     return _ESCAPES.sub("", message).strip().removeprefix("error: ")
 
 
-def _sealed(tree: Any) -> Any:
-    """With `--show-secrets`, a secret is a signed map that holds its text."""
-    if isinstance(tree, Mapping):
-        is_secret = tree.get(_SIGNATURE) == _SECRET_SIGNATURE
-        return SECRET if is_secret else {key: _sealed(value) for key, value in tree.items()}
-    return [_sealed(item) for item in tree] if isinstance(tree, list) else tree
+def _parse_path(text: str) -> KeyPath:
+    """The keys in a path of Pulumi's, up to the first list index."""
+    keys = []
+    for quoted, index, plain in re.findall(r'\["((?:[^"\\]|\\.)*)"\]|\[(\d+)\]|([^.\[]+)', text):
+        if index:
+            break
+        keys.append(plain or re.sub(r"\\(.)", r"\1", quoted))
+    return tuple(keys)

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
-from gpu_platform.commands.impact.diff import edits
 from gpu_platform.commands.impact.preview import PreviewStep
-from gpu_platform.commands.impact.verdicts import Change, assess_values, judge
+from gpu_platform.commands.impact.verdicts import Change, assess_values, edits, judge
 from gpu_platform.core.impact import UNKNOWN, Edit, Rule, Side
 from gpu_platform.core.leaves import SECRET, printable
 from gpu_platform.plan.parts import CHARTS, chart_named
@@ -20,26 +19,23 @@ _REFERENCE = re.compile(r"(?P<name>.*?)(?:[-:](?P<version>v?\d+\.\d+[^@]*?))?(?:
 _NOT_OPTIONS = ("values", "version", "resourceNames", "manifest", "__defaults")
 
 
-class _Reference(NamedTuple):
-    name: str
-    version: str | None
-
-
-def _named(reference: Any) -> _Reference:
+def _parts(reference: Any) -> dict[str, Any]:
     """From a name, `repo/name`, a URL, an OCI reference, or the path of an archive or a folder."""
     last = re.split(r"[/\\]", str(reference or "").partition("?")[0].rstrip("/\\"))[-1]
-    parts = _REFERENCE.fullmatch(last)
-    return _Reference(chart_named(parts["name"]).name, parts["version"]) if parts else _Reference(last, None)
+    return match.groupdict() if (match := _REFERENCE.fullmatch(last)) else {}
+
+
+def _name(reference: Any) -> str:
+    return chart_named(_parts(reference)["name"]).name
 
 
 def _swaps(edit: Edit) -> bool:
-    names = {_named(edit.old).name, _named(edit.new).name}
-    return len(names & CHARTS.keys()) == 2
+    return len({_name(edit.old), _name(edit.new)} & CHARTS.keys()) == 2
 
 
 _OPTIONS = (
     Rule("chart", "destroys", "Another chart takes this one's place, and Helm deletes what it installed.", _swaps),
-    Rule("chart", "unknown", "This may be another chart.", lambda edit: _named(edit.old).name != _named(edit.new).name),
+    Rule("chart", "unknown", "This may be another chart.", lambda edit: _name(edit.old) != _name(edit.new)),
     Rule("chart", "unknown", "The chart's digest changes, so its content may.", lambda edit: "@" in str(edit.new)),
     Rule("chart repositoryOpts verify keyring devel", "harmless", "Only where or how Helm gets the chart changes."),
     Rule("description", "harmless", "Only the release's description changes."),
@@ -55,14 +51,14 @@ _OPTIONS = (
 
 def _version(inputs: Mapping[str, Any]) -> str | None:
     """For a local chart the provider ignores `version`, so the one in the file's name counts first."""
-    return _named(inputs.get("chart")).version or str(inputs.get("version") or "") or None
+    return _parts(inputs.get("chart"))["version"] or str(inputs.get("version") or "") or None
 
 
 def chart_of(step: PreviewStep) -> str | None:
     """The name of a release's chart, if it is one of those that we install."""
     if step.types[-1] != RELEASE:
         return None
-    names = [_named(inputs.get("chart")).name for inputs in (step.old, step.new)]
+    names = [_name(inputs.get("chart")) for inputs in (step.old, step.new)]
     names += [_BY_COMPONENT.get(parent, "") for parent in step.types[-2:-1]]
     return next((name for name in names if name in CHARTS), None)
 
@@ -92,6 +88,6 @@ def upgrade(step: PreviewStep) -> Iterator[Change]:
     before, after = (Side({k: v for k, v in side.items() if v and k not in _NOT_OPTIONS}) for side in (old, new))
     is_new_version = any(change.path == "version" for change in changes)
     for edit in edits(before, after, step.reported):
-        change = judge(_OPTIONS, edit, step.name)
+        change = judge(_OPTIONS, edit)
         if not (edit.path == ("chart",) and is_new_version and change.verdict == "harmless"):
             yield change

@@ -34,9 +34,9 @@ class Report:
 
     @classmethod
     def of(cls, preview: Preview, work: GpuWork | None = None) -> "Report":
-        assessment = assess(preview)
-        changes = sorted(assessment.changes, key=lambda change: -severity(change.verdict))
-        return cls(preview.stack, changes, not preview.errors, assessment.left_out, work)
+        changes, left_out = assess(preview)
+        changes.sort(key=lambda change: -severity(change.verdict))
+        return cls(preview.stack, changes, not preview.errors, left_out, work)
 
     @property
     def verdict(self) -> Verdict:
@@ -48,8 +48,7 @@ class Report:
 
     def reach(self, *changes: Change) -> tuple[list[str], list[GpuPod]]:
         """The nodes and pods of some changes, or else of all. Both are empty if no cluster was read."""
-        nodes = self.work.nodes(changes or self.changes) if self.work else []
-        return nodes, self.work.pods(nodes) if self.work else []
+        return self.work.reach(changes or self.changes) if self.work else ([], [])
 
     @property
     def summary(self) -> str:
@@ -65,7 +64,7 @@ class Report:
         if not rolling or not rolling[0].rollout:
             return []
         nodes, pods = self.reach(*rolling)
-        return [*pacing.describe(rolling[0].rollout, len(nodes) or None, pods)]
+        return [*pacing.describe(rolling[0].rollout, len(nodes), pods)]
 
     @property
     def notes(self) -> list[str]:
@@ -79,11 +78,7 @@ class Report:
         return notes
 
     def as_json(self) -> dict[str, Any]:
-        changes = [
-            {key: getattr(change, key) for key in ("resource", "path", "verdict", "reason", "old", "new", "urn")}
-            | self._reach_as_json(change)
-            for change in self.changes
-        ]
+        changes = [{**change.as_json(), "urn": change.urn, **self._reach_as_json(change)} for change in self.changes]
         whole = {"stack": self.stack, "complete": self.is_complete, "pacing": self.pacing, "notes": self.notes}
         return {"verdict": self.verdict, "changes": changes, **self._reach_as_json(), **whole}
 
@@ -91,13 +86,13 @@ class Report:
         """Null, unlike an empty list, says that nobody looked."""
         nodes, pods = self.reach(*changes)
         listed = [
-            {"namespace": p.namespace, "name": p.name, "node": p.node, "requests": p.requests, "claims": p.claims}
-            for p in pods
+            {key: getattr(pod, key) for key in ("namespace", "name", "node", "requests", "claims")} for pod in pods
         ]
         return {"nodes": nodes if self.knows("Node") else None, "pods": listed if self.knows("Pod") else None}
 
     def knows(self, kind: str) -> bool:
-        return self.work is not None and self.work.knows(kind)
+        """Pods are found through their nodes."""
+        return self.work is not None and self.work.snapshot.knows("Node") and self.work.snapshot.knows(kind)
 
 
 def contrast(change: Change) -> tuple[str, str]:

@@ -1,13 +1,17 @@
-"""Judging edits by a table of rules, in which the first that fits gives the verdict."""
+"""Finding the edits between two trees of inputs, and judging each by the first rule of a table that fits."""
 
-from collections.abc import Collection, Sequence
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from gpu_platform.commands.impact.diff import edits, format_path, shown
-from gpu_platform.core.impact import UNKNOWN, VERSION, Edit, Rollout, Rule, Scope, Verdict, severity
-from gpu_platform.core.leaves import printable
-from gpu_platform.core.values import KeyPath
+from gpu_platform.cluster.redact import redact
+from gpu_platform.core.impact import PLACEHOLDERS, UNKNOWN, VERSION, Edit, Rollout, Rule, Scope, Side, Verdict, severity
+from gpu_platform.core.leaves import SECRET, leaves_of, printable
+from gpu_platform.core.secrets import mark_credentials
+from gpu_platform.core.values import ABSENT, KeyPath, dig, nest
 from gpu_platform.plan.parts import chart_named
 
 _IDLE = Rule("", "harmless", "This is the value that was already in force.")
@@ -19,17 +23,20 @@ _OPAQUE = Rule("", "unknown", "The preview does not show what changes under this
 class Change:
     """One difference. `old` and `new` are safe to print, and None where there is no value."""
 
-    resource: str
-    path: str
-    """An input of the resource, such as `values.driver.version`; empty for the resource as a whole."""
     verdict: Verdict
     reason: str
+    resource: str = ""
+    path: str = ""
+    """An input of the resource, such as `values.driver.version`; empty for the resource as a whole."""
     old: Any = None
     new: Any = None
     scope: Scope | None = None
     """The nodes whose GPU work it stops."""
     rollout: Rollout | None = None
     urn: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("resource", "path", "verdict", "reason", "old", "new")}
 
 
 def assess_values(
@@ -50,10 +57,10 @@ def assess_values(
     is_new_chart = (old_version or "").lstrip("v") != (new_version or "").lstrip("v") or new_version == UNKNOWN
     found = [Edit(VERSION, before, after)] if is_new_chart else []
     found += edits(before, after, reported)
-    return [judge(chart.impact, edit, chart_name, under=("values",)) for edit in found]
+    return [judge(chart.impact, edit, under=("values",)) for edit in found]
 
 
-def judge(rules: Sequence[Rule], edit: Edit, resource: str, under: KeyPath = ()) -> Change:
+def judge(rules: Sequence[Rule], edit: Edit, under: KeyPath = ()) -> Change:
     """The change that an edit makes. `under` is where its tree lies in the resource's inputs."""
     rule = _rule_for(rules, edit)
     reason = rule.reason if isinstance(rule.reason, str) else rule.reason(edit)
@@ -64,7 +71,7 @@ def judge(rules: Sequence[Rule], edit: Edit, resource: str, under: KeyPath = ())
         path, old, new = ("version",), edit.before.version, edit.after.version
     scope = rule.scope(edit) if callable(rule.scope) else rule.scope
     rollout = rule.rollout(edit) if rule.rollout else None
-    return Change(resource, format_path(path), rule.verdict, reason, shown(path, old), shown(path, new), scope, rollout)
+    return Change(rule.verdict, reason, "", _format_path(path), shown(path, old), shown(path, new), scope, rollout)
 
 
 def _rule_for(rules: Sequence[Rule], edit: Edit) -> Rule:
@@ -75,3 +82,29 @@ def _rule_for(rules: Sequence[Rule], edit: Edit) -> Rule:
     is_whole = edit.is_hidden or isinstance(edit.old, dict) or isinstance(edit.new, dict) or edit.new is None
     graver = (rule for rule in rules if severity(rule.verdict) > severity("restarts") and rule.lies_under(edit.path))
     return _OPAQUE if is_whole and severity(found.verdict) <= severity("unknown") and any(graver) else found
+
+
+def edits(before: Side, after: Side, reported: Collection[KeyPath] = (), path: KeyPath = ()) -> Iterator[Edit]:
+    """Every secret reads the same, so one counts as changed only where the provider `reported` a difference."""
+    old, new = (dig(side.values, path, ABSENT) for side in (before, after))
+    maps = [side for side in (old, new) if side is not ABSENT]
+    if all(isinstance(side, Mapping) for side in maps):
+        for key in dict.fromkeys(chain(*maps)):
+            yield from edits(before, after, reported, (*path, key))
+        return
+    is_reported = any(path[: len(other)] == other[: len(path)] for other in reported)
+    may_differ = PLACEHOLDERS if is_reported else (UNKNOWN,)
+    if old != new or any(leaf in may_differ for leaf in leaves_of(new)):
+        yield Edit(path, before, after)
+
+
+def shown(path: KeyPath, value: Any) -> Any:
+    """The value at a path, without the credentials that nobody marked as secret."""
+    marked = printable(mark_credentials(nest(("inputs", *path), value)))
+    return dig(redact({"kind": "Inputs", "metadata": {}, **marked}), ("inputs", *path), SECRET)
+
+
+def _format_path(path: KeyPath) -> str:
+    """As Pulumi writes it: `values.podLabels["example.com/team"]`."""
+    parts = (f".{key}" if re.fullmatch(r"[\w-]+", str(key)) else f"[{json.dumps(key)}]" for key in path)
+    return "".join(parts).removeprefix(".")
