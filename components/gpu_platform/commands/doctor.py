@@ -8,13 +8,11 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
-from gpu_platform.commands.output import status_line
 from gpu_platform.core.findings import Finding, FindingsError
 from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.fleet import Fleet
-from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +25,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    plan, of_settings = _plan(options)
+    try:
+        plan, of_settings = settings.cluster_plan(options)
+    except FindingsError as invalid:  # They are reported, but do not keep the cluster from being examined.
+        plan, of_settings = None, invalid.findings
+    with output.status_line() as show:
+        if options.snapshot:
+            show(f"Reading {options.snapshot}")
+        seen = archive.load(options.snapshot) if options.snapshot else collect(common.client(options), progress=show)
 
     def judge(snapshot: Snapshot) -> tuple[list[Finding], str]:
         case = Case.of(Fleet(snapshot, plan))
@@ -35,24 +40,8 @@ def run(options: Namespace) -> int:
         broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
         return found, "" if options.json else table.render(case, broken)
 
-    found, stages = archive.examine(_snapshot(options), options.snapshot, judge)
+    found, stages = archive.examine(seen, options.snapshot, judge)
     if stages:
         print(output.inert(stages), end="\n\n")
     all_clear = "No fault found in what was checked." if found else "No fault found."
     return output.findings(found, as_json=options.json, all_clear=all_clear)
-
-
-def _plan(options: Namespace) -> tuple[Plan | None, tuple[Finding, ...]]:
-    """Invalid settings are reported, but do not keep the cluster from being examined."""
-    try:
-        return settings.cluster_plan(options)
-    except FindingsError as invalid:
-        return None, invalid.findings
-
-
-def _snapshot(options: Namespace) -> Snapshot:
-    with status_line() as show:
-        if options.snapshot:
-            show(f"Reading {options.snapshot}")
-            return archive.load(options.snapshot)
-        return collect(common.client(options), progress=show)

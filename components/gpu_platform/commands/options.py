@@ -1,7 +1,9 @@
 """Options that several commands take."""
 
 import json
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,15 +37,26 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def matching(pattern: str, what: str, convert: Callable[[str], object] = str) -> Callable[[str], object]:
+    """An argument's type."""
+
+    def parse(text: str) -> object:
+        if not re.fullmatch(pattern, text):
+            raise ArgumentTypeError(f"`{text}` is not {what}")
+        return convert(text)
+
+    return parse
+
+
 def client(options: Namespace) -> "Client":
     """For the cluster that the options name, or else the one that `pulumi up` would use with the stack."""
     from gpu_platform.cluster.client import Client  # Commands that work offline should not pay for it.
 
-    found = settings.cluster(options) if "config" in options and not options.kubeconfig else None
+    config, why_hidden = settings.provider(options) if "config" in options and not options.kubeconfig else ({}, "")
     given = {"kubeconfig": options.kubeconfig, "context": options.context, "cluster": None}
     for key in ("kubeconfig",) if options.context else given:
-        if found and (value := found.config.get(key)):
-            if isinstance(value, Secret):
-                raise CannotRunError(f"`kubernetes:{key}` is {found.why_hidden}. Give --kubeconfig FILE.")
+        if isinstance(value := config.get(key), Secret):
+            raise CannotRunError(f"`kubernetes:{key}` is {why_hidden}. Give --kubeconfig FILE.")
+        if value:
             given[key] = json.dumps(value) if isinstance(value, dict) else str(value)
     return Client.from_kubeconfig(**given)

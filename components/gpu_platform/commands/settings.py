@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Container, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpu_platform.commands import output
 from gpu_platform.core.findings import CannotRunError, Finding, warning
@@ -19,13 +19,6 @@ from gpu_platform.plan.settings import PlatformSettings
 from gpu_platform.plan.stack_file import PROJECT, StackFile
 
 NO_SETTINGS, LEFT_OUT = "stack-without-settings", "setting-not-known"
-
-
-class Cluster(NamedTuple):
-    """The provider's `kubeconfig`, `context` and `cluster`, and why one of them may be a Secret."""
-
-    config: Mapping[str, Any]
-    why_hidden: str
 
 
 def plan(options: Namespace, *, overlook: Container[str] = ()) -> Plan:
@@ -47,23 +40,23 @@ def cluster_plan(options: Namespace) -> tuple[Plan | None, tuple[Finding, ...]]:
         made = plan(options) if options.stack or options.config else None
         warnings = made.warnings if made else ()
         return (None if any(each.code == NO_SETTINGS for each in warnings) else made), warnings
-    provider = one_cluster(options).provider
-    plans = [plan_of(report) for report in components(options) if report.provider == provider]
+    first = one_cluster(options)
+    plans = [plan_of(report) for report in components(options) if report.provider == first.provider]
     plans.sort(key=lambda each: "operator" in each.releases)  # Its settings then win.
     warnings = tuple(dict.fromkeys(finding for each in plans for finding in each.warnings))
     return (_joined(plans) if "operator" in plans[-1].releases else None), warnings
 
 
-def cluster(options: Namespace) -> Cluster | None:
-    """The one that `pulumi up` would use, if the options name a stack."""
+def provider(options: Namespace) -> tuple[Mapping[str, Any], str]:
+    """The `kubeconfig`, `context` and `cluster` that `pulumi up` would use, and why one of them may be a Secret."""
     if from_program(options):
         report = one_cluster(options)
-        return Cluster(stack_file.unread_secrets(report.cluster), f"secret or not known for {report.title}")
+        return stack_file.unread_secrets(report.cluster), f"secret or not known for {report.title}"
     if not (options.stack or options.config):
-        return None
+        return {}, ""
     stack = _stack(options)
     config = {key: stack.config.get(f"kubernetes:{key}") for key in ("kubeconfig", "context", "cluster")}
-    return Cluster(config, f"encrypted in {stack.path}")
+    return config, f"encrypted in {stack.path}"
 
 
 def warn_of_gaps(findings: tuple[Finding, ...]) -> None:

@@ -2,14 +2,14 @@
 
 import signal
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
-from gpu_platform.commands.output import status_line
 from gpu_platform.gates.verify.run import PARALLEL, TIMEOUT, verify
 
 
@@ -19,12 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     which.add_argument("--all", action="store_true", help="test every GPU node, which is the default")
     parser.add_argument("-n", "--namespace", help="where the test pods run (default: the GPU Operator's namespace)")
     parser.add_argument("--image", help="a copy of the test image, or a build of it for other hardware")
-    parser.add_argument(
-        "--parallel", metavar="N", type=_positive, default=PARALLEL, help="nodes at a time (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--timeout", metavar="SECONDS", type=_positive, default=TIMEOUT, help="for each node (default: %(default)s)"
-    )
+    positive = partial(parser.add_argument, type=common.matching(r"0*[1-9]\d*", "a whole number above 0", int))
+    positive("--parallel", metavar="N", default=PARALLEL, help="nodes at a time (default: %(default)s)")
+    positive("--timeout", metavar="SECONDS", default=TIMEOUT, help="for each node (default: %(default)s)")
     common.add_settings(parser)
     common.add_cluster(parser)
     common.add_json(parser)
@@ -35,15 +32,9 @@ def run(options: Namespace) -> int:
     settings.warn_of_gaps(warnings)
     client = common.client(options)
     chosen = {key: getattr(options, key) for key in ("namespace", "image", "parallel", "timeout")}
-    with _stopping_once(), status_line() as show:
+    with _stopping_once(), output.status_line() as show:
         found = verify(client, plan, nodes=options.node, progress=show, **chosen)
     return output.findings(found, as_json=options.json, all_clear="No test failed.")
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"`{text}` is not a whole number above 0")
-    return int(text)
 
 
 @contextmanager

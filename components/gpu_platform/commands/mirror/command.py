@@ -1,10 +1,10 @@
 """`gpu-platform mirror`."""
 
-import re
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from functools import partial
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
@@ -13,14 +13,14 @@ from gpu_platform.commands.mirror.vendor import vendor
 from gpu_platform.core.findings import Finding, as_json
 from gpu_platform.plan.planner import unchecked_plan
 
+_SYSTEM = common.matching(r"[a-z][a-z-]*\d+(\.\d+)*", "an OS as driver tags write it, like ubuntu22.04 or rhel9")
+_KERNEL = common.matching(r"\d[\w.-]*", "a kernel release, like 6.8.0-60-generic")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--os", type=_system, help="a GPU node's OS, like ubuntu22.04; may be repeated", action="append"
-    )
-    parser.add_argument(
-        "--kernel", type=_kernel, help="its kernel, for a precompiled driver; may be repeated", action="append"
-    )
+    repeated = partial(parser.add_argument, action="append", default=[])
+    repeated("--os", type=_SYSTEM, help="a GPU node's OS, like ubuntu22.04; may be repeated")
+    repeated("--kernel", type=_KERNEL, help="its kernel, for a precompiled driver; may be repeated")
     parser.add_argument("--only", choices=("charts", "images"), help="list just these")
     parser.add_argument("--vendor", action="store_true", help="first download the charts into charts.directory")
     common.add_settings(parser)
@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
     if options.vendor:
         found += vendor(plan)
         plan = unchecked_plan(plan.settings, plan.only, plan.folder)  # Now with the charts at hand.
-    listed = inventory(plan, Nodes(options.os or (), options.kernel or ()))
+    listed = inventory(plan, Nodes(options.os, options.kernel))
     lists = {"charts": listed.charts, "images": listed.images}
     lists = {options.only: lists[options.only]} if options.only else lists
     found += listed.missing if "images" in lists else []
@@ -50,15 +50,3 @@ def run(options: Namespace) -> int:
         if "images" in lists and not plan.settings.images.registry:
             print("Images have no target, as `images.registry` is not set.")
         return output.findings(found, as_json=False) if found else 0
-
-
-def _system(text: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z-]*\d+(\.\d+)*", text):
-        raise ArgumentTypeError(f"`{text}` is not an OS as driver tags write it, like ubuntu22.04 or rhel9")
-    return text
-
-
-def _kernel(text: str) -> str:
-    if not re.fullmatch(r"\d[\w.-]*", text):
-        raise ArgumentTypeError(f"`{text}` is not a kernel release, like 6.8.0-60-generic")
-    return text

@@ -1,7 +1,9 @@
 """Every chart and image that a stack uses: where it is published, and where the stack looks for it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from gpu_platform.core.chart import Images
 from gpu_platform.core.findings import Finding, error
@@ -16,6 +18,8 @@ from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import GPU_RELEASES, chart_named
 from gpu_platform.plan.planner import Plan, unchecked_plan
 
+_missing = partial(error, "mirror-incomplete")
+
 
 @dataclass(frozen=True, order=True)
 class Copy:
@@ -24,19 +28,17 @@ class Copy:
     """None if the stack uses the source itself."""
 
 
-@dataclass(frozen=True)
-class Nodes:
+class Nodes(NamedTuple):
     """What the driver's tag depends on."""
 
     systems: Sequence[str] = ()
     kernels: Sequence[str] = ()
 
 
-@dataclass
-class Inventory:
-    charts: list[Copy] = field(default_factory=list)
-    images: list[Copy] = field(default_factory=list)
-    missing: list[Finding] = field(default_factory=list)
+class Inventory(NamedTuple):
+    charts: list[Copy]
+    images: list[Copy]
+    missing: list[Finding]
     """Why the list may be incomplete."""
 
 
@@ -49,26 +51,21 @@ def release_pairs(plan: Plan) -> list[tuple[Release, Release]]:
 def inventory(plan: Plan, nodes: Nodes) -> Inventory:
     settings, registry = plan.settings, plan.settings.images.registry
     found: list[Copy | Finding] = []
-    result = Inventory()
+    charts = []
     for published, actual in release_pairs(plan):
         source, target = _chart(published), _chart(actual)
-        result.charts.append(Copy(source, None if target == source else target))
+        charts.append(Copy(source, None if target == source else target))
         found += _images(published, actual, registry, nodes)
     test_image = DEVICE_LIST if settings.driver.mode == "mock" else VECTOR_ADD
     if plan.releases.keys() & GPU_RELEASES:
         found.append(Copy(test_image, registry and moved(test_image, registry)))
-    result.images = sorted({entry for entry in found if isinstance(entry, Copy)})
-    result.missing = list(dict.fromkeys(entry for entry in found if isinstance(entry, Finding)))
-    return result
+    images = sorted({entry for entry in found if isinstance(entry, Copy)})
+    return Inventory(charts, images, [entry for entry in dict.fromkeys(found) if isinstance(entry, Finding)])
 
 
 def _chart(release: Release) -> str:
     is_remote = "://" in release.source.reference
     return release.source.reference + (f":{release.version}" if is_remote and release.version else "")
-
-
-def _missing(key: str, cause: str, fix: str) -> Finding:
-    return error("mirror-incomplete", key, cause, fix)
 
 
 def _images(published: Release, actual: Release, registry: str | None, nodes: Nodes) -> Iterator[Copy | Finding]:
@@ -94,15 +91,14 @@ def _images(published: Release, actual: Release, registry: str | None, nodes: No
             yield _missing(key, cause, "Copy it yourself and point the value at the copy, or remove the value.")
         elif path in own.built_per_os and not image.digest:
             precompiled = path == "driver" and dig(actual.values, "driver.usePrecompiled") is True
-            yield from _per_os(image, path, registry, nodes, precompiled=precompiled)
+            yield from _per_os(image, path, registry, nodes, precompiled)
         else:
             yield _copy(image, registry)
 
 
 def _unplaced(release: Release, own: Images, registry: str | None) -> Iterator[Finding]:
     key, fix = f"{release.section}.values", "Copy it yourself, and point the value at the copy."
-    index = index_for(release)
-    for path, name in chart_images.stray_images(index, release.raw):
+    for path, name in chart_images.stray_images(index_for(release), release.raw):
         if not (registry and name.startswith(f"{registry}/")):
             yield _missing(f"{key}.{path}", "this image is not one of the chart's own, and is not listed.", fix)
     for path in own.untraceable:
@@ -111,9 +107,7 @@ def _unplaced(release: Release, own: Images, registry: str | None) -> Iterator[F
             yield _missing(f"{key}.{path}", cause, "Find the image with `helm template`, and copy it yourself.")
 
 
-def _per_os(
-    image: Image, path: str, registry: str | None, nodes: Nodes, *, precompiled: bool
-) -> Iterator[Copy | Finding]:
+def _per_os(image: Image, path: str, registry: str | None, nodes: Nodes, precompiled: bool) -> Iterator[Copy | Finding]:
     if not nodes.systems:
         cause = f"{image.name} has a tag for each OS, and the nodes' OS is not known offline."
         yield _missing(path, cause, "Name each with --os, like `--os ubuntu22.04`.")

@@ -18,9 +18,8 @@ _SECONDS = 300
 def vendor(plan: Plan) -> Iterator[Finding]:
     """Fetch each chart that is not there yet, with a finding for each that could not be."""
     if not plan.settings.charts.directory:
-        raise CannotRunError(
-            "--vendor needs a folder. Run `pulumi config set --path gpu-platform:charts.directory charts`."
-        )
+        fix = "Run `pulumi config set --path gpu-platform:charts.directory charts`."
+        raise CannotRunError(f"--vendor needs a folder. {fix}")
     for published, actual in release_pairs(plan):
         path = actual.source.path
         if path and not path.exists() and (reason := _pull(published, path.parent)):
