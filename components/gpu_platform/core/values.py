@@ -114,8 +114,11 @@ def hashed_name(prefix: str, content: Any) -> str:
     return f"{prefix}-{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}"
 
 
-def nest(path: KeyPath, value: Any) -> Any:
-    return {path[0]: nest(path[1:], value)} if path else value
+def nest(path: str | KeyPath, value: Any) -> Any:
+    """The tree in which `dig` finds the value at that path."""
+    for key in reversed(path.split(".") if isinstance(path, str) else path):
+        value = {key: value}
+    return value
 
 
 def flatten(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:

@@ -73,7 +73,7 @@ class Args(Model):
             if value is None:
                 continue
             if key in places:
-                data = merge(data, nest(tuple(places[key].split(".")), value))
+                data = merge(data, nest(places[key], value))
             elif kinds := cls.links().get(key):
                 fix = f"Give it a {' or a '.join(kind.__name__ for kind in kinds)}."
                 found.append(error("setting-invalid", key, f"this is a {type(value).__name__}.", fix))

@@ -12,8 +12,8 @@ from gpu_platform.core.secrets import is_credential
 from gpu_platform.deploy import resources, sdk
 from gpu_platform.deploy.gatekeeper import Gatekeeper
 from gpu_platform.deploy.importing import Importer
-from gpu_platform.deploy.providers import provider_in
-from gpu_platform.deploy.two_pass_plan import TwoPassPlan
+from gpu_platform.deploy.providers import Provider
+from gpu_platform.deploy.request import Request
 
 S = TypeVar("S", bound=steps.Step)
 Finished = asyncio.Future[list[pulumi.Resource]]
@@ -23,7 +23,7 @@ Finished = asyncio.Future[list[pulumi.Resource]]
 class Deployment:
     def __init__(
         self,
-        plans: TwoPassPlan,
+        request: Request,
         checked: pulumi.Output[None],
         root: pulumi.Resource,
         owners: Mapping[str, pulumi.Resource],
@@ -31,18 +31,17 @@ class Deployment:
         opts: pulumi.ResourceOptions,
     ) -> None:
         """`owners` holds each part's component, by the part's name, and `earlier` the linked components' resources."""
-        self._plans, self._plan, self._earlier = plans, plans.draft, earlier
+        self._plans, self._plan, self._earlier = request.plans, request.plans.draft, earlier
         self._owners = {step.id: (part, owners[part]) for part, own in self._plan.steps_by_part.items() for step in own}
         # Deletion order follows only direct links, so the caller's are repeated on every child.
         self._callers = pulumi.ResourceOptions(depends_on=opts.depends_on)
-        if plans.pending:
+        if self._plans.pending:
             sources = sdk.later(self._output_sources())
             self._callers = self._callers.merge(pulumi.ResourceOptions(depends_on=sources))
         self.resources: dict[str, pulumi.CustomResource] = {}
         self._finished: dict[str, Finished] = {}
-        self._keeper: Gatekeeper | None = None
-        self._importer = Importer({} if sdk.is_mocked() else self._plan.settings.adopt, provider_in(opts))
-        self._started = asyncio.ensure_future(self._start(checked, root, provider_in(opts)))
+        self._importer = Importer({} if sdk.is_mocked() else self._plan.settings.adopt, request.provider)
+        self._started = asyncio.ensure_future(self._start(checked, root, request.provider))
         for step in self._plan.steps.values():
             self._register(step)
 
@@ -107,14 +106,16 @@ class Deployment:
         return draft | {key: asyncio.ensure_future(final_input(key)) for key in draft.keys() - {"apiVersion", "kind"}}
 
     async def _start(
-        self, checked: pulumi.Output[None], root: pulumi.Resource, provider: pulumi.ProviderResource | None
-    ) -> None:
+        self, checked: pulumi.Output[None], root: pulumi.Resource, provider: Provider
+    ) -> Gatekeeper | None:
         """Gates and preflight do not run in preview, under mocks, or when `--target` leaves a setting unknown."""
         await sdk.settled(checked)
         final = await self._plans.final
-        if not (pulumi.runtime.is_dry_run() or sdk.is_mocked() or final.unknown):
-            self._keeper = Gatekeeper(final, root, provider)
-            await self._keeper.preflight()
+        if pulumi.runtime.is_dry_run() or sdk.is_mocked() or final.unknown:
+            return None
+        keeper = Gatekeeper(final)
+        await keeper.preflight(root, provider)
+        return keeper
 
     async def _needs(self, step: steps.Step) -> list[pulumi.Resource]:
         await self._started
@@ -130,16 +131,16 @@ class Deployment:
     async def _confirm(
         self, step: steps.Step, owner: pulumi.Resource, needs: Finished, resource: pulumi.CustomResource
     ) -> list[pulumi.Resource]:
-        await self._started
-        if self._keeper and isinstance(step, steps.Release):
+        keeper = await self._started
+        if keeper and isinstance(step, steps.Release):
             await needs
-            await self._keeper.confirm(await self._final(step), owner, resource)
+            await keeper.confirm(await self._final(step), owner, resource)
         return [resource]
 
     async def _pass(self, gate: steps.Gate, owner: pulumi.Resource, needs: Finished) -> list[pulumi.Resource]:
         before = await needs
-        if self._keeper:
-            await self._keeper.hold(await self._final(gate), owner, before)
+        if keeper := await self._started:
+            await keeper.hold(await self._final(gate), owner, before)
         return before
 
     async def _output_sources(self) -> list[pulumi.Resource]:

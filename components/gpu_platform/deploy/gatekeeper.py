@@ -2,55 +2,49 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import pulumi
 
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.deploy import sdk
-from gpu_platform.deploy.providers import known_cluster_config
+from gpu_platform.deploy.providers import Provider, known_cluster_config
 from gpu_platform.deploy.two_pass_plan import FinalPlan
 
-if TYPE_CHECKING:
-    from gpu_platform.cluster.client import Client
+T = TypeVar("T")
 
 
-@dataclass
-class _Changed:
+class _Changed(dict[str, set[str]]):
     """The step ids of the releases that this run has changed, by API server.
 
     Components share it, as a DraDriver that is used alone must also wait for the rollout of the GpuOperator before it.
     """
 
-    by_server: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-
 
 class Gatekeeper:
     """Imports what reads a cluster only as it runs, so that a preview never loads it."""
 
-    def __init__(self, final: FinalPlan, root: pulumi.Resource, provider: pulumi.ProviderResource | None) -> None:
-        self._plan, self._hide, self._root, self._provider = final.plan, final.text_without_secrets, root, provider
-        self._changed = sdk.for_this_run(_Changed).by_server
-        self._client: Client
-        self._revisions: dict[str, int]
+    def __init__(self, final: FinalPlan) -> None:
+        self._plan, self._hide = final.plan, final.text_without_secrets
         self._failure: pulumi.RunError | None = None
         self._reported: set[str] = set()
 
-    async def preflight(self) -> None:
+    async def preflight(self, root: pulumi.Resource, provider: Provider) -> None:
         """Refuse, before anything changes, what cannot work on this cluster."""
         from gpu_platform.cluster.client import Client
         from gpu_platform.gates import entry
 
-        await sdk.settled(self._root.urn)  # Known once all that the caller depends on exists, the cluster included.
-        config = await known_cluster_config(self._provider)
+        await sdk.settled(root.urn)  # Known once all that the caller depends on exists, the cluster included.
+        config = await known_cluster_config(provider)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
+        self._changed = sdk.for_this_run(_Changed).setdefault(self._client.server, set())
         found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan))
-        self._report("These settings cannot work on this cluster. Nothing was changed.", found, self._root)
+        self._warn([finding for finding in found if finding.severity == "warning"], root)
+        if refused := [finding for finding in errors(found) if finding.code not in self._plan.settings.waive]:
+            self._fail("These settings cannot work on this cluster. Nothing was changed.", refused)
 
     async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
         """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
@@ -63,14 +57,13 @@ class Gatekeeper:
                 late = time.monotonic() > nearly_over
                 poll = await asyncio.to_thread(helm_wait.poll, self._client, step, nearly_over=late)
                 pulumi.log.info(self._hide(poll.status), owner, ephemeral=True)
-                for finding in poll.findings:
-                    self._warn(finding, owner)
+                self._warn(poll.findings, owner)
         if not (status := installed.result().value):
             return  # `--target` left it out.
         if unfinished := releases.unfinished(step, status["status"]):
             self._fail(f"Release {step.name} is not installed.", [unfinished])
         if status["revision"] > self._revisions.get(step.id, 0):
-            self._changed[self._client.server].add(step.id)
+            self._changed.add(step.id)
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
@@ -78,7 +71,7 @@ class Gatekeeper:
 
         if not all([(await sdk.settled(resource.id)).is_known for resource in before]):
             return  # `--target` left out what this gate waits for.
-        wait = waiting.begin(gate, self._client, self._plan, self._changed[self._client.server])
+        wait = waiting.begin(gate, self._client, self._plan, self._changed)
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:
@@ -89,29 +82,21 @@ class Gatekeeper:
             await asyncio.sleep(wait.pause)
         if not outcome.passed:
             self._fail(outcome.headline, outcome.findings)
-        for finding in outcome.findings:
-            self._warn(finding, owner)
+        self._warn(outcome.findings, owner)
         pulumi.log.info(self._hide(outcome.headline), owner, ephemeral=True)
 
-    async def _in_thread(self, work: Callable[[], Any]) -> Any:
+    async def _in_thread(self, work: Callable[[], T]) -> T:
         try:
             return await asyncio.to_thread(work)
         except CannotRunError as problem:
             self._fail(str(problem), [])
 
-    def _report(self, headline: str, found: Iterable[Finding], owner: pulumi.Resource) -> None:
-        found = [finding for finding in found if finding.code not in self._plan.settings.waive]
+    def _warn(self, found: Iterable[Finding], owner: pulumi.Resource) -> None:
         for finding in found:
-            if finding.severity == "warning":
-                self._warn(finding, owner)
-        if refused := errors(found):
-            self._fail(headline, refused)
-
-    def _warn(self, finding: Finding, owner: pulumi.Resource) -> None:
-        is_new = finding.summary not in self._reported
-        if is_new and finding.severity != "info" and finding.code not in self._plan.settings.waive:
-            self._reported.add(finding.summary)
-            pulumi.log.warn(self._hide(str(finding)), owner)
+            is_new = finding.summary not in self._reported
+            if is_new and finding.severity != "info" and finding.code not in self._plan.settings.waive:
+                self._reported.add(finding.summary)
+                pulumi.log.warn(self._hide(str(finding)), owner)
 
     def _fail(self, headline: str, found: Iterable[Finding]) -> NoReturn:
         """Fail the run. The other gates see this and stop, or Pulumi would sit out their timeouts."""

@@ -8,13 +8,13 @@ import pulumi
 
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.deploy.providers import known_cluster_config
+from gpu_platform.deploy.providers import Provider, known_cluster_config
 
 
 class Importer:
     """Whether to import is only known once the cluster has answered, so a transform sets it as Pulumi registers."""
 
-    def __init__(self, adopted: Mapping[str, str], provider: pulumi.ProviderResource | None) -> None:
+    def __init__(self, adopted: Mapping[str, str], provider: Provider) -> None:
         self._adopted, self._provider = adopted, provider
         self._ids: dict[str, str | None] = {}
 

@@ -7,12 +7,14 @@ import pulumi
 
 from gpu_platform.deploy import sdk
 
+Provider = pulumi.ProviderResource | None
+"""None is the default one."""
 CLUSTER_KEYS = ("kubeconfig", "context", "cluster")
 """The arguments of `Client.from_kubeconfig`."""
 
 
-def provider_in(opts: pulumi.ResourceOptions) -> pulumi.ProviderResource | None:
-    """The Kubernetes provider that a component's options give its children. None is the default one."""
+def provider_in(opts: pulumi.ResourceOptions) -> Provider:
+    """The Kubernetes provider that a component's options give its children."""
     listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
     for provider in [*listed, opts.provider]:
         if provider and provider.package == "kubernetes":
@@ -20,7 +22,7 @@ def provider_in(opts: pulumi.ResourceOptions) -> pulumi.ProviderResource | None:
     return opts.parent.get_provider("kubernetes:helm.sh/v3:Release") if opts.parent else None
 
 
-def cluster_config(provider: pulumi.ProviderResource | None) -> dict[str, Any]:
+def cluster_config(provider: Provider) -> dict[str, Any]:
     """What names the provider's cluster. Values may be Outputs."""
     if provider:
         return {key: sdk.output_of(provider, key) for key in CLUSTER_KEYS}
@@ -29,5 +31,5 @@ def cluster_config(provider: pulumi.ProviderResource | None) -> dict[str, Any]:
     return {key: config.get_secret(key) if is_secret(config.full_key(key)) else config.get(key) for key in CLUSTER_KEYS}
 
 
-async def known_cluster_config(provider: pulumi.ProviderResource | None) -> list[Any]:
+async def known_cluster_config(provider: Provider) -> list[Any]:
     return [(await sdk.settled(value)).value for value in cluster_config(provider).values()]

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from pydantic import BaseModel
 
@@ -33,6 +32,3 @@ class ComponentReport(BaseModel, defer_build=True):
     @property
     def title(self) -> str:
         return f"{self.kind} `{self.name}`"
-
-    def write(self, folder: Path) -> None:
-        (folder / f"{uuid4()}.json").write_text(self.model_dump_json(), encoding="utf-8")

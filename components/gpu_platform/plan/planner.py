@@ -52,6 +52,10 @@ class Plan:
         found = [[need] if isinstance(need, Release) else self.releases_before(need) for need in self.needs(step)]
         return list({release.id: release for releases in found for release in releases}.values())
 
+    def unwaived(self, found: Iterable[Finding]) -> list[Finding]:
+        """Each once. Only what merely warns can be waived here: settings that cannot work stay errors."""
+        return [f for f in dict.fromkeys(found) if f.severity == "error" or f.code not in self.settings.waive]
+
     def outputs(self, parts: Sequence[Part[Any]] | None = None) -> dict[str, Any]:
         """What others need to know. `namespaces` and `versions` are keyed by step id."""
         parts = self.parts if parts is None else parts
@@ -110,11 +114,10 @@ def review(
 
 
 def accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
-    """Only what merely warns can be waived here: settings that cannot work stay errors."""
-    kept = tuple(f for f in dict.fromkeys(found) if f.severity == "error" or f.code not in plan.settings.waive)
+    kept = plan.unwaived(found)
     if errors(kept):
         raise FindingsError([*errors(kept), *(finding for finding in kept if finding.severity != "error")])
-    return replace(plan, warnings=kept)
+    return replace(plan, warnings=tuple(kept))
 
 
 def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:

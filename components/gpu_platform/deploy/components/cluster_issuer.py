@@ -1,8 +1,8 @@
 """The ClusterIssuer component."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import pulumi
 
@@ -14,7 +14,7 @@ from gpu_platform.core.leaves import Generated, leaves_of
 from gpu_platform.core.registry import secret_step
 from gpu_platform.core.values import dig
 from gpu_platform.deploy.args import Args, At
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import Component
 from gpu_platform.deploy.components.cert_manager import ROLE_KEY, CertManager
 from gpu_platform.deploy.components.ingress_controller import IngressController
 from gpu_platform.deploy.resources import inputs
@@ -38,20 +38,12 @@ class ClusterIssuerArgs(Args, IssuerSettings):
     """With no `ingress`, the class for HTTP-01."""
 
 
-class ClusterIssuer(Component):
+class ClusterIssuer(Component["ClusterIssuerArgs | ClusterIssuerArgsDict"]):
     """A ClusterIssuer that is Ready, and the certificates asked of it."""
 
     _part = PART
     _args_type = ClusterIssuerArgs
     _facts = ("certificates",)
-
-    def __init__(
-        self,
-        name: str,
-        args: "ClusterIssuerArgs | ClusterIssuerArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
 
     @cached_property
     def issuer(self) -> pulumi.CustomResource:
@@ -65,18 +57,18 @@ class ClusterIssuer(Component):
 
     def _implicit_links(self, opts: pulumi.ResourceOptions) -> list[CertManager]:
         """Only a login needs one: the solver's pull Secret is that of cert-manager's release."""
-        earlier = [other for other in self._comes_after(opts) if isinstance(other, CertManager)]
-        return earlier[:1] if dig(self._request.data, "images.password") is not None else []
+        has_login = dig(self._request.data, "images.password") is not None
+        return self._first_before(opts, CertManager) if has_login else []
 
-    def _check(self) -> Iterator[Finding]:
-        if not self._plans.draft.parts:
+    def _check(self, links: Sequence[Component[Any]]) -> Iterator[Finding]:
+        request, managers = self._request, [link for link in links if isinstance(link, CertManager)]
+        if not request.plans.draft.parts:
             return
-        request, managers = self._request, [link for link in self._sources if isinstance(link, CertManager)]
         has_role = any(dig(manager._request.data, ROLE_KEY) is not None for manager in managers)
         if dig(request.data, ROLE_KEY) is not None and not has_role and (managers or not request.whole_platform_keys):
             cause = "this goes on cert-manager's service account, which the issuer does not own."
             yield warning("setting-unused", ROLE_KEY, cause, "Give it to CertManager, as `serviceAccountRole`.")
         needed = Generated(secret_step("cert-manager"))
-        if not managers and needed in leaves_of(inputs(self._plans.draft.steps["issuer"])):
+        if not managers and needed in leaves_of(inputs(request.plans.draft.steps["issuer"])):
             cause = "the HTTP-01 solver pulls its image with the Secret that CertManager makes from this login."
             yield error("setting-conflict", "images.password", cause, "Give that component as `certManager`.")

@@ -1,10 +1,8 @@
 """The DraDriver component."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 import pulumi
-from pulumi_kubernetes.helm.v3 import Release
 from pydantic import Field
 
 from gpu_platform.charts.dra.part import PART
@@ -13,7 +11,7 @@ from gpu_platform.charts.gpu_operator.settings import DriverSettings, Readiness
 from gpu_platform.core.fields import Name
 from gpu_platform.core.settings import ChartVersion
 from gpu_platform.deploy.args import At, GpuNodeArgs, WithDistribution
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import ChartComponent
 from gpu_platform.deploy.components.gpu_operator import GpuOperator
 
 if TYPE_CHECKING:
@@ -36,25 +34,12 @@ class DraDriverArgs(GpuNodeArgs, WithDistribution, DraSettings):
     readiness: Readiness = Field(default_factory=Readiness)
 
 
-class DraDriver(Component):
+class DraDriver(ChartComponent["DraDriverArgs | DraDriverArgsDict"]):
     """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`."""
 
     _part = PART
     _args_type = DraDriverArgs
     _facts = ("allocation",)
-
-    def __init__(
-        self,
-        name: str,
-        args: "DraDriverArgs | DraDriverArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
-
-    @cached_property
-    def release(self) -> Release:
-        """The Helm release."""
-        return self.releases["dra"]
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:
@@ -67,4 +52,4 @@ class DraDriver(Component):
         return str(self.outputs["deviceClass"])
 
     def _implicit_links(self, opts: pulumi.ResourceOptions) -> list[GpuOperator]:
-        return [other for other in self._comes_after(opts) if isinstance(other, GpuOperator)][:1]
+        return self._first_before(opts, GpuOperator)

@@ -1,10 +1,8 @@
 """The GpuOperator component."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import pulumi
-from pulumi_kubernetes.helm.v3 import Release
 from pydantic import Field
 
 from gpu_platform.charts.gpu_operator.part import PART
@@ -13,7 +11,7 @@ from gpu_platform.charts.gpu_operator.settings import Allocation, DriverSettings
 from gpu_platform.core.fields import Plain
 from gpu_platform.core.settings import ReleaseSettings
 from gpu_platform.deploy.args import At, GpuNodeArgs, WithDistribution
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import ChartComponent
 from gpu_platform.deploy.components.mokka import Mokka
 from gpu_platform.deploy.components.monitoring import Monitoring
 
@@ -39,25 +37,12 @@ class GpuOperatorArgs(GpuNodeArgs, WithDistribution, ReleaseSettings):
     """Its metrics are scraped by this."""
 
 
-class GpuOperator(Component):
+class GpuOperator(ChartComponent["GpuOperatorArgs | GpuOperatorArgsDict"]):
     """NVIDIA's GPU Operator, set up for the `distribution`, `driver` and `allocation`."""
 
     _part = PART
     _args_type = GpuOperatorArgs
     _facts = ("distribution", "driver", "allocation", "operator", "tolerations", "pools", "dra.nodeLabel")
-
-    def __init__(
-        self,
-        name: str,
-        args: "GpuOperatorArgs | GpuOperatorArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
-
-    @cached_property
-    def release(self) -> Release:
-        """The Helm release."""
-        return self.releases["operator"]
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:

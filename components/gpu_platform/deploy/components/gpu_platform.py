@@ -1,25 +1,25 @@
 """The GpuPlatform component."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
-from gpu_platform.deploy.component import Component, Member, WholePlatform
+from gpu_platform.deploy.component import Component
 from gpu_platform.deploy.components import all_components
 from gpu_platform.plan.settings import PlatformSettings
 
 if TYPE_CHECKING:
     from gpu_platform import GpuPlatformArgsDict
 
-C = TypeVar("C", bound=Component)
+C = TypeVar("C", bound=Component[Any])
 
 
 class GpuPlatformArgs(PlatformSettings):
     """The arguments of GpuPlatform, which are a stack file's keys."""
 
 
-class GpuPlatform(Component):
+class GpuPlatform(Component["GpuPlatformArgs | GpuPlatformArgsDict"]):
     """A whole GPU platform: each component that the settings turn on, wired together and installed side by side.
 
     ```python
@@ -29,14 +29,6 @@ class GpuPlatform(Component):
     """
 
     _facts = ("allocation",)
-
-    def __init__(
-        self,
-        name: str,
-        args: "GpuPlatformArgs | GpuPlatformArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:
@@ -61,9 +53,9 @@ class GpuPlatform(Component):
     def _ready_for_links(self) -> pulumi.Output[pulumi.Resource]:
         return self.gpus_ready
 
-    def _make_members(self, name: str) -> dict[str, Component]:
+    def _make_members(self, name: str) -> dict[str, Component[Any]]:
         classes = {cls._part.name: cls for cls in all_components() if cls._part}
         inside = pulumi.ResourceOptions(parent=self)
-        parts = self._plans.draft.steps_by_part
-        self._members = {part: classes[part](f"{name}-{part}", Member(self), inside) for part in parts}
+        parts = self._request.plans.draft.steps_by_part
+        self._members = {part: classes[part](f"{name}-{part}", self._request, inside) for part in parts}
         return self._members

@@ -1,15 +1,11 @@
 """The GreenThread component."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING
-
-import pulumi
-from pulumi_kubernetes.helm.v3 import Release
 
 from gpu_platform.charts.greenthread.part import PART
 from gpu_platform.charts.greenthread.settings import GreenThreadSettings
 from gpu_platform.deploy.args import ChartArgs
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import ChartComponent
 from gpu_platform.deploy.components.cluster_issuer import ClusterIssuer
 from gpu_platform.deploy.components.dra_driver import DraDriver
 from gpu_platform.deploy.components.gpu_platform import GpuPlatform
@@ -35,21 +31,8 @@ class GreenThreadArgs(ChartArgs, GreenThreadSettings):
     """Its metrics are scraped by this."""
 
 
-class GreenThread(Component):
+class GreenThread(ChartComponent["GreenThreadArgs | GreenThreadArgsDict"]):
     """GreenThread's engine, Models and upper layers."""
 
     _part = PART
     _args_type = GreenThreadArgs
-
-    def __init__(
-        self,
-        name: str,
-        args: "GreenThreadArgs | GreenThreadArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
-
-    @cached_property
-    def release(self) -> Release:
-        """The engine's Helm release."""
-        return self.releases["greenthread"]

@@ -3,13 +3,12 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
-import pulumi
 from pulumi_kubernetes.helm.v3 import Release
 
 from gpu_platform.charts.ingress.part import PART
 from gpu_platform.charts.ingress.settings import IngressSettings
 from gpu_platform.deploy.args import ChartArgs, WithDistribution
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import Component
 from gpu_platform.deploy.components.monitoring import Monitoring
 
 if TYPE_CHECKING:
@@ -25,20 +24,12 @@ class IngressControllerArgs(ChartArgs, WithDistribution, IngressSettings):
     """Its metrics are scraped by this."""
 
 
-class IngressController(Component):
+class IngressController(Component["IngressControllerArgs | IngressControllerArgsDict"]):
     """Traefik, ingress-nginx, or just the name of an existing class."""
 
     _part = PART
     _args_type = IngressControllerArgs
     _facts = ("ingress",)
-
-    def __init__(
-        self,
-        name: str,
-        args: "IngressControllerArgs | IngressControllerArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
 
     @cached_property
     def release(self) -> Release | None:

@@ -13,7 +13,7 @@ from gpu_platform.charts.monitoring.settings import MonitoringSettings
 from gpu_platform.core.fields import DottedName, Toleration
 from gpu_platform.core.settings import ReleaseSettings
 from gpu_platform.deploy.args import At, ChartArgs
-from gpu_platform.deploy.component import Component, WholePlatform
+from gpu_platform.deploy.component import Component
 
 if TYPE_CHECKING:
     from gpu_platform import MonitoringArgsDict
@@ -35,20 +35,12 @@ class MonitoringArgs(ChartArgs, MonitoringSettings):
     tolerations: tuple[Toleration, ...] = ()
 
 
-class Monitoring(Component):
+class Monitoring(Component["MonitoringArgs | MonitoringArgsDict"]):
     """Prometheus and Grafana, or rules and a dashboard for existing ones. Give it to the others as `monitoring`."""
 
     _part = PART
     _args_type = MonitoringArgs
     _facts = ("monitoring",)
-
-    def __init__(
-        self,
-        name: str,
-        args: "MonitoringArgs | MonitoringArgsDict | WholePlatform" = None,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(name, args, opts)
 
     @cached_property
     def release(self) -> Release | None:
