@@ -8,7 +8,7 @@ import pytest
 from gpu_platform import DraDriver, GpuOperator, GpuPlatform, ImageSettings, IngressController, PlatformSettings
 from gpu_platform.core.fields import PLAIN
 from gpu_platform.core.shapes import alternatives, marks, model_of, type_at
-from gpu_platform.deploy.two_pass_plan import may_be_output
+from gpu_platform.deploy.two_pass_plan import passes_through, stand_ins_for
 from gpu_platform.testing import UNKNOWN, Secret, record
 from support.full_stacks import FULL_STACKS, IMAGES
 from support.programs import inputs_of, output_of_a_resource
@@ -36,6 +36,10 @@ def as_outputs(value, annotation=PlatformSettings):
     if isinstance(value, list):
         return [as_outputs(item, type_at(annotation, 0)) for item in value]
     return pulumi.Output.from_input(value)
+
+
+def may_be_output(annotation):
+    return passes_through(annotation) or len(stand_ins_for(annotation)) > 1
 
 
 def test_every_setting_is_plain_or_may_be_an_output():

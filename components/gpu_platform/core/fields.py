@@ -131,7 +131,7 @@ def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _whole(value: Any) -> Any:
+def whole(value: Any) -> Any:
     """Pulumi hands on 25.0 as 25."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -145,7 +145,7 @@ def _not_a_bool(value: Any) -> Any:
 def _version_text(value: Any) -> Any:
     if isinstance(value, float):
         raise InvalidError(
-            f"YAML read this version as the number {_whole(value)}, which loses how it was written.",
+            f"YAML read this version as the number {whole(value)}, which loses how it was written.",
             'Write the whole version in quotes, like "580.105.08".',
         )
     return value.strip() if isinstance(value, str) else _whole_number_as_text(value)
@@ -229,7 +229,7 @@ GoDuration = Annotated[str, AS_TEXT, matching(r"0|(\d+(\.\d+)?(h|ms|m|s))+", "a 
 Timeout = Annotated[Duration, AfterValidator(_usable_timeout)]
 Quantity = Annotated[
     str,
-    BeforeValidator(lambda value: str(_whole(value)) if type(value) in (int, float) else value, str | float),
+    BeforeValidator(lambda value: str(whole(value)) if type(value) in (int, float) else value, str | float),
     matching(r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE]\d+)?", "a Kubernetes quantity", "`500m`, `64Mi` or `2Ti`"),
 ]
 DiskSize = Annotated[Quantity, matching(r".*[MGTPE]i?|\d{7,}", "a disk's size", "`100Gi`, with its unit")]
@@ -241,7 +241,7 @@ LabelValue = Annotated[
     matching(f"({_LABEL_VALUE})?", "a label value", "`NVIDIA-B200`: letters, digits, -, _ and dots, 63 at most"),
 ]
 Labels = dict[LabelKey, LabelValue]
-RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(map_leaves(tree, _whole)))]
+RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(map_leaves(tree, whole)))]
 """Free-form data. Leaves may be Outputs, and those that look like credentials become secret."""
 
 if TYPE_CHECKING:

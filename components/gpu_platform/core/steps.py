@@ -1,13 +1,13 @@
 """Steps: plain data that says what to create or wait for, and after what."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpu_platform.core.hold_back import split
-from gpu_platform.core.values import Values, merge
+from gpu_platform.core.validation import key_path, within
+from gpu_platform.core.values import KeyPath, Values, merge
 
 
 @dataclass(frozen=True)
@@ -88,16 +88,21 @@ class Release(Step):
 
     @cached_property
     def ours(self) -> Values:
-        return split(self.wanted, self.hold_back)[0]
+        return self.wanted.where(lambda path: not is_held_back(path, self.hold_back)) if self.hold_back else self.wanted
 
     @cached_property
     def held_back(self) -> Values:
-        return split(self.wanted, self.hold_back)[1]
+        return self.wanted.where(lambda path: is_held_back(path, self.hold_back))
 
     @cached_property
     def values(self) -> dict[str, Any]:
         merged: dict[str, Any] = merge(self.ours.tree, self.raw)
         return merged
+
+
+def is_held_back(path: KeyPath, entries: Sequence[str]) -> bool:
+    """`holdBack` lists values of ours that a release does without, so that an adopted install stays as it was."""
+    return any(within(key_path(path), entry) for entry in entries)
 
 
 @dataclass(frozen=True)

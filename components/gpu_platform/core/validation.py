@@ -25,6 +25,8 @@ _EXPECTED = {
     "bool": "true or false",
 }
 _RAW_KEYS = {"values": "The chart's own keys", "spec": "The object's other fields"}
+_FIRST_ENTRY: dict[Any, str] = {tuple: "[0]", dict: '["KEY"]'}
+"""Pulumi sets a list or a map an entry at a time."""
 _SWITCH = "An optional section is on when it is there, even as `{}`, and off when it is absent or null."
 
 
@@ -117,18 +119,11 @@ def _finding(model: type[Model], problem: ErrorDetails) -> Finding:
     location, kind = _location(problem), problem["type"]
     key = key_path(location)
     if kind == "extra_forbidden":
-        return _unknown_key(model, location)
+        return error("setting-unknown", key, "unknown key.", *_fix_for_unknown(model, location))
     if kind == "missing":
-        return _missing_key(model, location)
+        annotation = _keys(_model_at(model, location[:-1])).get(str(location[-1]))
+        return required(key, "It has no default.", entry=_FIRST_ENTRY.get(get_origin(annotation), ""))
     return error("setting-invalid", key, *_cause_and_fix(model, problem))
-
-
-def _missing_key(root: type[Model], location: Location) -> Finding:
-    *section, word = location
-    # Pulumi sets a list or a map an entry at a time.
-    entries: dict[Any, str] = {tuple: "[0]", dict: '["KEY"]'}
-    entry = entries.get(get_origin(_keys(_model_at(root, section)).get(str(word))), "")
-    return required(key_path(location), "It has no default.", entry=entry)
 
 
 def _is_optional_section(root: type[Model], location: Location) -> bool:
@@ -162,27 +157,25 @@ def _describe(value: object) -> str:
     return "empty" if value is None else names.get(type(value), "a map")
 
 
-def _unknown_key(root: type[Model], location: Location) -> Finding:
+def _fix_for_unknown(root: type[Model], location: Location) -> list[str]:
+    """The fix, and then the key that was meant, if that is clear."""
     *section, word = location
-    model, key = _model_at(root, section), key_path(location)
-    keys = _keys(model)
+    model = _model_at(root, section)
     if redirect := model.redirects.get(str(word)):
-        return error("setting-unknown", key, "unknown key.", redirect)
-    paths = list(_all_paths(root))
+        return [redirect]
+    keys, paths = _keys(model), list(_all_paths(root))
+    if (dotted := ".".join(map(str, location))) in paths:
+        command = set_command(dotted, secret=False)
+        return [f"Nest it: a dot does not make a section. `{command}` does it for you.", dotted]
+    if guess := closest(str(word), keys):
+        return [f"Did you mean `{guess}`?", key_path([*section, guess])]
+    if word == "enabled" and _is_optional_section(root, section):
+        return [f"Remove it. {_SWITCH}"]
     # A key that exists elsewhere was probably written at the wrong depth.
     elsewhere = [path for path in paths if fold(path.rpartition(".")[2]) == fold(str(word))]
-    dotted = [path for path in paths if path == ".".join(map(str, location))]
-    if dotted:
-        fix = f"Nest it: a dot does not make a section. `{set_command(dotted[0], secret=False)}` does it for you."
-        return error("setting-unknown", key, "unknown key.", fix, dotted[0])
-    if guess := closest(str(word), keys):
-        meant = key_path([*section, guess])
-        return error("setting-unknown", key, "unknown key.", f"Did you mean `{guess}`?", meant)
-    if word == "enabled" and _is_optional_section(root, section):
-        return error("setting-unknown", key, "unknown key.", f"Remove it. {_SWITCH}")
     hint = f"Did you mean `{elsewhere[0]}`? " if len(elsewhere) == 1 else ""
     raw = "".join(f" {whose} go under `{name}`." for name, whose in _RAW_KEYS.items() if name in keys)
-    return error("setting-unknown", key, "unknown key.", f"{hint}The keys here are: {', '.join(keys)}.{raw}")
+    return [f"{hint}The keys here are: {', '.join(keys)}.{raw}"]
 
 
 def _keys(model: type[Model]) -> dict[str, Any]:

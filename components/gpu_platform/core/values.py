@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpu_platform.core.leaves import copy_tree, is_opaque
@@ -35,13 +35,13 @@ class Link:
         return self.read(value) if self.read and value is not None else value
 
 
+@dataclass(eq=False)
 class Values:
     """The values we give a chart. Paths are dotted; None leaves a value to the chart."""
 
-    def __init__(self) -> None:
-        self.tree: dict[str, Any] = {}
-        self.pins: list[Pin] = []
-        self.links: list[Link] = []
+    tree: dict[str, Any] = field(default_factory=dict)
+    pins: list[Pin] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
 
     def set(self, path: str, value: Any, *, by: str | None = None) -> None:
         """Set a value. `by` names the setting that decides it; without one, raw values may change it."""
@@ -65,9 +65,12 @@ class Values:
         self.links.append(Link(to, f"{path}.env", lambda entries: _by_name(entries).get(name)))
 
     def copy(self) -> "Values":
-        other = Values()
-        other.tree, other.pins, other.links = copy_tree(self.tree), [*self.pins], [*self.links]
-        return other
+        return Values(copy_tree(self.tree), [*self.pins], [*self.links])
+
+    def where(self, keeps: Callable[[KeyPath], bool]) -> "Values":
+        """Only the values and pins at some paths."""
+        tree = unflatten((path, leaf) for path, leaf in flatten(self.tree) if keeps(path))
+        return Values(tree, [pin for pin in self.pins if keeps(pin.path)], self.links)
 
     def env(self, path: str, *, by: str | None = None, **variables: Any) -> None:
         """Add variables to the `env` list under `path`."""

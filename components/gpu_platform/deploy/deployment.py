@@ -144,4 +144,4 @@ class Deployment:
         return before
 
     async def _output_sources(self) -> list[pulumi.Resource]:
-        return (await self._plans.final).dependencies
+        return [source for its in (await self._plans.final).settled.values() for source in its.resources]

@@ -1,8 +1,6 @@
 """One Pulumi resource for each step."""
 
 import re
-from collections.abc import Mapping
-from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -11,32 +9,12 @@ from pulumi_kubernetes.helm import v3 as helm
 
 from gpu_platform.core import steps
 from gpu_platform.core.leaves import without_unset
+from gpu_platform.core.values import walk
 from gpu_platform.deploy import sdk
 
 _FORCE = {"pulumi.com/patchForce": "true"}
 """Take over a label that someone once set by hand, rather than fail on the conflict."""
-
-
-class KubernetesObject(pulumi.CustomResource):
-    """Any object, under the provider's own type token. Importing the SDK's typed classes would cost half a second."""
-
-    def __init__(
-        self, name: str, body: Mapping[str, Any], opts: pulumi.ResourceOptions, *, patch: bool = False
-    ) -> None:
-        group, _, version = body["apiVersion"].rpartition("/")
-        token = f"kubernetes:{group or 'core'}/{version}:{body['kind']}{'Patch' if patch else ''}"
-        own = pulumi.ResourceOptions(
-            version=_provider_version(),
-            # Deleting a patch whose object is gone would create the object.
-            retain_on_delete=patch or None,
-            additional_secret_outputs=["data", "stringData"] if body["kind"] == "Secret" else None,
-        )
-        super().__init__(token, name, dict(body), opts.merge(own))
-
-
-@cache
-def _provider_version() -> str:
-    return metadata.version("pulumi_kubernetes")
+_PROVIDER_VERSION = metadata.version("pulumi_kubernetes")
 
 
 def inputs(step: steps.Step) -> dict[str, Any]:
@@ -67,12 +45,26 @@ def create(step: steps.Step, name: str, given: dict[str, Any], opts: pulumi.Reso
     if isinstance(step, steps.Manifest) and "name" not in step.body["metadata"]:
         # Pulumi makes an unnamed object's name from the resource's, which must then suit Kubernetes.
         name = re.sub(r"[^a-z0-9.-]", "-", name.lower()).strip("-")
-    return KubernetesObject(name, given, opts, patch=not isinstance(step, steps.Manifest))
+    return _kubernetes_object(name, given, opts, patch=not isinstance(step, steps.Manifest))
+
+
+def _kubernetes_object(
+    name: str, body: dict[str, Any], opts: pulumi.ResourceOptions, *, patch: bool
+) -> pulumi.CustomResource:
+    """Any object, under the provider's own type token. Importing the SDK's typed classes would cost half a second."""
+    group, _, version = body["apiVersion"].rpartition("/")
+    token = f"kubernetes:{group or 'core'}/{version}:{body['kind']}{'Patch' if patch else ''}"
+    own = pulumi.ResourceOptions(
+        version=_PROVIDER_VERSION,
+        retain_on_delete=patch or None,  # Deleting a patch whose object is gone would create the object.
+        additional_secret_outputs=["data", "stringData"] if body["kind"] == "Secret" else None,
+    )
+    return pulumi.CustomResource(token, name, dict(body), opts.merge(own))
 
 
 def generated_by(resource: Any) -> Any:
     """What `Generated` stands for: an object's name, or a password."""
-    if not isinstance(resource, KubernetesObject):
+    if hasattr(resource, "result"):
         return resource.result
     # Mocks that only return their inputs generate no name.
     name = sdk.output_of(resource, "metadata").apply(
@@ -80,12 +72,6 @@ def generated_by(resource: Any) -> Any:
     )
     # Pulumi marks all outputs of a Secret as secret, and a name that is secret would hide the diffs of others.
     return pulumi.Output.unsecret(name)
-
-
-def _has_empty_list(tree: Any) -> bool:
-    if isinstance(tree, list):
-        return not tree or any(map(_has_empty_list, tree))
-    return isinstance(tree, Mapping) and any(map(_has_empty_list, tree.values()))
 
 
 def _release_inputs(step: steps.Release) -> dict[str, Any]:
@@ -101,7 +87,7 @@ def _release_inputs(step: steps.Release) -> dict[str, Any]:
         "repository_opts": repository or None,
         "values": step.values,
         # Providers before 4.30 otherwise drop an empty list like a null, and the chart's default comes back.
-        "allow_null_values": _has_empty_list(step.values) or None,
+        "allow_null_values": any(value == [] for _, value in walk(step.values)) or None,
         "description": step.description,
         "timeout": step.timeout,
         "disable_openapi_validation": step.upgrades_own_crds or None,

@@ -13,6 +13,7 @@ from pulumi.runtime import mocks, rpc, settings
 from pulumi.runtime.config import CONFIG, get_config_env
 from pulumi.runtime.stack import run_pulumi_func
 
+from gpu_platform.core.fields import whole
 from gpu_platform.core.leaves import Secret
 
 T = TypeVar("T")
@@ -40,13 +41,7 @@ def later(value: Awaitable[T]) -> pulumi.Output[T]:
 
 
 def unknown() -> pulumi.Output[Any]:
-    return pulumi.Output(set(), _done(None), _done(False))
-
-
-def _done(value: T) -> asyncio.Future[T]:
-    future: asyncio.Future[T] = asyncio.Future()
-    future.set_result(value)
-    return future
+    return pulumi.Output.from_input(pulumi.UNKNOWN)
 
 
 def output_of(resource: pulumi.Resource, name: str) -> pulumi.Output[Any]:
@@ -109,20 +104,19 @@ class _Monitor(mocks.MockMonitor):
 
     def RegisterResource(self, request: Any) -> Any:
         response = super().RegisterResource(request)  # type: ignore[no-untyped-call]
+        asked = {
+            "urn": response.urn,
+            "type": request.type,
+            "name": request.name,
+            "inputs": _decoded(MessageToDict(request.object)),
+            "parent": request.parent,
+            "dependencies": frozenset(request.dependencies),
+            "provider": request.provider.rpartition("::")[0],
+            "protect": request.protect,
+            "retain_on_delete": request.retainOnDelete,
+        }
         if request.type != "pulumi:pulumi:Stack":
-            self.asked.append(
-                {
-                    "urn": response.urn,
-                    "type": request.type,
-                    "name": request.name,
-                    "inputs": _decoded(MessageToDict(request.object)),
-                    "parent": request.parent,
-                    "dependencies": frozenset(request.dependencies),
-                    "provider": request.provider.rpartition("::")[0],
-                    "protect": request.protect,
-                    "retain_on_delete": request.retainOnDelete,
-                }
-            )
+            self.asked.append(asked)
         return response
 
 
@@ -133,4 +127,4 @@ def _decoded(value: Any) -> Any:
         return {key: _decoded(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_decoded(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return whole(value)

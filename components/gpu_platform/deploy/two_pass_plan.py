@@ -16,17 +16,17 @@ import pulumi
 from pydantic import TypeAdapter, ValidationError
 
 from gpu_platform.core.fields import MAY_BE_OUTPUT, PLAIN
-from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.findings import Finding, error, errors
 from gpu_platform.core.leaves import SECRET, Derived, Secret, copy_tree, is_output, map_leaves
 from gpu_platform.core.parts import Part
 from gpu_platform.core.shapes import alternatives, as_data, marks, type_at
 from gpu_platform.core.validation import independent_of, key_path
+from gpu_platform.core.values import ABSENT
 from gpu_platform.deploy import sdk
 from gpu_platform.plan.planner import Plan, review
 from gpu_platform.plan.settings import PlatformSettings
 
 Location = tuple[str | int, ...]
-_ABSENT = object()
 _STAND_INS = [
     *("stand-in-a", "stand-in-b"),
     *("999.0.1", "999.0.2"),
@@ -69,10 +69,10 @@ class TwoPassPlan:
     def __init__(self, data: Mapping[str, Any], only: Part[Any] | None) -> None:
         self._data, self._only = data, only
         self.pending = list(_output_settings(data, PlatformSettings, ()))
-        first = {leaf: leaf.stand_ins[0] for leaf in self.pending}
+        first = self._first = {leaf: leaf.stand_ins[0] for leaf in self.pending}
         self.draft, found = self._review(first)
         variants = self._variants(first, self.pending)
-        refused = [leaf.refusal() for leaf, plan in variants if plan.steps.keys() != self.draft.steps.keys()]
+        refused = [leaf.refusal() for leaf, plan in variants if self._has_other_steps(plan)]
         self.findings = [*refused, *_apart_from(self.pending, found)]
         """What can be told before the Outputs resolve."""
         defaults = [(leaf, self._review(first | {leaf: None})[0]) for leaf in self.pending]
@@ -102,15 +102,16 @@ class TwoPassPlan:
         values = {leaf: leaf.stand_ins[0] if leaf in unknown else its.value for leaf, its in settled.items()}
         plan, found = self._review(values)
         found = _apart_from(unknown, found)
-        if plan.steps.keys() != self.draft.steps.keys() and not any(f.severity == "error" for f in found):
-            found += [leaf.refusal() for leaf in self.pending if self._changes_steps(leaf, values[leaf])]
-            found = found if any(f.severity == "error" for f in found) else [leaf.refusal() for leaf in self.pending]
+        if self._has_other_steps(plan) and not errors(found):
+            alone = {leaf: self._review(self._first | {leaf: value})[0] for leaf, value in values.items()}
+            blamed = [leaf for leaf in self.pending if self._has_other_steps(alone[leaf])]
+            found += [leaf.refusal() for leaf in blamed]
+            found = found if blamed else [leaf.refusal() for leaf in self.pending]
         hidden = [leaf for leaf, its in settled.items() if leaf in unknown or its.is_secret]
         return FinalPlan(plan, found, settled, unknown, hidden, self._variants(values, hidden))
 
-    def _changes_steps(self, leaf: OutputSetting, value: Any) -> bool:
-        values = {each: each.stand_ins[0] for each in self.pending} | {leaf: value}
-        return self._review(values)[0].steps.keys() != self.draft.steps.keys()
+    def _has_other_steps(self, plan: Plan) -> bool:
+        return plan.steps.keys() != self.draft.steps.keys()
 
     def _variants(self, values: dict[OutputSetting, Any], leaves: Iterable[OutputSetting]) -> Variants:
         others = [(leaf, value) for leaf in leaves for value in leaf.stand_ins if value != values[leaf]]
@@ -134,10 +135,6 @@ class FinalPlan:
     def open_settings(self) -> Any:
         """The settings as data, with None for each hidden one."""
         return _with_values(as_data(self.plan.settings, PlatformSettings), dict.fromkeys(self.hidden))
-
-    @property
-    def dependencies(self) -> list[pulumi.Resource]:
-        return [resource for its in self.settled.values() for resource in its.resources]
 
     def marked(self, of: Callable[[Plan], Any], resolve: Callable[[Any], Any]) -> Any:
         """A tree from the plan, in which what depends on an unknown or secret leaf is so too."""
@@ -184,20 +181,16 @@ def _output_settings(value: Any, annotation: Any, location: Location) -> Iterato
     if isinstance(value, Mapping | list):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _output_settings(item, type_at(annotation, key), (*location, key))
-    elif is_output(value) and not _passes_through(annotation) and may_be_output(annotation):
-        yield OutputSetting(location, value, _stand_ins(annotation))
+    elif is_output(value) and not passes_through(annotation) and len(choices := stand_ins_for(annotation)) > 1:
+        yield OutputSetting(location, value, choices)
 
 
-def may_be_output(annotation: Any) -> bool:
-    return _passes_through(annotation) or len(_stand_ins(annotation)) > 1
-
-
-def _passes_through(annotation: Any) -> bool:
+def passes_through(annotation: Any) -> bool:
     """Planning never looks at such a setting, so its Output needs no stand-in."""
     return MAY_BE_OUTPUT in marks(annotation) or Any in alternatives(annotation)
 
 
-def _stand_ins(annotation: Any) -> list[Any]:
+def stand_ins_for(annotation: Any) -> list[Any]:
     """Every choice, or two values of the type. A map or a list has none."""
     options = alternatives(annotation)
     if all(get_origin(option) is Literal for option in options):
@@ -224,7 +217,7 @@ def _marked(
         return tree
     if isinstance(tree, dict) and all(isinstance(other, dict) for _, other in others):
         return {
-            key: _marked(item, [(leaf, other.get(key, _ABSENT)) for leaf, other in others], mark, (*location, key))
+            key: _marked(item, [(leaf, other.get(key, ABSENT)) for leaf, other in others], mark, (*location, key))
             for key, item in tree.items()
         }
     return mark(location, tree, [leaf for leaf, _ in others])

@@ -53,8 +53,8 @@ def images_in_use(own: Images, index: Index, values: Fields) -> dict[str, Image]
             continue
         given = dig(values, path)
         defaults = _defaults(own, path, slot)
-        scalars = {key: value for key, value in given.items() if _is_scalar(value)} if isinstance(given, dict) else {}
-        fields = defaults | scalars
+        entries = given.items() if isinstance(given, dict) else ()
+        fields = defaults | {key: value for key, value in entries if not isinstance(value, dict | list)}
         tag = str(fields.get("tag") or fields.get("version") or defaults.get("tag") or slot.app_version)
         digest = tag if tag.startswith("sha256:") else fields.get("digest") or fields.get("sha")
         images[path] = Image(
@@ -91,7 +91,3 @@ def _defaults(own: Images, path: str, slot: ImageSlot) -> dict[str, Any]:
     facts = {"app": slot.app_version, "name": slot.defaults.get("name")}
     fields = {key: text.format_map(facts) for key, text in implied.items()}
     return fields | {key: value for key, value in slot.defaults.items() if value != ""}
-
-
-def _is_scalar(value: Any) -> bool:
-    return not isinstance(value, dict | list)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpu_platform.core.findings import Finding, FindingsError, closest, error, errors, limited, warning
+from gpu_platform.core.findings import Finding, FindingsError, did_you_mean, error, errors, limited, warning
 from gpu_platform.core.parts import Part
 from gpu_platform.core.secrets import for_stack
 from gpu_platform.core.shapes import as_data
@@ -92,16 +92,11 @@ def unchecked_plan(settings: PlatformSettings, only: Part[Any] | None = None, fo
     parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
     steps = {part.name: tuple(with_own_sources(part.steps(settings), settings, folder)) for part in parts}
     plan = Plan(settings, parts, steps, folder, only=only)
-    _refuse_unknown_steps(plan)
-    return plan
-
-
-def _refuse_unknown_steps(plan: Plan) -> None:
-    """A typo in an `after` is our bug, and would silently drop the wait."""
     for step in plan.steps.values():
-        for id in step.after:
+        for id in step.after:  # A typo here is our bug, and would silently drop the wait.
             if id not in plan.steps and not any(part.may_yield(id) for part in PARTS):
                 raise ValueError(f"The step `{step.id}` comes after `{id}`, which is in no part's `step_ids`.")
+    return plan
 
 
 def review(
@@ -110,7 +105,7 @@ def review(
     """The plan of whatever is valid, and all that is wrong."""
     settings, invalid = validate(PlatformSettings, data, by_name=by_name)
     plan = unchecked_plan(settings, only, folder)
-    return plan, [*invalid, *independent_of(invalid, _check(plan, only))]
+    return plan, [*invalid, *independent_of(invalid, _check(plan))]
 
 
 def accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
@@ -120,8 +115,8 @@ def accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
     return replace(plan, warnings=tuple(kept))
 
 
-def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
-    if only and not plan.parts:
+def _check(plan: Plan) -> Iterator[Finding]:
+    if (only := plan.only) and not plan.parts:
         key = next(iter(only.implies))
         yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
     yield from limited(_unknown_codes(plan.settings.waive), "waive")
@@ -139,6 +134,5 @@ def _check(plan: Plan, only: Part[Any] | None) -> Iterator[Finding]:
 def _unknown_codes(waive: Sequence[str]) -> Iterator[Finding]:
     for place, code in enumerate(waive):
         if code not in CODES:
-            guess = closest(code, CODES)
-            fix = f"Did you mean `{guess}`?" if guess else "Copy the code from the brackets after the finding."
+            fix = did_you_mean(code, CODES, "Copy the code from the brackets after the finding.")
             yield warning("setting-unused", f"waive[{place}]", f"no finding has the code `{code}`.", fix)

@@ -105,9 +105,8 @@ def _wrong_type(shape: Shape, value: Any, location: Location) -> Problem | None:
         fix = f"Write {wanted[0]}, without quotes."
     elif not value and STRICT in shape.marks:
         fix = "This chart's schema refuses that way of clearing a value. Write null."
-    return Problem(
-        location, "values-type", "error", f"the chart needs {' or '.join(wanted)}, not {_WORDS[given]}.", fix
-    )
+    cause = f"the chart needs {' or '.join(wanted)}, not {_WORDS[given]}."
+    return Problem(location, "values-type", "error", cause, fix)
 
 
 def _clears(shape: Shape, value: Any) -> bool:

@@ -7,9 +7,8 @@ import yaml
 
 from gpu_platform.core.fields import Model
 from gpu_platform.core.findings import Finding, error, errors, warning
-from gpu_platform.core.hold_back import is_held_back
 from gpu_platform.core.leaves import is_opaque, printable
-from gpu_platform.core.steps import Release
+from gpu_platform.core.steps import Release, is_held_back
 from gpu_platform.core.validation import independent_of, key_path
 from gpu_platform.core.values import dig, flatten
 from gpu_platform.plan.raw_values import check_values
@@ -19,13 +18,9 @@ from gpu_platform.plan.source_checks import check_images
 
 def check_release(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
     if release.source.path and not release.source.path.exists():
-        yield error(
-            "chart-missing",
-            "charts.directory",
-            f"{release.source.chart} does not exist.",
-            f"Run `gpu-platform mirror --vendor` to download it, or change `{release.section}.version`.",
-            f"{release.section}.version",
-        )
+        version = f"{release.section}.version"
+        fix = f"Run `gpu-platform mirror --vendor` to download it, or change `{version}`."
+        yield error("chart-missing", "charts.directory", f"{release.source.chart} does not exist.", fix, version)
     yield from _held_back(release, settings)
     raw = [*check_values(release)]
     yield from raw
@@ -46,13 +41,10 @@ def _contradictions(release: Release) -> Iterator[Finding]:
     for pin in release.ours.contradicted_by(release.raw):
         ours = dig(release.ours.tree, pin.path)
         wanted = yaml.safe_dump(printable(ours), default_flow_style=True, width=999).splitlines()[0]
-        yield error(
-            "values-clash",
-            key_path([*release.section.split("."), "values", *pin.path]),
-            f"this contradicts `{pin.setting}`, which {'sets it' if is_opaque(ours) else f'needs {wanted} here'}.",
-            f"Remove it from `{release.section}.values`, and say what you want with `{pin.setting}`.",
-            pin.setting,
-        )
+        key = key_path([*release.section.split("."), "values", *pin.path])
+        cause = f"this contradicts `{pin.setting}`, which {'sets it' if is_opaque(ours) else f'needs {wanted} here'}."
+        fix = f"Remove it from `{release.section}.values`, and say what you want with `{pin.setting}`."
+        yield error("values-clash", key, cause, fix, pin.setting)
 
 
 def _held_back(release: Release, settings: PlatformSettings) -> Iterator[Finding]:

@@ -128,9 +128,8 @@ def read(path: Path, *, may_be_missing: bool = False) -> StackFile:
     document = {} if may_be_missing and not path.exists() else _document(path)
     project = _document(beside) if beside.exists() else {}
     if stray := [key for key in document if key.startswith(f"{PROJECT}:")]:
-        raise _unreadable(
-            path, f"`{stray[0]}` is outside `config:`, so Pulumi ignores it.", "Indent it under `config:`."
-        )
+        cause = f"`{stray[0]}` is outside `config:`, so Pulumi ignores it."
+        raise _unreadable(path, cause, "Indent it under `config:`.")
     if "config" not in document and document.keys() - ENCRYPTION_KEYS - {"environment"}:
         fix = "Put settings under `config:`. Helm values go in a section's `values`, such as `operator.values`."
         raise _unreadable(path, "this is not a stack file, as it has no `config:`.", fix)

@@ -11,13 +11,12 @@ from gpu_platform.core import scraping
 from gpu_platform.core.chart import Chart, Fields
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, error, warning
-from gpu_platform.core.hold_back import is_held_back
 from gpu_platform.core.leaves import Generated, Secret, without_unset
 from gpu_platform.core.parts import Live, Objects, Part, Reading, Releases
 from gpu_platform.core.registry import pull_secret
 from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
-from gpu_platform.core.steps import Licensed, Manifest, Namespace, Step, manifest
+from gpu_platform.core.steps import Licensed, Manifest, Namespace, Step, is_held_back, manifest
 from gpu_platform.core.validation import key_path, required
 from gpu_platform.core.values import Values, dig, merge
 

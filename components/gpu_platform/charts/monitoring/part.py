@@ -9,13 +9,12 @@ from gpu_platform.charts.monitoring.chart import PROMETHEUS_CRDS, PROMETHEUS_STA
 from gpu_platform.charts.monitoring.settings import MonitoringSettings, WithMonitoring
 from gpu_platform.charts.monitoring.values import destinations, grafana_url, stack_values
 from gpu_platform.core.findings import Finding, error, warning
-from gpu_platform.core.hold_back import is_held_back
 from gpu_platform.core.impact import Rule
 from gpu_platform.core.leaves import Generated, Secret
 from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release, unused_when_existing
 from gpu_platform.core.settings import present
-from gpu_platform.core.steps import Manifest, Namespace, Password, Step, secret
+from gpu_platform.core.steps import Manifest, Namespace, Password, Step, is_held_back, secret
 from gpu_platform.core.validation import required
 from gpu_platform.core.values import Values, dig
 

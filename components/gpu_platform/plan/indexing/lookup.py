@@ -52,6 +52,5 @@ def shipped_file(chart: str, version: str | None) -> Path:
 def sibling(chart: str, version: str | None) -> Index | None:
     """The index of another patch of the same release, whose images have the same names."""
     line = version_numbers(version or "")[:2]
-    return next(
-        (shipped(chart, known) for known in shipped_versions(chart) if version_numbers(known)[:2] == line), None
-    )
+    patches = [known for known in shipped_versions(chart) if version_numbers(known)[:2] == line]
+    return shipped(chart, patches[0]) if patches else None

@@ -174,14 +174,9 @@ def _images(family: list[_Member], defaults: dict[str, Any]) -> Iterator[tuple[s
         owner = next(member for member in family if path[: len(member.prefix)] == member.prefix)
         flags = [".".join([*path[:depth], "enabled"]) for depth in range(1, len(path) + 1)]
         switches = {flag: dig(defaults, flag) for flag in (*owner.conditions, *flags)}
-        yield (
-            ".".join(path),
-            ImageSlot(
-                {name: fields[name] for name in _IMAGE_FIELDS if isinstance(fields.get(name), str | int | float)},
-                str(owner.chart.metadata.get("appVersion", "")),
-                {flag: default for flag, default in switches.items() if isinstance(default, bool)},
-            ),
-        )
+        own = {name: fields[name] for name in _IMAGE_FIELDS if isinstance(fields.get(name), str | int | float)}
+        switches = {flag: default for flag, default in switches.items() if isinstance(default, bool)}
+        yield ".".join(path), ImageSlot(own, str(owner.chart.metadata.get("appVersion", "")), switches)
 
 
 def _image_maps(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:
