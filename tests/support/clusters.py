@@ -6,7 +6,6 @@ from uuid import NAMESPACE_DNS, uuid5
 
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.plan.planner import make_plan
 from support.snapshots import snapshot_of
 
@@ -263,7 +262,7 @@ class Cluster:
 
     def diagnose(self, settings=None, **options):
         plan = None if settings is None else make_plan(settings)
-        return diagnose(Case.of(Fleet(self.snapshot(**options), plan)))
+        return diagnose(Case(self.snapshot(**options), plan))
 
     def write(self, folder):
         """As `kubectl get -o json` and `kubectl logs` would."""

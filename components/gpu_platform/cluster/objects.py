@@ -39,6 +39,13 @@ def labels_of(item: Object) -> dict[str, str]:
     return at(item, "metadata", "labels") or {}
 
 
+class Item:
+    """An object, with what all kinds have."""
+
+    def __init__(self, raw: Object) -> None:
+        self.raw, self.name, self.namespace, self.labels = raw, name_of(raw), namespace_of(raw), labels_of(raw)
+
+
 class Title(str):
     """A subject that is an object, such as `DaemonSet gpu-operator/nvidia-dcgm`, and not a node or a setting."""
 

@@ -12,7 +12,7 @@ from gpu_platform.core.findings import Finding, FindingsError
 from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
         seen = archive.load(options.snapshot) if options.snapshot else collect(common.client(options), progress=show)
 
     def judge(snapshot: Snapshot) -> tuple[list[Finding], str]:
-        case = Case.of(Fleet(snapshot, plan))
+        case = Case(snapshot, plan)
         found = diagnose(case, of_settings)
         broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
         return found, "" if options.json else table.render(case, broken)

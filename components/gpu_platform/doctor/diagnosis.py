@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from gpu_platform.cluster.objects import Title
+from gpu_platform.cluster.objects import Title, grouped
 from gpu_platform.core.findings import SEVERITIES, Finding
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import SOCKET
@@ -112,20 +112,16 @@ def hits(case: _C, rules: Iterable[Judge[_C]]) -> list[Hit]:
 
 def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     """All that is wrong with what runs, and with the plan if there is one, among what `check` has found."""
-    found, plan = hits(case, RUNNING), case.fleet.plan
+    found, plan = hits(case, RUNNING), case.plan
     if plan:
-        found += _distribution_first(hits(case.as_planned(plan), PLANNED))
+        planned = hits(PlannedCase(case, plan), PLANNED)
+        # A wrong `distribution` only warns, unless it is what puts the toolkit's socket in the wrong place.
+        harms = any(hit.cause is SOCKET and hit.severity == "error" for hit in planned)
+        for hit in planned:
+            found.append(replace(hit, severity="error") if harms and hit.cause is installing.DISTRIBUTION else hit)
     everything = [*of_settings, *findings(merge_symptoms(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
     return sorted(unwaived, key=lambda finding: SEVERITIES.index(finding.severity))
-
-
-def _distribution_first(planned: list[Hit]) -> list[Hit]:
-    """A wrong `distribution` only warns, unless it is what puts the toolkit's socket in the wrong place."""
-    harms = any(hit.cause is SOCKET and hit.severity == "error" for hit in planned)
-    return [
-        replace(hit, severity="error") if harms and hit.cause is installing.DISTRIBUTION else hit for hit in planned
-    ]
 
 
 def merge_symptoms(found: list[Hit]) -> list[Hit]:
@@ -164,9 +160,7 @@ def _rank(hit: Hit) -> tuple[int, int, bool]:
 
 
 def findings(found: Iterable[Hit]) -> list[Finding]:
-    groups: dict[tuple[str, str], list[Hit]] = {}
-    for hit in sorted(found, key=_rank):
-        groups.setdefault((hit.cause.code, hit.summary), []).append(hit)
+    groups = grouped(sorted(found, key=_rank), lambda hit: (hit.cause.code, hit.summary))
     return [_finding(group) for group in groups.values()]
 
 
@@ -177,8 +171,6 @@ def _finding(group: list[Hit]) -> Finding:
     evidence: dict[str, str] = {}
     for entry in filter(None, (entry for hit in group for entry in hit.evidence)):
         evidence.setdefault(entry.partition("\n")[2] or entry, entry)
-    shown = list(evidence.values())
+    shown = tuple(evidence.values())[:_MOST_EVIDENCE]
     summary = f"{some(subjects)}: {first.summary}" if subjects else first.summary[0].upper() + first.summary[1:]
-    return Finding(
-        first.cause.code, first.severity, summary, first.fix.strip(), subjects, tuple(shown[:_MOST_EVIDENCE])
-    )
+    return Finding(first.cause.code, first.severity, summary, first.fix.strip(), subjects, shown)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gpu_platform.core.chart import Stage
 from gpu_platform.core.findings import Severity
@@ -20,7 +21,7 @@ class Cause:
     """The fix in the chart's own terms, for installs that are not ours."""
     severity: Severity = "error"
     permanent: bool = True
-    """Waiting does not cure it."""
+    """Waiting does not cure it. This only counts for an error."""
     symptom: bool = False
     """It says where a node is stuck but not why, and so gives way to a cause that does."""
     gives_way_to: str = ""
@@ -38,6 +39,11 @@ class Cause:
         fix = f"{self.fix} With Helm: {self.helm}" if self.helm else self.fix
         texts = self.summary.format_map(fields), fix.format_map(fields)
         return Hit(self, *texts, tuple(subjects), evidence, self.stage, self.severity, self.permanent)
+
+
+symptom = partial(Cause, symptom=True, permanent=False)
+warning = partial(Cause, severity="warning")
+note = partial(Cause, severity="info")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The node-by-stage table. Nodes that fare alike share a row."""
 
+from gpu_platform.cluster.objects import grouped
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import NODE_STAGES
@@ -13,9 +14,7 @@ _LEGEND = {"FAIL": "stuck here", "wait": "on its way", ".": "not reached", "-": 
 
 def render(case: Case, broken: set[str]) -> str:
     """`broken` names the nodes that a finding is about. Their rows come first."""
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name, report in sorted(case.reports.items()):
-        groups.setdefault(_cells(report, name in broken), []).append(name)
+    groups = grouped(sorted(case.reports), lambda name: _cells(case.reports[name], name in broken))
     if not groups:
         return ""
     ranked = sorted(groups.items(), key=lambda group: ("FAIL" not in group[0], "wait" not in group[0], -len(group[1])))
@@ -28,9 +27,8 @@ def render(case: Case, broken: set[str]) -> str:
     used = {cell for row in rows for cell in row}
     legend = "; ".join(f"`{mark}` {meaning}" for mark, meaning in _LEGEND.items() if mark in used)
     working = sum(report.wait is None and report.node.offers_gpus for report in case.reports.values())
-    return "\n".join(
-        [*lines, f"{working} of {len(case.reports)} GPU nodes offer GPUs and are not stuck. {legend}".strip()]
-    )
+    lines.append(f"{working} of {len(case.reports)} GPU nodes offer GPUs and are not stuck. {legend}".strip())
+    return "\n".join(lines)
 
 
 def _cells(report: NodeReport, broken: bool) -> tuple[str, ...]:

@@ -7,8 +7,7 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.steps import NodeLabels
 from gpu_platform.doctor import diagnosis
-from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.gates import releases
 from gpu_platform.gates.handover import unadopted
 from gpu_platform.plan.planner import Plan
@@ -27,7 +26,7 @@ def check(client: Client, plan: Plan) -> tuple[list[Finding], dict[str, int]]:
 def preflight(client: Client, plan: Plan) -> list[Finding]:
     """It reads no pods, so that it stays quick on a large cluster."""
     kinds = {kind for part in plan.parts for kind in part.preflight_kinds}
-    case = Case.of(Fleet(collect(client, sorted(kinds), logs=False), plan)).as_planned(plan)
+    case = PlannedCase(Case(collect(client, sorted(kinds), logs=False), plan), plan)
     return diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))
 
 

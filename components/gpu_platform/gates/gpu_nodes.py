@@ -4,12 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gpu_platform.charts.gpu_operator.pools.offer import pool_of
+from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS, pool_of
 from gpu_platform.cluster.objects import at
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import layout, roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import NodeReport
@@ -17,34 +16,37 @@ from gpu_platform.doctor.rules import pools, rollout
 from gpu_platform.gates.gpu_verdict import NodeState, State
 
 
-def due(fleet: Fleet, node: Node) -> list[Pod]:
+def due(case: Case, node: Node) -> list[Pod]:
     """Its pods that a controller is going to replace."""
     failed = node.upgrade_state == "upgrade-failed"
-    automatic = [pod for pod in rollout.outdated(node) if not rollout.is_manual(fleet, node, pod)]
+    automatic = [pod for pod in node.all_pods if pod.outdated and not rollout.is_manual(case, node, pod)]
     return [pod for pod in automatic if not (failed and pod.role is roles.DRIVER)]
 
 
-def classify(fleet: Fleet, report: NodeReport, errors: Sequence[Hit], *, has_worked: bool) -> NodeState:
+def classify(case: Case, report: NodeReport, errors: Sequence[Hit], *, has_worked: bool) -> NodeState:
     """`errors` are those about this node."""
     node = report.node
     # A node whose layout is gone looks well until its MIG manager or plugin next starts.
     stranded = any(hit.cause is pools.LAYOUT_GONE for hit in errors)
-    by_layout = layout.is_ours(fleet, node) and (layout.holds_up(report) or stranded)
+    # The labels of a pool that has been deleted are ours too.
+    labelled = any(node.labels.get(label, "").startswith(ENTRY_PREFIX) for label in WHOLE_GPUS)
+    is_ours = labelled or pool_of(case.pools, node.name, node.labels) is not None
+    by_layout = is_ours and (layout.holds_up(report) or stranded)
     was_broken = any(pod.outdated and not pod.ready for pod in node.pods.get(roles.DRIVER, ()))
     by_upgrade = bool(node.upgrade_state) and not was_broken
     return NodeState(
-        "lost" if stranded else _state(fleet, report, errors),
-        _waiting_for(fleet, report),
-        outdated=bool(rollout.outdated(node)),
+        "lost" if stranded else _state(case, report, errors),
+        _waiting_for(case, report),
+        outdated=any(pod.outdated for pod in node.all_pods),
         harmed=by_layout or (node.ready and (has_worked or by_upgrade)),
         stuck=report.wait is not None,
         upgrading=node.upgrading,
     )
 
 
-def _state(fleet: Fleet, report: NodeReport, errors: Sequence[Hit]) -> State:
-    node, replaced = report.node, due(fleet, report.node)
-    automatic = any(not rollout.is_manual(fleet, node, pod) for pod in node.pods.get(roles.DRIVER, ()))
+def _state(case: Case, report: NodeReport, errors: Sequence[Hit]) -> State:
+    node, replaced = report.node, due(case, report.node)
+    automatic = any(not rollout.is_manual(case, node, pod) for pod in node.pods.get(roles.DRIVER, ()))
     if report.works and not replaced and not (node.upgrade_state and automatic):
         return "working"
     if node.ready and any(pod.role is roles.DRIVER or not report.works for pod in replaced):
@@ -56,14 +58,14 @@ def _state(fleet: Fleet, report: NodeReport, errors: Sequence[Hit]) -> State:
     return "failing" if errors else "coming"
 
 
-def _waiting_for(fleet: Fleet, report: NodeReport) -> str:
+def _waiting_for(case: Case, report: NodeReport) -> str:
     node = report.node
     if report.wait:
         what = report.wait.what
     elif unknown := [stage for stage, passed in report.passed.items() if passed == "unknown"]:
         what = f"its {unknown[0]} stage"
     else:
-        what = next((f"the new revision of {pod.role.title}" for pod in due(fleet, node)), "the upgrade to end")
+        what = next((f"the new revision of {pod.role.title}" for pod in due(case, node)), "the upgrade to end")
     upgrade = f" (driver {node.upgrade_state})" if node.upgrade_state else ""
     return f"{node.name}: waiting for {what}{upgrade}"
 
@@ -72,7 +74,7 @@ def failing_pools(case: Case) -> dict[str, str]:
     """By the name of each of its Ready nodes, every pool in which none works and one is held up by its layout."""
     members = defaultdict(list)
     for report in case.reports.values():
-        if report.node.ready and (pool := pool_of(case.fleet.pools, report.node.name, report.node.labels)):
+        if report.node.ready and (pool := pool_of(case.pools, report.node.name, report.node.labels)):
             members[pool.name].append(report)
     failing: dict[str, str] = {}
     for name, reports in members.items():
@@ -84,7 +86,7 @@ def failing_pools(case: Case) -> dict[str, str]:
 def is_blocked(case: Case, workload: Workload, rolling: list[Node], down: list[Node]) -> bool:
     """Whether nodes that are down use up all the unavailability that a workload's rollout is allowed."""
     role = workload.role
-    if not any(pod.role is role and pod.ready for node in rolling for pod in due(case.fleet, node)):
+    if not any(pod.role is role and pod.ready for node in rolling for pod in due(case, node)):
         return False
     if role is roles.DRIVER:
         limit = int(case.setup.get("driver.upgradePolicy.maxParallelUpgrades", len(case.reports)))
@@ -97,14 +99,14 @@ def is_blocked(case: Case, workload: Workload, rolling: list[Node], down: list[N
 
 def awaiting_scan(case: Case) -> list[str]:
     """The nodes that NFD has yet to label, but will."""
-    workers = case.fleet.workloads.get(roles.NFD_WORKER, ())
+    workers = case.workloads.get(roles.NFD_WORKER, ())
     short = any(each.count("currentNumberScheduled") < each.count("desiredNumberScheduled") for each in workers)
-    others = [node for node in case.fleet.nodes.values() if node.name not in case.reports and node.ready]
+    others = [node for node in case.nodes.values() if node.name not in case.reports and node.ready]
     reached = [node for node in others if roles.NFD_WORKER in node.pods or short or not (workers or node.taints)]
     return [node.name for node in reached if not node.scanned]
 
 
-def is_outage(fleet: Fleet, error: Hit) -> bool:
+def is_outage(case: Case, error: Hit) -> bool:
     """Whether an error is about what all nodes need, and will not heal."""
-    about_a_node = bool(error.subjects) and error.subjects[0] in fleet.nodes
+    about_a_node = bool(error.subjects) and error.subjects[0] in case.nodes
     return error.permanent and error.stage in ("cluster", "labels") and not about_a_node

@@ -8,13 +8,12 @@ from dataclasses import replace
 from gpu_platform.charts.gpu_operator.common import operator_namespace
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
-from gpu_platform.cluster.objects import at, name_of, namespace_of
+from gpu_platform.cluster.objects import at, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor import diagnosis
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules import controllers, rollout
 from gpu_platform.gates import gpu_nodes
@@ -44,13 +43,11 @@ TOO_FEW = Cause(
     "Add GPU nodes, or lower `readiness.minNodes`.",
     permanent=False,
 )
-UNAPPLIED = Cause(
+UNAPPLIED = warning(
     "policy-not-applied",
     "layout",
     "the operands' DaemonSets differ from ClusterPolicy.",
     "Read the operator's log. If an admission webhook changes these DaemonSets on purpose, waive this code.",
-    severity="warning",
-    permanent=False,
 )
 
 
@@ -111,8 +108,8 @@ class GpuWatch:
 
     def judge(self, snapshot: Snapshot) -> Poll:
         settings, timers = self._plan.settings, self._timers
-        case = Case.of(Fleet(snapshot, self._plan, settings.allocation))
-        if namespace := at(case.fleet.policy, "status", "namespace"):
+        case = Case(snapshot, self._plan, settings.allocation)
+        if namespace := at(case.policy, "status", "namespace"):
             self._namespaces.add(namespace)
         hits = diagnosis.merge_symptoms(diagnosis.hits(case, diagnosis.GPUS))
         # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
@@ -122,7 +119,7 @@ class GpuWatch:
         verdict = decide(facts)
         self._troubled = self._is_troubled(case, errors)
 
-        unapplied = list(rollout.unapplied(case.fleet)) if self._changed else []
+        unapplied = list(rollout.unapplied(case)) if self._changed else []
         timers.run("unapplied", bool(unapplied))
         if unapplied and not timers.reached("unapplied", _APPLY_WITHIN) and UNAPPLIED.code not in settings.waive:
             verdict = replace(verdict, waiting=unapplied[0], hopeless=False)
@@ -143,12 +140,12 @@ class GpuWatch:
         return Poll(done, status, found, timers.reached("hopeless", _FAIL_AFTER), len(self._milestones))
 
     def _facts(self, case: Case, errors: list[Hit]) -> Facts:
-        fleet, wanted = case.fleet, self._plan.settings.readiness.min_nodes
+        wanted = self._plan.settings.readiness.min_nodes
         need = max(len(case.reports), 1) if isinstance(wanted, str) else wanted
         nodes = self._classify(case, errors, need)
-        down = [fleet.nodes[name] for name, node in nodes.items() if node.state in DOWN]
+        down = [case.nodes[name] for name, node in nodes.items() if node.state in DOWN]
         rolling = [
-            fleet.nodes[name] for name, node in nodes.items() if node.state in ON_ITS_WAY and not node.joined_late
+            case.nodes[name] for name, node in nodes.items() if node.state in ON_ITS_WAY and not node.joined_late
         ]
         scan_time = STUCK_AFTER if wanted == "all" else _SCAN
         unscanned = gpu_nodes.awaiting_scan(case)
@@ -157,17 +154,17 @@ class GpuWatch:
             need,
             need_all=wanted == "all",
             changed=self._changed,
-            policy=controllers.policy_reason(fleet) if fleet.policy or "operator" in self._plan.releases else None,
-            unobserved=[name_of(workload.raw) for workload in fleet.all_workloads if not workload.observed],
+            policy=controllers.policy_reason(case) if case.policy or "operator" in self._plan.releases else None,
+            unobserved=[workload.name for workload in case.all_workloads if not workload.observed],
             unscanned=[name for name in unscanned if not self._timers.reached(waiting_for_scan(name), scan_time)],
-            outage=any(gpu_nodes.is_outage(fleet, hit) for hit in errors),
-            blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in fleet.all_workloads),
+            outage=any(gpu_nodes.is_outage(case, hit) for hit in errors),
+            blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in case.all_workloads),
         )
 
     def _classify(self, case: Case, errors: list[Hit], need: int) -> dict[str, NodeState]:
         """Each node as it looks now, with what earlier looks have shown of it."""
         if self._first_nodes is None:
-            self._first_nodes = set(case.fleet.nodes)
+            self._first_nodes = set(case.nodes)
         self._have_worked |= {name for name, report in case.reports.items() if report.works}
         errors_about = defaultdict(list)
         for hit in errors:
@@ -175,9 +172,9 @@ class GpuWatch:
                 errors_about[subject].append(hit)
         nodes, pools = {}, gpu_nodes.failing_pools(case)
         for name, report in case.reports.items():
-            node = gpu_nodes.classify(case.fleet, report, errors_about[name], has_worked=name in self._have_worked)
+            node = gpu_nodes.classify(case, report, errors_about[name], has_worked=name in self._have_worked)
             node = replace(node, joined_late=name not in self._first_nodes, failing_pool=pools.get(name))
-            milestone = (name, report.stage, report.node.upgrade_state, len(gpu_nodes.due(case.fleet, report.node)))
+            milestone = (name, report.stage, report.node.upgrade_state, len(gpu_nodes.due(case, report.node)))
             if not node.joined_late or len(case.reports) <= need:
                 self._milestones.add(milestone)  # Nodes that come and go must not keep the gate open for ever.
             if node.state in ON_ITS_WAY:

@@ -11,7 +11,6 @@ from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Release
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.rules import admission, controllers
 from gpu_platform.gates.poll import Poll
 
@@ -26,7 +25,7 @@ def poll(client: Client, release: Release, *, nearly_over: bool) -> Poll:
 def judge(snapshot: Snapshot, release: Release, *, nearly_over: bool) -> Poll:
     """Known causes are reported at once. Mere slowness is only worth a finding when the timeout is near."""
     place = f" {release.namespace}/"
-    hits = diagnosis.hits(Case.of(Fleet(snapshot, None)), _RULES)
+    hits = diagnosis.hits(Case(snapshot, None), _RULES)
     found = errors(diagnosis.findings(hit for hit in hits if any(place in subject for subject in hit.subjects)))
     awaited = dict(_awaited(snapshot, release.namespace))
     status = f"Helm is waiting for {some(awaited)}" if awaited else "Helm is working"

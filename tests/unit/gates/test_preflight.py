@@ -4,8 +4,7 @@ import pytest
 
 from gpu_platform.charts.dra import part as dra
 from gpu_platform.doctor import diagnosis
-from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.plan.planner import make_plan
 from support.clusters import KINDS, Cluster, owned_by
 
@@ -19,7 +18,7 @@ MONITORED = {"values": {"dcgmExporter": {"serviceMonitor": {"enabled": True}}}}
 def judge(cluster, settings, only=None, api_versions=("v1", "resource.k8s.io/v1")):
     snapshot = cluster.snapshot(known=[*KINDS.split(), "IngressClass"], api_versions=api_versions)
     plan = make_plan(settings, only)
-    case = Case.of(Fleet(snapshot, plan)).as_planned(plan)
+    case = PlannedCase(Case(snapshot, plan), plan)
     return [f"{f.severity} {f.code}" for f in diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))]
 
 

@@ -1,6 +1,6 @@
 """What can stop a GPU node's driver, toolkit, CUDA or plugin."""
 
-from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.hits import Cause, symptom
 
 _HOST_DRIVER = "install a driver in the node image and set `driver.mode: preinstalled`"
 
@@ -133,7 +133,7 @@ RUNTIME_CONFIG = Cause(
     "k0s and MicroK8s also need their own CONTAINERD_CONFIG, in `operator.values.toolkit.env`.",
     "`toolkit.env` RUNTIME_CONFIG_SOURCE=file, on a current operator.",
 )
-NO_RUNTIME = Cause(
+NO_RUNTIME = symptom(
     "runtime-missing",
     "toolkit",
     "the container runtime has no NVIDIA runtime configured, so containers get no GPUs.",
@@ -141,8 +141,6 @@ NO_RUNTIME = Cause(
     "If not, set `toolkit.enabled: true`, or configure the node image's own toolkit.",
     "`toolkit.enabled=true`, with CONTAINERD_SOCKET and CONTAINERD_CONFIG in `toolkit.env` if containerd's paths are "
     "unusual; or the image's runtime as `operator.runtimeClass`.",
-    permanent=False,
-    symptom=True,
 )
 NO_NVML = Cause(
     "nvml-unavailable",

@@ -1,6 +1,6 @@
 """What can stop any pod of the platform. A hit takes the stage of the pod that it is about."""
 
-from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.hits import Cause, symptom
 
 IMAGE_PULL = Cause(
     "image-pull",
@@ -25,27 +25,21 @@ OPEN_FILES = Cause(
     "Raise `fs.inotify.max_user_instances` and `fs.inotify.max_user_watches` on the node.",
     permanent=False,
 )
-UNSCHEDULABLE = Cause(
+UNSCHEDULABLE = symptom(
     "pod-unschedulable",
     "cluster",
     "no node can take {part}.",
     "Add a node that suits it, or change its tolerations, selector or requests in the release's `values`.",
-    permanent=False,
-    symptom=True,
 )
-POD_FAILING = Cause(
+POD_FAILING = symptom(
     "pod-failing",
     "cluster",
     "{part} fails in container `{container}`, for a reason that no rule knows.",
     "Read the lines above, and the rest with `kubectl -n {namespace} logs {pod} -c {container} --previous`.",
-    permanent=False,
-    symptom=True,
 )
-STUCK = Cause(
+STUCK = symptom(
     "stage-stuck",
     "cluster",
     "stuck waiting for {what}, for a reason that no rule knows.",
     "Look at `kubectl describe` and the log of what is named above, then at the node's kubelet and containerd.",
-    permanent=False,
-    symptom=True,
 )

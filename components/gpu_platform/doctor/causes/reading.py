@@ -10,7 +10,7 @@ from gpu_platform.doctor.causes import signatures
 from gpu_platform.doctor.causes.pod import IMAGE_PULL, POD_FAILING
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
 from gpu_platform.doctor.model.stages import NodeReport
 
@@ -44,13 +44,13 @@ def containers_to_read(report: NodeReport) -> list[Container]:
     return [container for container in found if not container.pod.outdated]
 
 
-def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bool) -> Hit | None:
+def recognise(case: Case, subject: str, seen: Sequence[Container], settled: bool) -> Hit | None:
     """The cause that these containers show. `settled`: enough time has passed to believe a passing complaint."""
     for container in seen:
-        said = fleet.messages_about(container)
+        said = case.messages_about(container)
         if container.reason in PULL_FAILURES:
-            return _pull_failure(fleet, subject, container, said, settled)
-        text = "\n".join([*said, fleet.log(container) or ""])
+            return _pull_failure(case, subject, container, said, settled)
+        text = "\n".join([*said, case.log(container) or ""])
         for signature, line in signatures.matches(container.pod.role, text):
             if settled or not signature.passing or container.restarts >= RETRIES:
                 hit = _hit(signature.cause, subject, container, line)
@@ -58,18 +58,18 @@ def recognise(fleet: Fleet, subject: str, seen: Sequence[Container], settled: bo
     return None
 
 
-def _pull_failure(fleet: Fleet, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
+def _pull_failure(case: Case, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
     verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
     found = IMAGE_PULL
     # NVIDIA's registry needs no login, so there a missing tag is the likely reason even when none is given.
-    source = container.image or fleet.setup.get("driver.repository", "nvcr.io/")
+    source = container.image or case.running.get("driver.repository", "nvcr.io/")
     missing = verdict == "missing" or (verdict is None and source.startswith("nvcr.io/"))
     if container.pod.role is roles.DRIVER and "manager" not in container.name and missing:
-        by_kernel = fleet.setup.get("driver.usePrecompiled") or re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
+        by_kernel = case.running.get("driver.usePrecompiled") or re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
         found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
         return None  # A first attempt may time out.
-    node = fleet.nodes.get(container.pod.node)
+    node = case.nodes.get(container.pod.node)
     system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
     lines = said[:2] or [container.image]
     if found is not IMAGE_PULL:
@@ -85,18 +85,18 @@ def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
     return hit.at(pod.role.stage) if found.stage == "cluster" else hit
 
 
-def last_lines(fleet: Fleet, container: Container) -> list[str]:
+def last_lines(case: Case, container: Container) -> list[str]:
     """All that can honestly be shown of a failure that no rule knows."""
-    log = fleet.log(container)
+    log = case.log(container)
     lines = [line[:300] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()][-_LAST_LINES:]
     unread = ["(its log was not seen)"] if log is None and (container.running or container.crash) else []
-    return [*fleet.messages_about(container)[:2], *lines, *unread]
+    return [*case.messages_about(container)[:2], *lines, *unread]
 
 
-def describe_failure(fleet: Fleet, container: Container) -> str:
-    return "\n".join([str(container), *last_lines(fleet, container)])
+def describe_failure(case: Case, container: Container) -> str:
+    return "\n".join([str(container), *last_lines(case, container)])
 
 
-def unrecognised(fleet: Fleet, subject: str, container: Container) -> Hit:
-    hit = _hit(POD_FAILING, subject, container, *last_lines(fleet, container))
+def unrecognised(case: Case, subject: str, container: Container) -> Hit:
+    hit = _hit(POD_FAILING, subject, container, *last_lines(case, container))
     return replace(hit, permanent=container.restarts > RETRIES + 1)

@@ -5,9 +5,8 @@ step is harmless if a later step was reached. Patterns ignore case.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from functools import partial
 
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.causes import node as cause
@@ -16,49 +15,36 @@ from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
 
 
-@dataclass(frozen=True)
 class Signature:
-    cause: Cause
-    roles: tuple[Role, ...]
-    """Whose pods say it. Empty for any."""
-    phrases: tuple[str, ...]
-    passing: bool = False
-    """A node that is starting says this too."""
-
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        return re.compile("|".join(self.phrases), re.IGNORECASE | re.MULTILINE)
+    def __init__(self, where: Collection[Role], cause: Cause, *phrases: str, passing: bool = False) -> None:
+        """`where` says whose pods say it. It is `passing` if a node that is starting says it too."""
+        self.where, self.cause, self.passing = where, cause, passing
+        self.pattern = "|".join(phrases)
 
 
-def _row(found: Cause, where: tuple[Role, ...], *phrases: str, passing: bool = False) -> Signature:
-    return Signature(found, where, phrases, passing)
-
-
-_DRIVER = (roles.DRIVER, roles.INSTALLER)
-_NVIDIA = tuple(role for role in roles.ROLES if role.stage in roles.NODE_STAGES[2:])
+_in_driver = partial(Signature, (roles.DRIVER, roles.INSTALLER))
+_in_nvidia_pod = partial(Signature, [role for role in roles.ROLES if role.stage in roles.NODE_STAGES[2:]])
+_in_any_pod = partial(Signature, roles.ROLES)
 
 SIGNATURES = (
-    _row(
+    _in_nvidia_pod(
         cause.VERSION_MISMATCH,
-        _NVIDIA,
         "driver/library version mismatch",
         "NVRM: API mismatch",
         "LIB_RM_VERSION_MISMATCH",
         "RM has detected an NVML/RM version mismatch",
         "unsupported display driver / cuda driver combination",
     ),
-    _row(
+    _in_nvidia_pod(
         cause.FABRIC_MANAGER,
-        _NVIDIA,
         "system not yet initiali[sz]ed",
         r"(cuda)?error[ _:]*(802\b|system_?not_?ready)",
         r"\bcu(da|Init).{0,60}(returned|code|status)[ :=]*802\b",
         "fabric.?manager.{0,120}(don't match|does not match|mismatch|not running|not installed|failed)",
         "(failed to (start|connect to)|unable to (start|locate package)).{0,30}fabric.?manager",
     ),
-    _row(
+    _in_nvidia_pod(
         cause.SECURE_BOOT,
-        _NVIDIA,
         "unsigned module (loading )?is (rejected|restricted)",
         "module with unavailable key is rejected",
         "key was rejected by service",
@@ -67,26 +53,23 @@ SIGNATURES = (
         "Lockdown: .{0,60}(module|insmod|modprobe)",
         "(module load error|could not insert \\S+): Operation not permitted",
     ),
-    _row(
+    _in_nvidia_pod(
         cause.MODULE_TYPE,
-        _NVIDIA,
         "requires use of the NVIDIA open kernel modules",
         "not supported by (open|the NVIDIA [\\d.]+ driver)",
         "does not include the required GPU",
         "supported through the NVIDIA .{0,20}Legacy drivers",
     ),
-    _row(
+    _in_driver(
         cause.GPU_CLAIMED,
-        _DRIVER,
         "nouveau (kernel )?(driver|module) is (currently |already )?(in use|loaded)",
         "(failed|unable) to unload nouveau",
         "module nouveau is in use",
         "already bound to (nouveau|vfio)",
         "probe routine was not called for",
     ),
-    _row(
+    _in_nvidia_pod(
         cause.GPU_LOST,
-        _NVIDIA,
         "fallen off the bus",
         "GPU is lost",
         "RmInitAdapter failed",
@@ -95,21 +78,19 @@ SIGNATURES = (
         "XidCriticalError.{0,120}unhealthy",
         "uncorrectable ECC error",
     ),
-    _row(
+    _in_driver(
         cause.MODULE_LOAD,
-        _DRIVER,
         "unable to load the (kernel module|'nvidia[\\w-]*' kernel module)",
         "could not insert (module )?'?\\S{0,80}nvidia",
     ),
-    _row(  # These end in a failed `make` or download, but show that neither the compiler nor the network is at fault.
+    # These end in a failed `make` or download, but show that neither the compiler nor the network is at fault.
+    _in_driver(
         cause.KERNEL_HEADERS,
-        _DRIVER,
         r"/lib/modules/\S+/build.{0,5} no such file",
         r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404",
     ),
-    _row(
+    _in_driver(
         cause.DRIVER_BUILD,
-        _DRIVER,
         "modpost: .{0,20}(GPL-incompatible|undefined!)",
         r"\.[ch]:\d+(:\d+)?: (fatal )?error",
         "error: (implicit declaration|unrecognized command.line option|too (few|many) arguments)",
@@ -119,9 +100,8 @@ SIGNATURES = (
         "failed CC version check",
         "(unable|failed) to build the NVIDIA kernel module",
     ),
-    _row(
+    _in_driver(
         cause.PACKAGE_MIRROR,
-        _DRIVER,
         "[EW]: Failed to fetch",
         "some index files failed to download",
         "unable to fetch some archives",
@@ -137,9 +117,8 @@ SIGNATURES = (
         "FATAL: failed to reach .{0,20}package repositories",
         "E: The repository .{0,200} (is not signed|does not have a Release|no longer has a Release)",
     ),
-    _row(
+    _in_driver(
         cause.KERNEL_HEADERS,
-        _DRIVER,
         "could not resolve Linux kernel version",
         "kernel.headers.{0,80}(not (be )?found|missing|not available)",
         "(unable to locate package|couldn't find any package|unable to find a match|no match for argument|no package)"
@@ -148,58 +127,54 @@ SIGNATURES = (
         "unable to find the kernel source tree",
         "could not locate Linux kernel version string",
     ),
-    _row(
+    _in_driver(
         cause.DRIVER_IN_USE,
-        _DRIVER,
         "(driver|module nvidia\\w*) is (still )?in use",
         "(failed|unable) to (unload|uninstall|cleanup) .{0,30}(nvidia|driver|kernel module)",
         "kernel module .{0,20}appears to (already )?be (already )?loaded",
         "(failed|unable) to (drain|evict|delete all GPU pods)",
         "cannot (delete|evict) pods?",
     ),
-    _row(
+    _in_nvidia_pod(
         cause.RUNTIME_CONFIG,
-        _NVIDIA,
         "unsupported config version",
         "config version \\d higher than root config",
         "(unable|failed) to load (containerd )?config.{0,120}config dump",
     ),
-    _row(
-        cause.SOCKET,
+    Signature(
         (roles.TOOLKIT,),
+        cause.SOCKET,
         "unable to dial",
         "dial unix \\S*(containerd|sock-dir)\\S*: connect: (no such file|connection refused)",
         "unable to (signal|restart) containerd.{0,200}(sock|no such file)",
         passing=True,
     ),
-    _row(cause.DEV_CHAR, _NVIDIA, "error creating symlink", "failed to create symlinks under /dev/char"),
-    _row(
+    _in_nvidia_pod(cause.DEV_CHAR, "error creating symlink", "failed to create symlinks under /dev/char"),
+    _in_nvidia_pod(
         cause.MIG_STRATEGY,
-        _NVIDIA,
         "more than one MIG device type",
         "invalid MIG configuration",
         "configured with the same migEnabled",
         "at least one device with migEnabled=true was not configured",
     ),
-    _row(
-        cause.PLUGIN_CONFIG,
+    Signature(
         (roles.PLUGIN, roles.GFD, roles.MPS),
+        cause.PLUGIN_CONFIG,
         "specified config \\S+ does not exist",
         "unable to (load|parse|finalize) config",
         "error parsing config file",
     ),
-    _row(cause.CUDA_TOO_NEW, _NVIDIA, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
-    _row(
-        cause.DRA_ROOT,
+    _in_nvidia_pod(cause.CUDA_TOO_NEW, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
+    Signature(
         (roles.DRA_PLUGIN,),
+        cause.DRA_ROOT,
         "check failed.{0,400}(driver|NVIDIA_DRIVER_ROOT)",
         "(nvidia-smi|libnvidia-ml\\S*): not found",
         "(failed to|error) locat\\w+ .{0,40}(driver librar|libnvidia-ml|nvidia-smi)",
         passing=True,
     ),
-    _row(
+    _in_nvidia_pod(
         cause.DRIVER_MISSING,
-        _NVIDIA,
         "driver not loaded",
         "ERROR_DRIVER_NOT_LOADED",
         "couldn't communicate with the NVIDIA driver",
@@ -208,9 +183,8 @@ SIGNATURES = (
         "chroot: failed to run command .{1,3}nvidia-smi",
         passing=True,
     ),
-    _row(
+    _in_nvidia_pod(
         cause.NO_RUNTIME,
-        _NVIDIA,
         "no runtime for .{1,2}nvidia[\\w-]*.{1,2} is configured",
         "RuntimeHandler .{1,2}nvidia[\\w-]*.{1,2} not supported",
         "failed to find runtime handler nvidia",
@@ -219,18 +193,17 @@ SIGNATURES = (
         "nvidia-container-runtime\\S*: no such file",
         passing=True,
     ),
-    _row(
+    _in_nvidia_pod(
         cause.NO_NVML,
-        _NVIDIA,
         "could not load NVML",
         "ERROR_LIBRARY_NOT_FOUND",
         "libnvidia-ml.so\\S*: cannot open shared object",
         "incompatible (platform|strategy) detected",
         "detected non-NVML platform",
     ),
-    _row(OUT_OF_MEMORY, (), "^OOMKilled$"),
-    _row(OPEN_FILES, (), "too many open files", "failed to create (FS|fsnotify) watcher"),
-    _row(UNSCHEDULABLE, (), "nodes are available", "^Unschedulable", passing=True),
+    _in_any_pod(OUT_OF_MEMORY, "^OOMKilled$"),
+    _in_any_pod(OPEN_FILES, "too many open files", "failed to create (FS|fsnotify) watcher"),
+    _in_any_pod(UNSCHEDULABLE, "nodes are available", "^Unschedulable", passing=True),
 )
 
 _OUTLIVED = re.compile(
@@ -256,6 +229,6 @@ def matches(role: Role, text: str) -> Iterator[tuple[Signature, str]]:
     """Each row that fits, with the line that it fits."""
     text = _WRAPPED.sub(" ", _OUTLIVED.sub("", text))
     for signature in SIGNATURES:
-        if (not signature.roles or role in signature.roles) and (found := signature.pattern.search(text)):
+        if role in signature.where and (found := re.search(signature.pattern, text, re.IGNORECASE | re.MULTILINE)):
             start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - 200)
             yield signature, text[start : found.end() + 300].partition("\n")[0].strip()

@@ -1,47 +1,35 @@
 """What a rule is given."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import ClassVar
 
 from gpu_platform.cluster.objects import attracts, tolerates
+from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.chart import Stage
 from gpu_platform.doctor.model import layout, setup, stages
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.roles import MOKKA
-from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.plan.planner import Plan
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Fleet):
     """A cluster, to be judged as it runs."""
 
-    fleet: Fleet
-    setup: Setup
-    """The configuration to judge."""
-    reports: dict[str, NodeReport]
-    """Of each GPU node, by name."""
-    planned: ClassVar[bool] = False
+    planned = False
 
-    @staticmethod
-    def of(fleet: Fleet) -> "Case":
+    def __init__(self, snapshot: Snapshot, plan: Plan | None = None, allocation: str | None = None) -> None:
+        super().__init__(snapshot, plan, allocation)
+        self.setup = self.running
+        """The configuration to judge."""
         checks: dict[Stage, stages.Check] = {**stages.CHECKS, "layout": layout.check}
-        return Case(fleet, fleet.setup, {node.name: stages.examine(fleet, node, checks) for node in fleet.gpu_nodes})
-
-    def as_planned(self, plan: Plan) -> "PlannedCase":
-        return PlannedCase(self.fleet, setup.planned(plan), self.reports, plan)
-
-    @property
-    def stuck(self) -> list[NodeReport]:
-        return [report for report in self.reports.values() if report.wait]
+        self.reports = {node.name: stages.examine(self, node, checks) for node in self.gpu_nodes}
+        self.stuck = [report for report in self.reports.values() if report.wait]
 
     @property
     def candidates(self) -> list[Node]:
         """The GPU nodes. Before anything has labelled them, the nodes that may turn out to be."""
-        return self.fleet.gpu_nodes + self.fleet.suspects or self.fleet.unscanned
+        return self.gpu_nodes + self.suspects or self.unscanned
 
     def at_risk(self, stage: Stage) -> list[Node]:
         """The nodes that have not shown that they can pass a stage."""
@@ -52,19 +40,22 @@ class Case:
         return True
 
 
-@dataclass(frozen=True)
 class PlannedCase(Case):
     """The same cluster, to be judged by what a plan would install."""
 
     plan: Plan
-    planned: ClassVar[bool] = True
+    planned = True
+
+    def __init__(self, case: Case, plan: Plan) -> None:
+        vars(self).update(vars(case))  # A large cluster is indexed only once.
+        self.plan, self.setup = plan, setup.planned(plan)
 
     @property
     def candidates(self) -> list[Node]:
         if not self.setup.has(MOKKA):
             return super().candidates
         mock = self.setup.pods[MOKKA][0]
-        chosen = [node for node in self.fleet.nodes.values() if attracts(mock, node.labels)]
+        chosen = [node for node in self.nodes.values() if attracts(mock, node.labels)]
         reached = [n for n in chosen if all(tolerates(mock.get("tolerations") or (), taint) for taint in n.taints)]
         return reached or [node for node in chosen if not node.reserved] or chosen
 
@@ -76,8 +67,8 @@ class PlannedCase(Case):
         need = self.plan.settings.readiness.min_nodes
         if need != 1 and need != "all" and len(self.candidates) < max(need, 1):
             return False  # An autoscaler may add better ones.
-        if not (self.fleet.gpu_nodes or self.fleet.suspects or self.setup.has(MOKKA)):
-            return need != 0 and len(nodes) == len(self.fleet.nodes)
+        if not (self.gpu_nodes or self.suspects or self.setup.has(MOKKA)):
+            return need != 0 and len(nodes) == len(self.nodes)
         return need == "all" or len(self.candidates) - len(nodes) < max(need, 1)
 
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers
+from gpu_platform.charts.gpu_operator.pools.offer import offers
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import at, created, explanation, name_of, namespace_of
+from gpu_platform.cluster.objects import Item, at, created, explanation, grouped, name_of, namespace_of
 from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
@@ -17,6 +17,7 @@ from gpu_platform.doctor.model.pods import Container, Pod, Workload
 from gpu_platform.plan.planner import Plan
 
 _GPU_WORD = re.compile(r"gpu|nvidia|\b([ahb][12]00|l40s?)\b", re.IGNORECASE)
+_OF_THE_OPERATOR = (roles.OPERATOR, roles.VALIDATOR, roles.TOOLKIT)
 
 
 class Fleet:
@@ -26,58 +27,54 @@ class Fleet:
         self.nodes = {node.name: node for node in map(Node, snapshot.objects("Node"))}
         self.pods: dict[Role, list[Pod]] = {}
         self.other_pods: list[Object] = []
-        self.workloads: dict[Role, list[Workload]] = {}
         policies = snapshot.objects("ClusterPolicy")
         self.policy = next((item for item in policies if at(item, "status", "state") != "ignored"), None)
         self._index_pods()
-        self._index_workloads()
-        self._index_devices()
-        self.all_workloads = [workload for found in self.workloads.values() for workload in found]
+        found = [*snapshot.objects("DaemonSet"), *snapshot.objects("Deployment")]
+        self.workloads = grouped(filter(None, map(Workload.recognise, found)), lambda workload: workload.role)
+        self.all_workloads = [workload for alike in self.workloads.values() for workload in alike]
+        self._mark_outdated()
+        for name, slices in slices_by_node(snapshot.objects("ResourceSlice")).items():
+            if node := self._node(name):
+                node.devices = [device for spec in slices for device in spec["devices"]]
         specs = {role: [pods[0].spec] for role, pods in self.pods.items()}
-        specs |= {role: [workload.pod_spec for workload in found] for role, found in self.workloads.items()}
-        self.setup = setup.running(self.policy, specs)
+        specs |= {role: [workload.pod_spec for workload in alike] for role, alike in self.workloads.items()}
+        self.running = setup.running(self.policy, specs)
+        """The configuration that runs."""
+        self.has_operator = bool(self.policy) or any(map(self.running.has, _OF_THE_OPERATOR))
+        self.installed = self.has_operator or any(role.stage in roles.NODE_STAGES[2:] for role in specs)
+        """Whether any part of NVIDIA's stack was seen."""
+        self.pools = list(offers(plan.settings).values()) if plan else []
 
-    def _node(self, name: str) -> Node:
-        """A partial snapshot may name a node that it does not hold."""
-        if name not in self.nodes:
+    def _node(self, name: str) -> Node | None:
+        """A snapshot that was taken without nodes may still name them."""
+        if name and name not in self.nodes and not self.snapshot.knows("Node"):
             self.nodes[name] = Node({"kind": "Node", "metadata": {"name": name}})
-        return self.nodes[name]
+        return self.nodes.get(name)
 
     def _index_pods(self) -> None:
-        all_nodes_known = self.snapshot.knows("Node")
         for raw in self.snapshot.objects("Pod"):
             if (pod := Pod.recognise(raw)) is None:
                 self.other_pods.append(raw)
                 continue
             self.pods.setdefault(pod.role, []).append(pod)
-            if (name := pod.node) and (name in self.nodes or not all_nodes_known):
-                self._node(name).pods.setdefault(pod.role, []).append(pod)
+            if node := self._node(pod.node):
+                node.pods.setdefault(pod.role, []).append(pod)
 
-    def _index_workloads(self) -> None:
-        found = [*self.snapshot.objects("DaemonSet"), *self.snapshot.objects("Deployment")]
-        for workload in filter(None, map(Workload.recognise, found)):
-            self.workloads.setdefault(workload.role, []).append(workload)
+    def _mark_outdated(self) -> None:
+        revisions = list(map(Item, self.snapshot.objects("ControllerRevision")))
+        for workload in self.all_workloads:
             if workload.raw["kind"] == "DaemonSet":
-                name = name_of(workload.raw)
-                own = [pod for pod in self.pods.get(workload.role, ()) if pod.owner == name and workload.owns(pod)]
-                workload.mark_outdated(own, self.snapshot.objects("ControllerRevision"))
-
-    def _index_devices(self) -> None:
-        for name, slices in slices_by_node(self.snapshot.objects("ResourceSlice")).items():
-            if name in self.nodes or not self.snapshot.knows("Node"):
-                self._node(name).devices = [device for spec in slices for device in spec["devices"]]
+                own = filter(workload.owns, self.pods.get(workload.role, ()))
+                workload.mark_outdated([pod for pod in own if pod.owner == workload.name], revisions)
 
     @cached_property
     def gpu_nodes(self) -> list[Node]:
         """The nodes whose GPUs should work."""
         found = [node for node in self.nodes.values() if node.has_gpus and not node.opted_out]
         if not found:  # Nothing has labelled the nodes, or they were not seen. A plugin that fails shows where to look.
-            failing = {
-                pod.node
-                for role in (roles.PLUGIN, roles.DRA_PLUGIN, roles.CUDA_TEST)
-                for pod in self.pods.get(role, ())
-                if not pod.ready
-            }
+            telling = (roles.PLUGIN, roles.DRA_PLUGIN, roles.CUDA_TEST)
+            failing = {pod.node for role in telling for pod in self.pods.get(role, ()) if not pod.ready}
             return [node for node in self._unlabelled if node.name in failing]
         # Mokka's chart tolerates every taint, so it labels control-plane nodes that no operand will ever run on.
         return [node for node in found if not node.reserved or roles.VALIDATOR in node.pods] or found
@@ -89,35 +86,15 @@ class Fleet:
 
     @cached_property
     def _unlabelled(self) -> list[Node]:
-        return [
-            node
-            for node in self.nodes.values()
-            if not (node.scanned or node.has_gpus or node.reserved or node.info("operatingSystem") == "windows")
-        ]
+        workers = (node for node in self.nodes.values() if not node.reserved and not node.scanned)
+        return [node for node in workers if not node.has_gpus and node.info("operatingSystem") != "windows"]
 
     @cached_property
     def suspects(self) -> list[Node]:
         """Workers that nothing has looked at, whose name or taints speak of GPUs."""
         names_tell = not all(_GPU_WORD.search(name) for name in self.nodes)
-        return [
-            node
-            for node in self._unlabelled
-            if _GPU_WORD.search(str(node.taints))
-            or (names_tell and not node.is_cloud_machine and _GPU_WORD.search(node.name))
-        ]
-
-    @cached_property
-    def has_operator(self) -> bool:
-        return bool(self.policy) or any(map(self.setup.has, (roles.OPERATOR, roles.VALIDATOR, roles.TOOLKIT)))
-
-    @cached_property
-    def installed(self) -> bool:
-        """Whether any part of NVIDIA's stack was seen."""
-        return self.has_operator or any(role.stage in roles.NODE_STAGES[2:] for role in self.setup.pods)
-
-    @cached_property
-    def pools(self) -> list[Offer]:
-        return list(offers(self.plan.settings).values()) if self.plan else []
+        named = {node for node in self.unscanned if names_tell and _GPU_WORD.search(node.name)}
+        return [node for node in self._unlabelled if node in named or _GPU_WORD.search(str(node.taints))]
 
     @cached_property
     def has_one_timestamp(self) -> bool:
@@ -125,6 +102,10 @@ class Fleet:
         validated = [pod.raw for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
         dated = [*validated, *(node.raw for node in self.nodes.values())]
         return bool(validated) and all(created(item) == self.snapshot.now for item in dated)
+
+    def named(self, kind: str, name: str | None) -> Object:
+        """An object, or an empty one."""
+        return next((item for item in self.snapshot.objects(kind) if name_of(item) == name), {})
 
     def age(self, since: datetime) -> float:
         return (self.snapshot.now - since).total_seconds()

@@ -3,14 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from gpu_platform.charts.gpu_operator.pools.offer import (
-    ENTRY_PREFIX,
-    GPU_CLASS,
-    GPU_RESOURCE,
-    WHOLE_GPUS,
-    Offer,
-    pool_of,
-)
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, Offer, pool_of
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import at
@@ -39,7 +32,7 @@ POOL_OFFER = Cause(
 
 
 def check(fleet: Fleet, node: Node) -> Holdup | Passed:
-    state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.setup.has(roles.MIG_MANAGER) else None
+    state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.running.has(roles.MIG_MANAGER) else None
     if state not in (None, "success"):
         return Holdup(f"its MIG layout ({state})", roles.MIG_MANAGER)
     pool = pool_of(fleet.pools, node.name, node.labels)
@@ -63,12 +56,6 @@ def check(fleet: Fleet, node: Node) -> Holdup | Passed:
 def holds_up(report: NodeReport) -> bool:
     """Whether a node's layout is what keeps it from working. One that fails may also leave the plugin paused."""
     return report.stage == "layout" or (report.stage == "gpus" and report.node.labels.get(MIG_STATE) == "failed")
-
-
-def is_ours(fleet: Fleet, node: Node) -> bool:
-    """Whether a node's layout comes from a pool, or from one that has been deleted."""
-    labelled = any(node.labels.get(label, "").startswith(ENTRY_PREFIX) for label in WHOLE_GPUS)
-    return labelled or pool_of(fleet.pools, node.name, node.labels) is not None
 
 
 def _resources(node: Node) -> dict[str, int]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, gpu_counts
-from gpu_platform.cluster.objects import at, condition, created, is_true, labels_of, moment, name_of
+from gpu_platform.cluster.objects import Item, at, condition, created, is_true, moment
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import Role
 from gpu_platform.core.distributions import OWN_SOCKETS, RECOGNISED
@@ -36,12 +36,28 @@ _PASSING_TAINT = re.compile(
 )
 
 
-class Node:
+class Node(Item):
     def __init__(self, raw: Object) -> None:
-        self.raw, self.name, self.labels = raw, name_of(raw), labels_of(raw)
+        super().__init__(raw)
         self.pods: dict[Role, list[Pod]] = {}
         self.devices: list[Object] = []
         """What NVIDIA's DRA driver offers on it."""
+
+        self.taints: list[Object] = list(filter(_is_lasting, at(raw, "spec", "taints") or ()))
+        """Those that keep pods away for good."""
+        self.reserved = any(taint.get("key") in (*CONTROL_PLANE, "CriticalAddonsOnly") for taint in self.taints)
+        """It is kept for the control plane or for system add-ons."""
+
+        self.scanned = any(key.startswith(NFD) for key in self.labels)
+        """Node Feature Discovery has labelled it."""
+        self.has_pci_gpu = any(self.labels.get(label) == "true" for label in PCI_LABELS)
+
+        state = self.labels.get(UPGRADE_STATE, "")
+        self.upgrade_state = "" if state == "upgrade-done" else state
+        """Where it is in a driver upgrade; empty if none is due."""
+        self.upgrading = self.upgrade_state not in ("", "upgrade-required", "upgrade-failed")
+        self.changing = self.upgrading or self.labels.get(MIG_STATE) in ("pending", "rebooting")
+        """The operator is at work on its driver or its MIG layout, and sends the operands away meanwhile."""
 
     @property
     def all_pods(self) -> list[Pod]:
@@ -78,29 +94,6 @@ class Node:
         return any("nvidia.com/gpu" in (at(self.raw, "status", key) or ()) for key in ("capacity", "allocatable"))
 
     @property
-    def taints(self) -> list[Object]:
-        """Those that keep pods away for good."""
-        return [
-            taint
-            for taint in at(self.raw, "spec", "taints") or ()
-            if taint.get("effect") != "PreferNoSchedule" and not _PASSING_TAINT.search(taint.get("key") or "")
-        ]
-
-    @property
-    def reserved(self) -> bool:
-        """It is kept for the control plane or for system add-ons."""
-        return any(taint.get("key") in (*CONTROL_PLANE, "CriticalAddonsOnly") for taint in self.taints)
-
-    @property
-    def scanned(self) -> bool:
-        """Node Feature Discovery has labelled it."""
-        return any(key.startswith(NFD) for key in self.labels)
-
-    @property
-    def has_pci_gpu(self) -> bool:
-        return any(self.labels.get(label) == "true" for label in PCI_LABELS)
-
-    @property
     def is_cloud_machine(self) -> bool:
         """Its labels would say so if it had GPUs."""
         return _MACHINE_TYPE in self.labels and self.distribution in ("eks", "gke", "aks")
@@ -113,9 +106,7 @@ class Node:
 
     @property
     def has_gpus(self) -> bool:
-        if self.labels.get(PRESENT) == "true" or self.has_pci_gpu or self.is_gpu_machine:
-            return True
-        if self.offers_gpus:
+        if self.labels.get(PRESENT) == "true" or self.has_pci_gpu or self.is_gpu_machine or self.offers_gpus:
             return True
         if self.labels.get(PRESENT) == "false":
             return False
@@ -130,24 +121,13 @@ class Node:
         for_machines = self.labels.get("nvidia.com/gpu.workload.config", "").startswith("vm-")
         return for_machines or self.labels.get(f"{DEPLOY}operands") == "false"
 
-    @property
-    def upgrade_state(self) -> str:
-        """Where it is in a driver upgrade; empty if none is due."""
-        state = self.labels.get(UPGRADE_STATE, "")
-        return "" if state == "upgrade-done" else state
-
-    @property
-    def upgrading(self) -> bool:
-        return self.upgrade_state not in ("", "upgrade-required", "upgrade-failed")
-
-    @property
-    def changing(self) -> bool:
-        """The operator is at work on its driver or its MIG layout, and sends the operands away meanwhile."""
-        return self.upgrading or self.labels.get(MIG_STATE) in ("pending", "rebooting")
-
     @cached_property
     def distribution(self) -> str | None:
         signs = " ".join([self.info("kubeletVersion"), at(self.raw, "spec", "providerID") or "", *self.labels])
         found = [name for name, each in RECOGNISED.items() if each.sign and re.search(each.sign, signs)]
         # One that brings its own containerd may run on machines that carry a cloud's labels.
         return min(found, key=lambda name: name not in OWN_SOCKETS, default=None)
+
+
+def _is_lasting(taint: Object) -> bool:
+    return taint.get("effect") != "PreferNoSchedule" and not _PASSING_TAINT.search(taint.get("key") or "")

@@ -1,69 +1,36 @@
 """Pods and their controllers."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
-from gpu_platform.cluster.objects import (
-    LONG_AGO,
-    at,
-    condition,
-    containers,
-    explanation,
-    is_true,
-    labels_of,
-    moment,
-    name_of,
-    namespace_of,
-)
+from gpu_platform.cluster.objects import LONG_AGO, Item, at, condition, containers, explanation, is_true, moment
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model.roles import role_of
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_ON_ITS_WAY = ("PodInitializing", "ContainerCreating")
 REVISION = "controller-revision-hash"
 
 
-@dataclass(frozen=True)
 class Container:
     """One container of one pod, as the kubelet last reported it. With no name, the pod has not got that far."""
 
-    pod: "Pod"
-    status: Object
-
-    @property
-    def name(self) -> str:
-        return str(self.status.get("name", ""))
+    def __init__(self, pod: "Pod", status: Object) -> None:
+        self.pod, self.status = pod, status
+        self.name = str(status.get("name", ""))
+        self.restarts = int(status.get("restartCount") or 0)
+        self.running = at(status, "state", "running") is not None
+        ended = at(status, "state", "terminated") or at(status, "lastState", "terminated")
+        self.crash: Object = ended if ended and not _ended_well(ended) else {}
+        """How it last ended, if that was badly."""
+        waiting = at(status, "state", "waiting", "reason")
+        self.failing = bool(self.crash) or waiting not in (None, "PodInitializing", "ContainerCreating")
+        reason = waiting or at(status, "state", "terminated", "reason")
+        self.reason = str(reason or ("Running" if self.running else at(pod.raw, "status", "phase") or "Pending"))
 
     @property
     def image(self) -> str:
         own = (entry.get("image") for entry in containers(self.pod.spec) if entry.get("name") == self.name)
         return next(own, None) or self.status.get("image") or ""
-
-    @property
-    def restarts(self) -> int:
-        return int(self.status.get("restartCount") or 0)
-
-    @property
-    def running(self) -> bool:
-        return at(self.status, "state", "running") is not None
-
-    @property
-    def crash(self) -> Object:
-        """How it last ended, if that was badly."""
-        ended = at(self.status, "state", "terminated") or at(self.status, "lastState", "terminated")
-        return ended if ended and not _ended_well(ended) else {}
-
-    @property
-    def reason(self) -> str:
-        state = self.status.get("state") or {}
-        reason = at(state, "waiting", "reason") or at(state, "terminated", "reason")
-        return str(reason or ("Running" if self.running else at(self.pod.raw, "status", "phase") or "Pending"))
-
-    @property
-    def failing(self) -> bool:
-        waiting = at(self.status, "state", "waiting", "reason")
-        return bool(self.crash) or (waiting is not None and waiting not in _ON_ITS_WAY)
 
     @property
     def messages(self) -> list[str]:
@@ -85,11 +52,10 @@ class Container:
         return f"{self.pod.namespace}/{self.pod.name}{which}: {self.reason}{restarts}{ending}"
 
 
-class Pod:
-    __slots__ = ("outdated", "owner", "raw", "ready", "role", "spec")
-
+class Pod(Item):
     def __init__(self, raw: Object, role: Role, owner: str) -> None:
-        self.raw, self.role, self.owner = raw, role, owner
+        super().__init__(raw)
+        self.role, self.owner = role, owner
         self.spec: Object = raw.get("spec") or {}
         self.ready = _is_ready(raw)
         self.outdated = False
@@ -108,14 +74,6 @@ class Pod:
         name = (kind in ("DaemonSet", "ReplicaSet") and owner.get("name")) or metadata.get("name", "")
         role = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
         return cls(raw, role, name) if role else None
-
-    @property
-    def name(self) -> str:
-        return name_of(self.raw)
-
-    @property
-    def namespace(self) -> str:
-        return namespace_of(self.raw)
 
     @property
     def node(self) -> str:
@@ -167,19 +125,19 @@ def _ended_well(ended: Object) -> bool:
     return bool(ended.get("exitCode") == 0 or ended.get("reason") == "Completed")
 
 
-@dataclass(frozen=True, eq=False)
-class Workload:
+class Workload(Item):
     """A DaemonSet or a Deployment of the platform."""
 
-    raw: Object
-    role: Role
-    pod_spec: Object
+    def __init__(self, raw: Object, role: Role) -> None:
+        super().__init__(raw)
+        self.role = role
+        self.pod_spec: Object = at(raw, "spec", "template", "spec") or {}
 
     @classmethod
     def recognise(cls, raw: Object) -> "Workload | None":
         template = at(raw, "spec", "template") or {}
-        role = role_of(name_of(raw), labels_of(template), template.get("spec") or {})
-        return cls(raw, role, template.get("spec") or {}) if role else None
+        role = role_of(Item(raw).name, Item(template).labels, template.get("spec") or {})
+        return cls(raw, role) if role else None
 
     def count(self, field: str) -> int:
         return int(at(self.raw, "status", field) or 0)
@@ -189,23 +147,18 @@ class Workload:
         """Whether its controller has seen its latest spec."""
         return self.count("observedGeneration") >= (at(self.raw, "metadata", "generation") or 0)
 
-    @property
-    def on_delete(self) -> bool:
-        return bool(at(self.raw, "spec", "updateStrategy", "type") == "OnDelete")
-
     def owns(self, pod: Pod) -> bool:
-        return pod.namespace == namespace_of(self.raw) and pod.owner.startswith(name_of(self.raw))
+        return pod.namespace == self.namespace and pod.owner.startswith(self.name)
 
-    def mark_outdated(self, pods: list[Pod], revisions: list[Object]) -> None:
+    def mark_outdated(self, pods: list[Pod], revisions: list[Item]) -> None:
         """Mark those of a DaemonSet's pods that run an older template."""
-        own = [entry for entry in revisions if name_of(entry).rpartition("-")[0] == name_of(self.raw)]
-        own = [entry for entry in own if namespace_of(entry) == namespace_of(self.raw)]
-        if own:
-            current = labels_of(max(own, key=lambda entry: entry.get("revision", 0))).get(REVISION)
-            for pod in pods:
-                pod.outdated = labels_of(pod.raw).get(REVISION, current) != current
+        beside = (each for each in revisions if each.namespace == self.namespace)
+        if own := [each for each in beside if each.name.rpartition("-")[0] == self.name]:
+            label, current = REVISION, max(own, key=lambda each: each.raw.get("revision", 0)).labels.get(REVISION)
         elif self.count("updatedNumberScheduled") < self.count("currentNumberScheduled"):
             # Generations alone would mislead: a rollback raises them, and keeps the pods that never changed.
-            generation = str(at(self.raw, "metadata", "generation"))
-            for pod in pods:
-                pod.outdated = labels_of(pod.raw).get("pod-template-generation", generation) != generation
+            label, current = "pod-template-generation", str(at(self.raw, "metadata", "generation"))
+        else:
+            return
+        for pod in pods:
+            pod.outdated = pod.labels.get(label, current) != current

@@ -14,11 +14,8 @@ NODE_STAGES = STAGES[1:-1]
 DEPLOY = "nvidia.com/gpu.deploy."
 
 
-def _operand(title: str, stage: Stage, section: str, label: str, **rest: Any) -> Role:
-    return Role(title, stage, section=section, label=DEPLOY + label, **rest)
-
-
-_DRIVER = "nvidia-(driver-daemonset|v?gpu-driver-).*"
+def _operand(title: str, stage: Stage, section: str, label: str, called: str = "", **rest: Any) -> Role:
+    return Role(title, stage, called, section=section, label=DEPLOY + label, **rest)
 
 
 BY_STEP = {chart.step: chart.pods.role for chart in CHARTS.values() if chart.pods and chart.pods.role}
@@ -28,7 +25,8 @@ PROMETHEUS, GREENTHREAD, LILAC = BY_STEP["prometheus"], BY_STEP["greenthread"], 
 
 CUDA_TEST = Role("the CUDA test", "cuda", "nvidia-cuda-validator.*")
 PLUGIN_TEST = Role("the device plugin's test", "gpus", "nvidia-device-plugin-validat.*")
-VALIDATOR = _operand("the validator", "gpus", "validator", "operator-validator", called="nvidia-operator-validator.*")
+VALIDATOR = _operand("the validator", "gpus", "validator", "operator-validator", "nvidia-operator-validator.*")
+_DRIVER = "nvidia-(driver-daemonset|v?gpu-driver-).*"
 DRIVER = _operand(
     "the driver",
     "driver",
@@ -38,17 +36,15 @@ DRIVER = _operand(
     app=f"{_DRIVER}|nvidia-driver",
     container="nvidia-driver-ctr",
 )
-TOOLKIT = _operand(
-    "the container toolkit", "toolkit", "toolkit", "container-toolkit", called="nvidia-container-toolkit.*"
-)
+TOOLKIT = _operand("the container toolkit", "toolkit", "toolkit", "container-toolkit", "nvidia-container-toolkit.*")
 MPS = Role("the MPS daemon", "gpus", name=".*mps-control-daemon.*", container="mps-control-daemon.*")
-GFD = _operand("GPU Feature Discovery", "operands", "gfd", "gpu-feature-discovery", called=".*gpu-feature-discovery.*")
+GFD = _operand("GPU Feature Discovery", "operands", "gfd", "gpu-feature-discovery", ".*gpu-feature-discovery.*")
 PLUGIN = _operand(
     "the device plugin",
     "gpus",
     "devicePlugin",
     "device-plugin",
-    called=".*nvidia-(gpu-)?device-plugin.*",
+    ".*nvidia-(gpu-)?device-plugin.*",
     image="nvidia/k8s-device-plugin",
 )
 EXPORTER = _operand(
@@ -56,18 +52,18 @@ EXPORTER = _operand(
     "operands",
     "dcgmExporter",
     "dcgm-exporter",
-    called="(nvidia-)?dcgm-exporter.*",
+    "(nvidia-)?dcgm-exporter.*",
     image=".*/dcgm-exporter",
     kinds=("Prometheus", "ServiceMonitor"),
 )
-DCGM = _operand("DCGM", "operands", "dcgm", "dcgm", called="nvidia-dcgm(-ctr)?")
-MIG_MANAGER = _operand("the MIG manager", "operands", "migManager", "mig-manager", called="nvidia-mig-manager.*")
+DCGM = _operand("DCGM", "operands", "dcgm", "dcgm", "nvidia-dcgm(-ctr)?")
+MIG_MANAGER = _operand("the MIG manager", "operands", "migManager", "mig-manager", "nvidia-mig-manager.*")
 STATUS_EXPORTER = _operand(
     "the node status exporter",
     "operands",
     "nodeStatusExporter",
     "node-status-exporter",
-    called="nvidia-node-status-exporter.*",
+    "nvidia-node-status-exporter.*",
 )
 INSTALLER = Role("the cloud's driver installer", "driver", "nvidia-driver-installer.*")
 DRA_CONTROLLER = Role(

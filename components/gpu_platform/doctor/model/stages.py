@@ -1,6 +1,6 @@
 """How far each GPU node has come. Its first stage that does not pass is where to look for the cause."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -12,7 +12,7 @@ from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.pods import Container, Pod
+from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.roles import STAGES
 
 STUCK_AFTER = 300
@@ -64,22 +64,24 @@ def examine(fleet: Fleet, node: Node, checks: dict[Stage, Check]) -> NodeReport:
     for stage, check in checks.items():
         result = check(fleet, node)
         if isinstance(result, Holdup):
-            pods = [pod for pod in node.all_pods if pod.role is not roles.CUDA_TEST]
-            earlier = (pod for pod in pods if STAGES.index(pod.role.stage) < STAGES.index(stage))
-            unblocked = max((pod.ready_since for pod in earlier), default=LONG_AGO)
-            own = result.container.pod if result.container else None
-            pods = [own] if own and own.role is not roles.CUDA_TEST else pods
-            moved = max(node.up_since, unblocked, *(created(pod.raw) for pod in pods))
-            if fleet.policy:
-                moved = max(moved, created(fleet.policy))
-            if not result.container and fleet.has_one_timestamp:
-                moved = LONG_AGO
-            waited = 0 if node.changing and not own and stage != "node" else fleet.age(moved)
-            if moved == LONG_AGO and _is_first_install(fleet, node, result):
-                waited = 0
-            return NodeReport(node, passed, stage, result, unblocked, waited)
+            return NodeReport(node, passed, stage, result, *_timing(fleet, node, stage, result))
         passed[stage] = result
     return NodeReport(node, passed)
+
+
+def _timing(fleet: Fleet, node: Node, stage: Stage, wait: Holdup) -> tuple[datetime, float]:
+    """A report's `unblocked` and `waited`."""
+    pods = [pod for pod in node.all_pods if pod.role is not roles.CUDA_TEST]
+    earlier = (pod for pod in pods if STAGES.index(pod.role.stage) < STAGES.index(stage))
+    unblocked = max((pod.ready_since for pod in earlier), default=LONG_AGO)
+    own = wait.container.pod if wait.container else None
+    dated = [own] if own and own.role is not roles.CUDA_TEST else pods
+    moved = max(node.up_since, unblocked, created(fleet.policy or {}), *(created(pod.raw) for pod in dated))
+    if not own and fleet.has_one_timestamp:
+        moved = LONG_AGO
+    sent_away = node.changing and not own and stage != "node"
+    excused = sent_away or (moved == LONG_AGO and _is_first_install(fleet, node, wait))
+    return unblocked, 0 if excused else fleet.age(moved)
 
 
 def _is_first_install(fleet: Fleet, node: Node, wait: Holdup) -> bool:
@@ -90,10 +92,6 @@ def _is_first_install(fleet: Fleet, node: Node, wait: Holdup) -> bool:
     if container.name == "k8s-driver-manager" and (node.upgrade_state or "pre-installed" in str(fleet.log(container))):
         return False
     return container.running or not fleet.messages_about(container)
-
-
-def _node(fleet: Fleet, node: Node) -> Holdup | Passed:
-    return "ok" if node.ready else Holdup("the node to be Ready")
 
 
 def _labels(fleet: Fleet, node: Node) -> Holdup | Passed:
@@ -110,7 +108,7 @@ def _labels(fleet: Fleet, node: Node) -> Holdup | Passed:
 
 
 def _driver(fleet: Fleet, node: Node) -> Holdup | Passed:
-    own = _first(_operand(fleet, node, role) for role in (roles.MOKKA, roles.INSTALLER, roles.DRIVER))
+    own = _operands(fleet, node, roles.MOKKA, roles.INSTALLER, roles.DRIVER)
     if isinstance(own, Holdup):
         return own
     for role in (roles.TOOLKIT, roles.VALIDATOR, roles.PLUGIN):
@@ -147,12 +145,12 @@ def _cuda(fleet: Fleet, node: Node) -> Holdup | Passed:
 
 
 def _gpus(fleet: Fleet, node: Node) -> Holdup | Passed:
-    own = _first(_operand(fleet, node, role) for role in (roles.MPS, roles.PLUGIN, roles.DRA_PLUGIN))
+    own = _operands(fleet, node, roles.MPS, roles.PLUGIN, roles.DRA_PLUGIN)
     if isinstance(own, Holdup):
         return own
     offer = _offer(fleet, node)
     validator = _operand(fleet, node, roles.VALIDATOR)
-    return _first([offer, validator]) if offer != "off" or isinstance(validator, Holdup) else offer
+    return _worst(offer, validator) if offer != "off" or isinstance(validator, Holdup) else offer
 
 
 def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
@@ -160,48 +158,38 @@ def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
     by_plugin, by_claim = bool(node.resources), bool(node.devices)
     if {"device-plugin": by_plugin, "dra": by_claim, None: by_plugin or by_claim}[fleet.allocation]:
         return "ok"
-    if fleet.allocation == "dra" or (fleet.allocation is None and fleet.setup.has(roles.DRA_PLUGIN)):
+    if fleet.allocation == "dra" or (fleet.allocation is None and fleet.running.has(roles.DRA_PLUGIN)):
         # Plain kubectl output cannot show that there are no slices, but it can show that nothing would publish one.
-        passed_over = (
-            roles.DRA_PLUGIN in fleet.workloads and node.labels and not _belongs(fleet, node, roles.DRA_PLUGIN)
-        )
-        known = fleet.snapshot.knows("ResourceSlice") or (passed_over and roles.DRA_PLUGIN not in node.pods)
+        absent = roles.DRA_PLUGIN in fleet.workloads and roles.DRA_PLUGIN not in node.pods
+        passed_over = absent and node.labels and not _belongs(fleet, node, roles.DRA_PLUGIN)
+        known = fleet.snapshot.knows("ResourceSlice") or passed_over
         return Holdup("a ResourceSlice", roles.DRA_PLUGIN) if known else "unknown"
     if "status" not in node.raw:
         return "unknown"
-    if fleet.allocation or fleet.setup.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
+    if fleet.allocation or fleet.running.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
         return Holdup("allocatable GPUs", roles.PLUGIN)
     return "unknown" if fleet.installed or not fleet.snapshot.knows("Pod") else "off"
 
 
 _MONITORS = (roles.GFD, roles.MIG_MANAGER, roles.DCGM, roles.EXPORTER, roles.STATUS_EXPORTER)
-
-
-def _operands(fleet: Fleet, node: Node) -> Holdup | Passed:
-    return _first(_operand(fleet, node, role) for role in _MONITORS)
-
-
 CHECKS: dict[Stage, Check] = {
-    "node": _node,
+    "node": lambda fleet, node: "ok" if node.ready else Holdup("the node to be Ready"),
     "labels": _labels,
     "driver": _driver,
     "toolkit": _toolkit,
     "cuda": _cuda,
     "gpus": _gpus,
-    "operands": _operands,
+    "operands": lambda fleet, node: _operands(fleet, node, *_MONITORS),
 }
 
 
-def _first(results: Iterable[Holdup | Passed]) -> Holdup | Passed:
+def _worst(*results: Holdup | Passed) -> Holdup | Passed:
     """The first wait; else the least that can be said of them all."""
-    seen = set()
-    for result in results:
-        if isinstance(result, Holdup):
-            return result
-        seen.add(result)
-    if "unknown" in seen:
-        return "unknown"
-    return "ok" if "ok" in seen else "off"
+    return min(results, key=lambda result: -1 if isinstance(result, Holdup) else ("unknown", "ok", "off").index(result))
+
+
+def _operands(fleet: Fleet, node: Node, *among: Role) -> Holdup | Passed:
+    return _worst(*(_operand(fleet, node, role) for role in among))
 
 
 def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:
@@ -216,23 +204,18 @@ def _belongs(fleet: Fleet, node: Node, role: Role) -> bool:
     """Whether a node should have a pod of this role."""
     if not (role.label and fleet.has_operator):
         return any(attracts(workload.pod_spec, node.labels) for workload in fleet.workloads.get(role, ()))
-    if not fleet.setup.has(role):
+    if not fleet.running.has(role):
         return False
     label = node.labels.get(role.label)
     return label not in ("false", "pre-installed") and (label is not None or role is not roles.MIG_MANAGER)
 
 
 def _unready(node: Node, role: Role) -> Holdup | None:
-    for pod in node.pods.get(role, ()):
-        if not pod.ready:
-            return Holdup(role.title, role, pod.first_unready())
-    return None
+    waits = (Holdup(role.title, role, pod.first_unready()) for pod in node.pods.get(role, ()) if not pod.ready)
+    return next(waits, None)
 
 
 def _held_at(node: Node, role: Role, *names: str) -> Container | None:
     """The container that holds up a role's pod, if it is one of these."""
-    pods: list[Pod] = node.pods.get(role, [])
-    for pod in pods:
-        if not pod.ready and (container := pod.first_unready()).name in names:
-            return container
-    return None
+    holding = (pod.first_unready() for pod in node.pods.get(role, ()) if not pod.ready)
+    return next((container for container in holding if container.name in names), None)

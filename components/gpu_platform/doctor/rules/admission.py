@@ -4,24 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import (
-    Title,
-    at,
-    condition,
-    explanation,
-    is_true,
-    labels_of,
-    name_of,
-    namespace_of,
-    title,
-)
+from gpu_platform.cluster.objects import Title, at, condition, explanation, is_true, labels_of, namespace_of, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Namespace
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.pods import Workload
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
@@ -63,98 +52,94 @@ _REFUSALS = (
 
 
 def refusals(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for workload in [*fleet.all_workloads, *_unseen_owners(fleet)]:
+    for workload in [*case.all_workloads, *_unseen_owners(case)]:
         unreported = workload.raw["kind"] != "Deployment" and not workload.count("currentNumberScheduled")
         short = workload.count("currentNumberScheduled") < workload.count("desiredNumberScheduled")
         failure = condition(workload.raw, "ReplicaFailure")
-        said = [explanation(e) for e in fleet.warnings(workload.raw) if e.get("reason") == "FailedCreate"]
+        said = [explanation(e) for e in case.warnings(workload.raw) if e.get("reason") == "FailedCreate"]
         # While every pod is refused, the controller may never get to write a DaemonSet's status.
         if short or is_true(failure) or (unreported and said and not workload.count("observedGeneration")):
-            cause, evidence = _refusal(fleet, workload, explanation(failure) or next(iter(said), ""))
+            cause, evidence = _refusal(case, workload, explanation(failure) or next(iter(said), ""))
             if cause:
-                role, namespace = workload.role, namespace_of(workload.raw)
+                role, namespace = workload.role, workload.namespace
                 idle = (r.node for r in case.reports.values() if r.wait or not r.node.offers_gpus)
                 left = [] if role.stage == "services" else [node.name for node in idle if role not in node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
-                yield replace(
-                    hit.at(role.stage), permanent=hit.permanent and not _is_fixed_already(fleet, cause, evidence)
-                )
+                healing = _is_fixed_already(case, cause, evidence)
+                yield replace(hit, stage=role.stage, permanent=hit.permanent and not healing)
 
 
-def _unseen_owners(fleet: Fleet) -> list[Workload]:
+def _unseen_owners(case: Case) -> list[Workload]:
     """Workloads with no pods, that a partial snapshot only shows as the subject of an event."""
     kinds = {"DaemonSet": "DaemonSet", "ReplicaSet": "Deployment"}
-    unseen = [kind for kind, listed_as in kinds.items() if not fleet.snapshot.knows(listed_as)]
-    subjects = (event.get("involvedObject") or {} for event in fleet.snapshot.objects("Event"))
+    unseen = [kind for kind, listed_as in kinds.items() if not case.snapshot.knows(listed_as)]
+    subjects = (event.get("involvedObject") or {} for event in case.snapshot.objects("Event"))
     found = (Workload.recognise({"kind": s["kind"], "metadata": s}) for s in subjects if s.get("kind") in unseen)
-    return [workload for workload in found if workload and workload.role not in fleet.pods]
+    return [workload for workload in found if workload and workload.role not in case.pods]
 
 
-def _is_fixed_already(fleet: Fleet, cause: Cause, said: str) -> bool:
+def _is_fixed_already(case: Case, cause: Cause, said: str) -> bool:
     """`up` has labelled its namespaces and made its quotas by now, but the controller backs off before it retries."""
-    if fleet.plan and cause is CRITICAL_QUOTA:
-        return fleet.plan.settings.traits.critical_pod_quota
-    return fleet.plan is not None and "violates PodSecurity" in said
+    if case.plan and cause is CRITICAL_QUOTA:
+        return case.plan.settings.traits.critical_pod_quota
+    return case.plan is not None and "violates PodSecurity" in said
 
 
-def _refusal(fleet: Fleet, workload: Workload, said: str) -> tuple[Cause | None, str]:
+def _refusal(case: Case, workload: Workload, said: str) -> tuple[Cause | None, str]:
     """Events expire within the hour. Without one, the namespace may still show why."""
     if said:
         return next((cause for cause, pattern in _REFUSALS if pattern.search(said)), REFUSED), said
-    namespace = namespace_of(workload.raw)
-    if level := _restriction(fleet, namespace):
+    namespace = workload.namespace
+    if level := _restriction(case, namespace):
         return POD_SECURITY, level
     critical = str(workload.pod_spec.get("priorityClassName")).startswith("system-")
-    if critical and not workload.count("currentNumberScheduled") and _lacks_critical_quota(fleet, namespace):
+    if critical and not workload.count("currentNumberScheduled") and _lacks_critical_quota(case, namespace):
         return CRITICAL_QUOTA, f"{title(workload.raw)} has no pods, and this is GKE"
     return None, ""
 
 
-def _restriction(fleet: Fleet, namespace: str) -> str | None:
-    found = next((item for item in fleet.snapshot.objects("Namespace") if name_of(item) == namespace), {})
-    level = labels_of(found).get(_ENFORCE)
+def _restriction(case: Case, namespace: str) -> str | None:
+    level = labels_of(case.named("Namespace", namespace)).get(_ENFORCE)
     return f"the namespace has {_ENFORCE}={level}" if level in ("baseline", "restricted") else None
 
 
 def pod_security(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    namespaces = {namespace_of(workload.raw) for role in roles.ON_NODES for workload in fleet.workloads.get(role, ())}
-    return _restricted(fleet, namespaces if fleet.installed or fleet.plan else {"gpu-operator"})
+    namespaces = {workload.namespace for role in roles.ON_NODES for workload in case.workloads.get(role, ())}
+    return _restricted(case, namespaces if case.installed or case.plan else {"gpu-operator"})
 
 
 def planned_pod_security(case: PlannedCase) -> Iterator[Hit]:
     steps = case.plan.steps.values()
-    return _restricted(case.fleet, {step.name for step in steps if isinstance(step, Namespace) and step.privileged})
+    return _restricted(case, {step.name for step in steps if isinstance(step, Namespace) and step.privileged})
 
 
-def _restricted(fleet: Fleet, namespaces: set[str]) -> Iterator[Hit]:
+def _restricted(case: Case, namespaces: set[str]) -> Iterator[Hit]:
     """This only warns: pods that run stay until they are replaced, and `up` changes the label."""
     for namespace in sorted(namespaces):
-        if level := _restriction(fleet, namespace):
+        if level := _restriction(case, namespace):
             yield POD_SECURITY.hit([Title(f"Namespace {namespace}")], level, namespace=namespace).error_if(False)
 
 
-def _quotas(fleet: Fleet, namespace: str) -> list[Object]:
-    return [quota for quota in fleet.snapshot.objects("ResourceQuota") if namespace_of(quota) == namespace]
+def _quotas(case: Case, namespace: str) -> list[Object]:
+    return [quota for quota in case.snapshot.objects("ResourceQuota") if namespace_of(quota) == namespace]
 
 
-def _lacks_critical_quota(fleet: Fleet, namespace: str) -> bool:
-    if namespace == "kube-system" or not any(node.distribution == "gke" for node in fleet.nodes.values()):
+def _lacks_critical_quota(case: Case, namespace: str) -> bool:
+    if namespace == "kube-system" or not any(node.distribution == "gke" for node in case.nodes.values()):
         return False
-    scopes = str([at(quota, "spec", "scopeSelector") for quota in _quotas(fleet, namespace)])
-    return "ResourceQuota" not in fleet.snapshot.unseen and "system-node-critical" not in scopes
+    scopes = str([at(quota, "spec", "scopeSelector") for quota in _quotas(case, namespace)])
+    return "ResourceQuota" not in case.snapshot.unseen and "system-node-critical" not in scopes
 
 
 def planned_quotas(case: PlannedCase) -> Iterator[Hit]:
-    fleet, plan = case.fleet, case.plan
+    plan = case.plan
     for id in sorted({"operator", "dra"} & plan.releases.keys()):
         namespace = plan.releases[id].namespace
-        running = any(pod.namespace == namespace for pods in fleet.pods.values() for pod in pods)
-        if f"{id}-quota" not in plan.steps and _lacks_critical_quota(fleet, namespace):
+        running = any(pod.namespace == namespace for pods in case.pods.values() for pod in pods)
+        if f"{id}-quota" not in plan.steps and _lacks_critical_quota(case, namespace):
             hit = CRITICAL_QUOTA.hit([Title(f"Namespace {namespace}")], "this is GKE", namespace=namespace)
             yield hit.error_if(not running)
-        for quota in _quotas(fleet, namespace):
+        for quota in _quotas(case, namespace):
             hard = at(quota, "spec", "hard") or {}
             no_pods = [key for key in hard if key.endswith("pods") and str(hard[key]) == "0"]
             if limited := [key for key in hard if key.endswith(("cpu", "memory")) or key in no_pods]:

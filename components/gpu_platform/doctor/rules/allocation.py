@@ -4,16 +4,14 @@ from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWEST_DRA_DRIVER, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
-from gpu_platform.cluster.objects import Title, at, attracts, created, name_of, namespace_of, title
+from gpu_platform.cluster.objects import Title, at, attracts, created, name_of, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRA_ROOT
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
 
@@ -34,13 +32,12 @@ NEITHER = Cause(
     "Set `allocation` to `device-plugin` or `dra`.",
     "`devicePlugin.enabled=true`, or install nvidia-dra-driver-gpu.",
 )
-OTHER_PLUGIN = Cause(
+OTHER_PLUGIN = warning(
     "device-plugin-present",
     "gpus",
     "another device plugin already serves the GPU nodes, and would compete with the operator's or with DRA.",
     "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true.",
     "`devicePlugin.enabled=false` keeps it instead.",
-    severity="warning",
 )
 DRA_WITHOUT_GPUS = Cause(
     "dra-gpus-disabled",
@@ -71,32 +68,29 @@ DRA_DRIVER_OLD = Cause(
 
 
 def one_allocator(case: Case) -> Iterator[Hit]:
-    fleet, setup = case.fleet, case.setup
-    if both := [node for node in fleet.gpu_nodes if node.devices and node.resources]:
+    setup = case.setup
+    if both := [node for node in case.gpu_nodes if node.devices and node.resources]:
         evidence = f"{both[0].name} has allocatable {some(both[0].resources)} and a {DRA_DRIVER} ResourceSlice"
         yield BOTH.hit((node.name for node in both), evidence)
-    bare = [node.name for node in fleet.gpu_nodes if not node.offers_gpus]
-    if not bare or _dra_lacks_gpus(fleet) or setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in setup.pods:
+    bare = [node.name for node in case.gpu_nodes if not node.offers_gpus]
+    if not bare or _dra_lacks_gpus(case) or setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in setup.pods:
         return
-    if fleet.policy and not setup.has(roles.PLUGIN) and fleet.age(created(fleet.policy)) > STUCK_AFTER:
-        dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if fleet.snapshot.knows(kind)]
-        if dra_kinds and not any(map(fleet.snapshot.objects, dra_kinds)):
+    if case.policy and not setup.has(roles.PLUGIN) and case.age(created(case.policy)) > STUCK_AFTER:
+        dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if case.snapshot.knows(kind)]
+        if dra_kinds and not any(map(case.snapshot.objects, dra_kinds)):
             yield NEITHER.hit(bare)
 
 
-def _is_operators(workload: Workload) -> bool:
-    return roles.PLUGIN.label in (workload.pod_spec.get("nodeSelector") or ())
-
-
 def other_plugin(case: Case) -> Iterator[Hit]:
-    fleet, setup = case.fleet, case.setup
+    setup = case.setup
     if not ((setup.spec and setup.has(roles.PLUGIN)) or (case.planned and setup.has(roles.DRA_PLUGIN))):
         return
-    for workload in fleet.workloads.get(roles.PLUGIN, ()):
+    for workload in case.workloads.get(roles.PLUGIN, ()):
         owners = [owner.get("kind") for owner in at(workload.raw, "metadata", "ownerReferences") or ()]
-        beside_operator = namespace_of(workload.raw) in (at(fleet.policy, "status", "namespace"), "gpu-operator")
-        named_so = beside_operator and name_of(workload.raw) == "nvidia-device-plugin-daemonset"
-        if "ClusterPolicy" in owners or _is_operators(workload) or named_so:
+        beside_operator = workload.namespace in (at(case.policy, "status", "namespace"), "gpu-operator")
+        named_so = beside_operator and workload.name == "nvidia-device-plugin-daemonset"
+        placed_so = roles.PLUGIN.label in (workload.pod_spec.get("nodeSelector") or ())
+        if "ClusterPolicy" in owners or placed_so or named_so:
             continue
         if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
             subjects = [title(workload.raw), *(node.name for node in nodes)]
@@ -106,44 +100,44 @@ def other_plugin(case: Case) -> Iterator[Hit]:
                 yield OTHER_PLUGIN.hit(subjects)
 
 
-def _dra_lacks_gpus(fleet: Fleet) -> str | None:
+def _dra_lacks_gpus(case: Case) -> str | None:
     """The evidence that NVIDIA's DRA driver is installed for compute domains alone."""
-    if any(node.devices for node in fleet.gpu_nodes):
+    if any(node.devices for node in case.gpu_nodes):
         return None
-    names = {c.get("name") for spec in fleet.setup.pods.get(roles.DRA_PLUGIN, ()) for c in spec.get("containers") or ()}
+    names = {
+        c.get("name") for spec in case.running.pods.get(roles.DRA_PLUGIN, ()) for c in spec.get("containers") or ()
+    }
     if "gpus" in names:
         return None
     if "compute-domains" in names:
         return "its kubelet plugin has no `gpus` container"
-    drivers = [name_of(item) for item in fleet.snapshot.objects("DeviceClass")] or [
-        str(at(item, "spec", "driver")) for item in fleet.snapshot.objects("ResourceSlice")
-    ]
+    classes = [name_of(item) for item in case.snapshot.objects("DeviceClass")]
+    drivers = classes or [str(at(item, "spec", "driver")) for item in case.snapshot.objects("ResourceSlice")]
     domains = [name for name in drivers if name.startswith("compute-domain")]
     return f"there is only {some(domains)}" if domains and DRA_DRIVER not in drivers else None
 
 
 def dra_resources(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    classes = [name_of(item) for item in fleet.snapshot.objects("DeviceClass")]
-    if evidence := _dra_lacks_gpus(fleet):
+    classes = [name_of(item) for item in case.snapshot.objects("DeviceClass")]
+    if evidence := _dra_lacks_gpus(case):
         # Compute domains beside the device plugin are NVIDIA's own default.
-        wanted = fleet.plan is not None and fleet.plan.settings.allocation == "dra"
-        if wanted or not (case.setup.has(roles.PLUGIN) or any(node.resources for node in fleet.gpu_nodes)):
-            yield DRA_WITHOUT_GPUS.hit([node.name for node in fleet.gpu_nodes], evidence)
-    elif fleet.snapshot.knows("DeviceClass") and DRA_DRIVER not in classes and any(n.devices for n in fleet.gpu_nodes):
+        wanted = case.plan is not None and case.plan.settings.allocation == "dra"
+        if wanted or not (case.setup.has(roles.PLUGIN) or any(node.resources for node in case.gpu_nodes)):
+            yield DRA_WITHOUT_GPUS.hit([node.name for node in case.gpu_nodes], evidence)
+    elif case.snapshot.knows("DeviceClass") and DRA_DRIVER not in classes and any(n.devices for n in case.gpu_nodes):
         yield NO_CLASS.hit([f"DeviceClass {DRA_DRIVER}"])
 
 
 def dra_kubernetes(case: Case) -> Iterator[Hit]:
-    fleet, snapshot = case.fleet, case.fleet.snapshot
+    snapshot = case.snapshot
     in_use = not case.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
     if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
         return
-    if fleet.serves("ResourceSlice") is False:
+    if case.serves("ResourceSlice") is False:
         yield DRA_KUBERNETES.hit([_API_SERVER], "it does not serve resource.k8s.io")
         return
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
-    lowest = (1, 34) if not case.planned and _dra_lacks_gpus(fleet) else (1,)
+    lowest = (1, 34) if not case.planned and _dra_lacks_gpus(case) else (1,)
     versions: dict[str, str] = {_API_SERVER: snapshot.server_version or ""}
     versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
@@ -151,17 +145,17 @@ def dra_kubernetes(case: Case) -> Iterator[Hit]:
         if case.planned:
             certain = _API_SERVER in old or case.cannot_spare(nodes)
         else:
-            certain = fleet.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
+            certain = case.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
         yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
 
 
 def dra_driver_version(case: Case) -> Iterator[Hit]:
     setup = case.setup
-    if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.fleet.setup.has(roles.MOKKA):
+    if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.running.has(roles.MOKKA):
         return
-    if (case.planned and setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case.fleet)):
+    if (case.planned and setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case)):
         return
-    versions = {node: version_numbers(driver_label(node)) for node in case.fleet.gpu_nodes}
+    versions = {node: version_numbers(driver_label(node)) for node in case.gpu_nodes}
     if old := [node for node, version in versions.items() if version and version < LOWEST_DRA_DRIVER]:
         hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
         yield hit.error_if(case.planned and case.cannot_spare(old))
@@ -184,7 +178,7 @@ def dra_root(case: Case) -> Iterator[Hit]:
 
 def _driver_root(case: Case, node: Node) -> str | None:
     """Where a node's driver is, if that can be told."""
-    setup = case.setup if case.setup.spec else case.fleet.setup  # A DRA driver may be planned without the operator.
+    setup = case.setup if case.setup.spec else case.running  # A DRA driver may be planned without the operator.
     if setup.has(roles.MOKKA):
         return MOCK_DRIVER_ROOT
     folder = setup.get("hostPaths.driverInstallDir", CONTAINER_DRIVER_ROOT)

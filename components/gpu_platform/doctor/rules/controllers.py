@@ -7,10 +7,9 @@ from gpu_platform.cluster.objects import at, attracts, condition, created, expla
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.pod import STUCK
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, recognise, unrecognised
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, symptom
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
@@ -23,13 +22,11 @@ CONTROL_PLANE_ONLY = Cause(
     "`pulumi up` lifts that requirement; remove any `dra.values.controller.affinity` that puts it back.",
     "`controller.affinity=null` (`{{}}` does not clear it), and tolerate CriticalAddonsOnly.",
 )
-UNAVAILABLE = Cause(
+UNAVAILABLE = symptom(
     "workload-unavailable",
     "cluster",
     "{part} has no pod that is ready.",
     "Look at `kubectl describe` of it and of its pods, and check that it was not scaled to zero.",
-    permanent=False,
-    symptom=True,
 )
 POLICY_ERROR = Cause(
     "policy-error",
@@ -38,14 +35,12 @@ POLICY_ERROR = Cause(
     "Correct the value that the message names, in `operator.values`. The operator's log says more.",
     permanent=False,
 )
-POLICY_NOT_READY = Cause(
+POLICY_NOT_READY = symptom(
     "policy-not-ready",
     "services",
     "the operator does not report it ready, for a reason that no rule knows.",
     "Read the operator's log, and look at the DaemonSets of the states named above.",
     last_resort=True,
-    permanent=False,
-    symptom=True,
 )
 NO_POLICY = Cause(
     "policy-missing",
@@ -54,24 +49,21 @@ NO_POLICY = Cause(
     "Upgrade the operator's release again, which recreates it.",
     permanent=False,
 )
-NO_GPU_NODES = Cause(
+NO_GPU_NODES = symptom(
     "no-gpu-nodes",
     "labels",
     "no node with an NVIDIA GPU was found.",
     "Add GPU nodes. If they scale from zero, set `readiness.minNodes: 0`. If they exist, check that NFD's worker "
     "runs on them; with no GPUs at all, use `driver.mode: mock`.",
     follows_outage=True,
-    permanent=False,
-    symptom=True,
 )
 
 
 def pods(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for role, found in fleet.pods.items():
+    for role, found in case.pods.items():
         shared = role.stage in ("cluster", "services") or role is roles.NFD_MASTER
         for pod in found:
-            node = fleet.nodes.get(pod.node)
+            node = case.nodes.get(pod.node)
             if pod.ready or pod.outdated or (node and not node.ready and not shared):
                 continue
             if (shared or pod.node not in case.reports) and (hit := _diagnose(case, pod)):
@@ -84,80 +76,77 @@ def pods(case: Case) -> Iterator[Hit]:
 
 
 def _diagnose(case: Case, pod: Pod) -> Hit | None:
-    fleet, container = case.fleet, pod.first_unready()
-    subject, overdue = title(pod.raw), fleet.age(created(pod.raw)) > STUCK_AFTER
-    if not pod.node and (_needs_control_plane(fleet, pod.spec) or _has_charts_affinity(fleet, pod)):
+    container = pod.first_unready()
+    subject, overdue = title(pod.raw), case.age(created(pod.raw)) > STUCK_AFTER
+    if not pod.node and (_needs_control_plane(case, pod.spec) or _has_charts_affinity(case, pod)):
         return CONTROL_PLANE_ONLY.hit([subject], *container.messages, part=pod.role.title)
-    if hit := recognise(fleet, subject, [container], overdue):
+    if hit := recognise(case, subject, [container], overdue):
         return hit
     if container.failing and (overdue or container.restarts >= RETRIES):
-        return unrecognised(fleet, subject, container)
-    evidence = describe_failure(fleet, container)
+        return unrecognised(case, subject, container)
+    evidence = describe_failure(case, container)
     return STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
 
 
-def _needs_control_plane(fleet: Fleet, pod_spec: dict[str, object]) -> bool:
+def _needs_control_plane(case: Case, pod_spec: dict[str, object]) -> bool:
     asks = str([pod_spec.get("nodeSelector"), at(pod_spec, "affinity", "nodeAffinity")])
-    fits = any(attracts(pod_spec, node.labels) for node in fleet.nodes.values())
+    fits = any(attracts(pod_spec, node.labels) for node in case.nodes.values())
     return any(label in asks for label in CONTROL_PLANE) and not fits
 
 
-def _has_charts_affinity(fleet: Fleet, pod: Pod) -> bool:
+def _has_charts_affinity(case: Case, pod: Pod) -> bool:
     """The scheduler blames an affinity that trimmed output leaves out. The DRA chart's asks for the control plane."""
     if pod.role is not roles.DRA_CONTROLLER or pod.spec.get("affinity") or pod.spec.get("nodeSelector"):
         return False
-    hidden = not any(label in node.labels for node in fleet.nodes.values() for label in CONTROL_PLANE)
-    return hidden and any("node affinity" in said for said in fleet.messages_about(pod.main))
+    hidden = not any(label in node.labels for node in case.nodes.values() for label in CONTROL_PLANE)
+    return hidden and any("node affinity" in said for said in case.messages_about(pod.main))
 
 
 def deployments(case: Case) -> Iterator[Hit]:
     """Those whose pods tell nothing, as there are none or they were not seen."""
-    fleet = case.fleet
-    for role, found in fleet.workloads.items():
+    for role, found in case.workloads.items():
         for workload in found:
             raw = workload.raw
-            if raw["kind"] != "Deployment" or "status" not in raw or any(map(workload.owns, fleet.pods.get(role, ()))):
+            if raw["kind"] != "Deployment" or "status" not in raw or any(map(workload.owns, case.pods.get(role, ()))):
                 continue
             if workload.count("availableReplicas") or workload.count("readyReplicas"):
                 continue
-            if fleet.nodes and _needs_control_plane(fleet, workload.pod_spec):
+            if case.nodes and _needs_control_plane(case, workload.pod_spec):
                 yield CONTROL_PLANE_ONLY.hit([title(raw)], part=role.title)
-            elif fleet.age(created(raw)) > STUCK_AFTER:
+            elif case.age(created(raw)) > STUCK_AFTER:
                 said = explanation(condition(raw, "Available"))
                 yield UNAVAILABLE.hit([title(raw)], said, part=role.title).at(role.stage)
 
 
-def policy_reason(fleet: Fleet) -> str:
+def policy_reason(case: Case) -> str:
     """Why ClusterPolicy is ready, or why it is not. Empty before the operator has looked at it."""
-    problem, ready = (condition(fleet.policy or {}, type) for type in ("Error", "Ready"))
+    problem, ready = (condition(case.policy or {}, type) for type in ("Error", "Ready"))
     return str((problem if is_true(problem) else ready).get("reason") or "")
 
 
 def policy(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    if fleet.policy is None:
-        known = fleet.snapshot.knows("ClusterPolicy") and roles.DRA_PLUGIN not in fleet.setup.pods
-        if known and any(pod.ready for pod in fleet.pods.get(roles.OPERATOR, ())):
+    if case.policy is None:
+        known = case.snapshot.knows("ClusterPolicy") and roles.DRA_PLUGIN not in case.running.pods
+        if known and any(pod.ready for pod in case.pods.get(roles.OPERATOR, ())):
             yield NO_POLICY.hit(["ClusterPolicy"])
         return
-    problem, subject = condition(fleet.policy, "Error"), [title(fleet.policy)]
-    since = max(created(fleet.policy), moment(problem.get("lastTransitionTime")))
+    problem, subject = condition(case.policy, "Error"), [title(case.policy)]
+    since = max(created(case.policy), moment(problem.get("lastTransitionTime")))
     explained = "ServiceMonitor" in explanation(problem) and any(monitor_crd(case))
-    if policy_reason(fleet) == "ReconcileFailed" and not explained:
+    if policy_reason(case) == "ReconcileFailed" and not explained:
         yield POLICY_ERROR.hit(subject, explanation(problem))
-    elif at(fleet.policy, "status", "state") != "ready" and fleet.age(since) > STUCK_AFTER:
-        yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {fleet.policy.get('status')}")
+    elif at(case.policy, "status", "state") != "ready" and case.age(since) > STUCK_AFTER:
+        yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {case.policy.get('status')}")
 
 
 def gpu_nodes(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    if case.reports or not fleet.installed or not fleet.snapshot.knows("Node"):
+    if case.reports or not case.installed or not case.snapshot.knows("Node"):
         return
-    need = fleet.plan.settings.readiness.min_nodes if fleet.plan else None
-    just_installed = fleet.policy and fleet.unscanned and fleet.age(created(fleet.policy)) < STUCK_AFTER
-    if need != 0 and (fleet.allocation or not just_installed):
-        scanned = sum(node.scanned for node in fleet.nodes.values())
-        evidence = f"NFD has labelled {scanned} of {len(fleet.nodes)} nodes"
+    need = case.plan.settings.readiness.min_nodes if case.plan else None
+    just_installed = case.policy and case.unscanned and case.age(created(case.policy)) < STUCK_AFTER
+    if need != 0 and (case.allocation or not just_installed):
+        scanned = sum(node.scanned for node in case.nodes.values())
+        evidence = f"NFD has labelled {scanned} of {len(case.nodes)} nodes"
         hit = NO_GPU_NODES.hit([], evidence).error_if(need is not None)
         # With no node left that could hide a GPU, this is just how a pool that has scaled to zero looks.
-        yield hit if need is not None or fleet.unscanned or fleet.suspects else replace(hit, severity="info")
+        yield hit if need is not None or case.unscanned or case.suspects else replace(hit, severity="info")

@@ -7,10 +7,9 @@ from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of, titl
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import NFD, Node
 
 GKE_DRIVER_ROOT = DISTRIBUTIONS["gke"].host_driver_root
@@ -19,22 +18,20 @@ _HAS_NO_IMAGES = re.compile(
     r"amazon|amzn|debian|buildroot|azure ?linux|mariner|nixos|arch|ubuntu ?(\d[13579]|\d\d\.10)", re.I
 )
 
-HOST_DRIVER = Cause(
+HOST_DRIVER = warning(
     "host-driver-present",
     "driver",
     "the node image already has an NVIDIA driver, so the operator's own, and any version pinned for it, is not used.",
     "Set `driver.mode: preinstalled`, or use a node image with no driver (on AKS, `--gpu-driver none`).",
     "`driver.enabled=false`; if the image has the toolkit too, `toolkit.enabled=false`, "
     "and on AKS `operator.runtimeClass=nvidia-container-runtime`.",
-    severity="warning",
 )
-MIXED_SYSTEMS = Cause(
+MIXED_SYSTEMS = warning(
     "mixed-node-systems",
     "driver",
     "the GPU nodes run different operating systems, but one driver image serves them all.",
     "Give the GPU nodes one OS, or put the driver in their images and set `driver.mode: preinstalled`.",
     "`driver.nvidiaDriverCRD.enabled=true` gives each OS its own image.",
-    severity="warning",
 )
 MOCK_ON_REAL = Cause(
     "mock-on-real-gpus",
@@ -68,12 +65,12 @@ def _is_sealed(node: Node) -> bool:
     return bool(re.search("container-optimized|^cos|bottlerocket|talos", _system(node), re.I))
 
 
-def _has_host_driver(fleet: Fleet, node: Node) -> bool:
+def _has_host_driver(case: Case, node: Node) -> bool:
     if node.labels.get(roles.DRIVER.label) == "pre-installed":
         return True
     # GPUs that work although no driver pod exists can only be using the host's.
-    unmanaged = not fleet.setup.has(roles.DRIVER) and (fleet.policy or roles.DRIVER.label not in node.labels)
-    return bool(unmanaged) and node.offers_gpus and not fleet.setup.has(roles.MOKKA)
+    unmanaged = not case.running.has(roles.DRIVER) and (case.policy or roles.DRIVER.label not in node.labels)
+    return bool(unmanaged) and node.offers_gpus and not case.running.has(roles.MOKKA)
 
 
 def node_system(case: Case) -> Iterator[Hit]:
@@ -106,7 +103,7 @@ def node_system(case: Case) -> Iterator[Hit]:
 
 def mixed_systems(case: Case) -> Iterator[Hit]:
     if case.setup.has(roles.DRIVER) and not case.setup.get("driver.useNvidiaDriverCRD"):
-        served = [node for node in case.fleet.gpu_nodes if roles.DRIVER in node.pods]
+        served = [node for node in case.gpu_nodes if roles.DRIVER in node.pods]
         systems = {re.sub(r"(\d+\.\d+)\.\d+", r"\1", system) for system in set(map(_system, served))} - {""}
         stuck = [report.node.name for report in case.stuck if report.stage == "driver" and report.overdue]
         if len(systems) > 1 and stuck:
@@ -114,9 +111,9 @@ def mixed_systems(case: Case) -> Iterator[Hit]:
 
 
 def host_driver(case: Case) -> Iterator[Hit]:
-    setup, fleet = case.setup, case.fleet
+    setup = case.setup
     if setup.has(roles.DRIVER):
-        if nodes := [node for node in fleet.gpu_nodes if _has_host_driver(fleet, node)]:
+        if nodes := [node for node in case.gpu_nodes if _has_host_driver(case, node)]:
             running = some(filter(None, map(driver_label, nodes))) or "their own"
             evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
             yield HOST_DRIVER.hit((node.name for node in nodes), evidence)
@@ -136,10 +133,10 @@ def driver_label(node: Node) -> str:
 def mokka(case: Case) -> Iterator[Hit]:
     if not case.setup.has(roles.MOKKA):
         return
-    if len(mocks := case.fleet.workloads.get(roles.MOKKA, ())) > 1:
+    if len(mocks := case.workloads.get(roles.MOKKA, ())) > 1:
         yield SECOND_MOCK.hit(title(mock.raw) for mock in mocks)
     # Mokka makes its own nodes look real, so only the cloud can unmask those.
-    if real := [node.name for node in case.fleet.gpu_nodes if node.is_gpu_machine and roles.MOKKA in node.pods]:
+    if real := [node.name for node in case.gpu_nodes if node.is_gpu_machine and roles.MOKKA in node.pods]:
         yield MOCK_ON_REAL.hit(real)
     parts = [role.title for role in (roles.DRIVER, roles.TOOLKIT) if case.setup.has(role)]
     if parts and (nodes := case.at_risk("gpus")):
@@ -149,11 +146,11 @@ def mokka(case: Case) -> Iterator[Hit]:
 def planned_mokka(case: PlannedCase) -> Iterator[Hit]:
     if not (ours := case.plan.releases.get("mokka")):
         return
-    mocks = [workload.raw for workload in case.fleet.workloads.get(roles.MOKKA, ())]
+    mocks = [workload.raw for workload in case.workloads.get(roles.MOKKA, ())]
     owners = ((mock, helm_owner(mock) or (namespace_of(mock), name_of(mock))) for mock in mocks)
     if others := [mock for mock, owner in owners if owner != (ours.namespace, ours.name)]:
         yield SECOND_MOCK.hit(map(title, others))
-    if real := [node.name for node in case.fleet.gpu_nodes if node.is_gpu_machine or (not mocks and _looks_real(node))]:
+    if real := [node.name for node in case.gpu_nodes if node.is_gpu_machine or (not mocks and _looks_real(node))]:
         yield MOCK_ON_REAL.hit(real)
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from gpu_platform.cluster.objects import at, condition, created, explanation, is_ready, is_true, moment, name_of, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 
 _BAD_CONTACT = re.compile(
@@ -41,20 +40,18 @@ SOLVER_CLASS = Cause(
     "Set `ingress.className` to a class that exists: {classes}.",
     "put that class in the issuer's `solvers[].http01.ingress.ingressClassName`.",
 )
-CHALLENGE = Cause(
+CHALLENGE = warning(
     "challenge-failing",
     "services",
     "the ACME challenge does not pass.",
     "Check that the name resolves to this ingress and that port 80 reaches it, or that the DNS credentials work. "
     "A 404 usually means that the solver names another ingress class than the controller serves.",
-    severity="warning",
 )
-CERTIFICATE = Cause(
+CERTIFICATE = warning(
     "certificate-not-ready",
     "services",
     "the certificate is not Ready.",
     "Run `kubectl describe` on it and on its CertificateRequest.",
-    severity="warning",
     symptom=True,
 )
 NO_EDGE = Cause(
@@ -65,27 +62,26 @@ NO_EDGE = Cause(
 )
 
 
-def _issuers(fleet: Fleet) -> list[Object]:
-    return [*fleet.snapshot.objects("ClusterIssuer"), *fleet.snapshot.objects("Issuer")]
+def _issuers(case: Case) -> list[Object]:
+    return [*case.snapshot.objects("ClusterIssuer"), *case.snapshot.objects("Issuer")]
 
 
-def _dependants(fleet: Fleet, issuer: Object) -> list[str]:
+def _dependants(case: Case, issuer: Object) -> list[str]:
     """The certificates that wait for an issuer."""
-    own = (c for c in fleet.snapshot.objects("Certificate") if at(c, "spec", "issuerRef", "name") == name_of(issuer))
+    own = (c for c in case.snapshot.objects("Certificate") if at(c, "spec", "issuerRef", "name") == name_of(issuer))
     return [title(certificate) for certificate in own if not is_ready(certificate)]
 
 
 def issuers(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for issuer in _issuers(fleet):
+    for issuer in _issuers(case):
         ready, acme = condition(issuer, "Ready"), at(issuer, "spec", "acme") or {}
         if is_true(ready):
             continue
-        subjects, said = [title(issuer), *_dependants(fleet, issuer)], explanation(ready)
+        subjects, said = [title(issuer), *_dependants(case, issuer)], explanation(ready)
         placeholder = "letsencrypt" in (acme.get("server") or "") and _PLACEHOLDER.search(acme.get("email") or "")
         if _BAD_CONTACT.search(said) or placeholder:
             yield EMAIL.hit(subjects, said or f"the address is {acme.get('email')}")
-        elif ready or fleet.age(created(issuer)) > STUCK_AFTER:
+        elif ready or case.age(created(issuer)) > STUCK_AFTER:
             yield NOT_READY.hit(subjects, said or "cert-manager has not looked at it")
 
 
@@ -96,39 +92,36 @@ def _solver_class(solver: Object) -> str | None:
 
 
 def solvers(case: Case) -> Iterator[Hit]:
-    fleet, snapshot = case.fleet, case.fleet.snapshot
+    snapshot = case.snapshot
     classes = [name_of(item) for item in snapshot.objects("IngressClass")]
-    failing = [
-        challenge
-        for challenge in snapshot.objects("Challenge")
-        if at(challenge, "status", "state") != "valid" and at(challenge, "status", "reason")
-    ]
+    challenges = snapshot.objects("Challenge")
+    failing = [each for each in challenges if at(each, "status", "state") != "valid" and at(each, "status", "reason")]
     unserved: set[str] = set()
-    for item in [*_issuers(fleet), *failing] if snapshot.knows("IngressClass") else ():
+    for item in [*_issuers(case), *failing] if snapshot.knows("IngressClass") else ():
         given = at(item, "spec", "acme", "solvers") or [at(item, "spec", "solver")]
         for name in sorted(set(filter(None, map(_solver_class, given))) - set(classes)):
             unserved.add(name)
-            subjects = [title(item), *_dependants(fleet, item)]
+            subjects = [title(item), *_dependants(case, item)]
             said = at(item, "status", "reason") or ""
             yield SOLVER_CLASS.hit(subjects, said, name=name, classes=some(classes, 9) or "there is none yet")
     for challenge in failing:
         solver = at(challenge, "spec", "solver")
         if _solver_class(solver) in unserved or (unserved and not solver):
             continue
-        if at(challenge, "status", "state") != "pending" or fleet.age(created(challenge)) > STUCK_AFTER:
+        if at(challenge, "status", "state") != "pending" or case.age(created(challenge)) > STUCK_AFTER:
             yield CHALLENGE.hit([title(challenge)], at(challenge, "status", "reason"))
 
 
 def certificates(case: Case) -> Iterator[Hit]:
-    for certificate in case.fleet.snapshot.objects("Certificate"):
+    for certificate in case.snapshot.objects("Certificate"):
         ready = condition(certificate, "Ready")
-        if ready and not is_true(ready) and case.fleet.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
+        if ready and not is_true(ready) and case.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
             yield CERTIFICATE.hit([title(certificate)], explanation(ready))
 
 
 def upper_layers(case: Case) -> Iterator[Hit]:
     """GreenThread's engine needs neither an ingress nor an issuer, but what is built on it does."""
-    snapshot = case.fleet.snapshot
+    snapshot = case.snapshot
     layers = [item for item in snapshot.objects("Deployment") if name_of(item).endswith("lc-proxy")]
     if layers and case.setup.has(roles.GREENTHREAD):
         for kind, section in {"IngressClass": "ingress", "ClusterIssuer": "certificates"}.items():

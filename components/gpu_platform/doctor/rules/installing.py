@@ -4,25 +4,23 @@ from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.charts.issuer import part as issuer
-from gpu_platform.cluster.objects import at, helm_owner, labels_of, name_of, namespace_of, tag, title
+from gpu_platform.cluster.objects import at, helm_owner, name_of, namespace_of, tag, title
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.plan.parts import chart_named
 
-DISTRIBUTION = Cause(
+DISTRIBUTION = warning(
     "distribution-mismatch",
     "cluster",
     "`distribution` is {declared}, but this cluster is {actual}.",
     "Set `distribution: {actual}`, or check that `kubernetes:context` names the right cluster.",
-    severity="warning",
 )
 AUTOPILOT = Cause(
     "gke-autopilot",
@@ -55,12 +53,11 @@ CLASS_TAKEN = Cause(
     "it exists already, so Helm will refuse to install a second controller under that name.",
     "Use it, with `ingress: {{controller: existing, className: {name}}}`, or choose another `ingress.className`.",
 )
-TWO_DEFAULTS = Cause(
+TWO_DEFAULTS = warning(
     "ingress-default-taken",
     "services",
     "it is the default class already, and ours would take its class-less Ingresses.",
     "Remove `ingress.defaultClass`.",
-    severity="warning",
 )
 NOT_THERE = Cause(
     "existing-missing",
@@ -77,7 +74,7 @@ OPERATOR_JUMP = Cause(
 
 
 def distribution(case: PlannedCase) -> Iterator[Hit]:
-    plan, nodes = case.plan, case.fleet.nodes.values()
+    plan, nodes = case.plan, case.nodes.values()
     if not {"operator", "dra"} & plan.releases.keys():
         return
     found = {node.distribution for node in nodes} & DISTRIBUTIONS.keys()
@@ -88,8 +85,7 @@ def distribution(case: PlannedCase) -> Iterator[Hit]:
 
 
 def kubernetes(case: PlannedCase) -> Iterator[Hit]:
-    fleet = case.fleet
-    found = fleet.snapshot.server_version or next((n.info("kubeletVersion") for n in fleet.nodes.values()), "")
+    found = case.snapshot.server_version or next((n.info("kubeletVersion") for n in case.nodes.values()), "")
     if len(version := version_numbers(found)) < 2:
         return
     for id, release in case.plan.releases.items():
@@ -113,20 +109,15 @@ def _whose(item: Object) -> str:
 
 
 def clashes(case: PlannedCase) -> Iterator[Hit]:
-    fleet, plan = case.fleet, case.plan
+    plan = case.plan
     for id, release in plan.releases.items():
         if (chart := chart_named(release.chart)).only_one:
             role = roles.BY_STEP[id]
-            found = [workload.raw for workload in fleet.workloads.get(role, ())]
-            found += [fleet.policy] if id == "operator" and fleet.policy else []
+            found = [workload.raw for workload in case.workloads.get(role, ())]
+            found += [case.policy] if id == "operator" and case.policy else []
             # A partial snapshot may lack Helm's annotations. In our namespace, Helm itself will then say so.
-            others = [
-                item
-                for item in found
-                if not _is_ours(item, release)
-                and (helm_owner(item) or (namespace_of(item) or release.namespace) != release.namespace)
-            ]
-            if others:
+            foreign = (item for item in found if helm_owner(item) or namespace_of(item) not in ("", release.namespace))
+            if others := [item for item in foreign if not _is_ours(item, release)]:
                 otherwise = f"Or keep it, with `{chart.keep_theirs}`." if chart.keep_theirs else ""
                 yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
 
@@ -135,7 +126,7 @@ def crd_owners(case: PlannedCase) -> Iterator[Hit]:
     for release in case.plan.releases.values():
         chart = chart_named(release.chart)
         if (group := chart.crd_group) and dig(release.values, "crds.enabled", True):
-            crds = case.fleet.snapshot.objects("CustomResourceDefinition")
+            crds = case.snapshot.objects("CustomResourceDefinition")
             own = (group, f"acme.{group}")
             if others := [c for c in crds if name_of(c).partition(".")[2] in own and not _is_ours(c, release)]:
                 fields = {"group": group, "keep": chart.keep_theirs, "release": f"{release.namespace}/{release.name}"}
@@ -143,7 +134,7 @@ def crd_owners(case: PlannedCase) -> Iterator[Hit]:
 
 
 def ingress_class(case: PlannedCase) -> Iterator[Hit]:
-    plan, snapshot = case.plan, case.fleet.snapshot
+    plan, snapshot = case.plan, case.snapshot
     ingress, release = plan.settings.ingress, plan.releases.get("ingress")
     if not ingress or "ingress" not in plan.steps_by_part or not snapshot.knows("IngressClass"):
         return
@@ -162,22 +153,22 @@ def ingress_class(case: PlannedCase) -> Iterator[Hit]:
 
 
 def existing(case: PlannedCase) -> Iterator[Hit]:
-    fleet, plan = case.fleet, case.plan
+    plan = case.plan
     certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
     issuing = issuer.PART in plan.parts
-    if issuing and certificates and certificates.existing and fleet.serves("ClusterIssuer") is False:
+    if issuing and certificates and certificates.existing and case.serves("ClusterIssuer") is False:
         yield NOT_THERE.hit(["certificates.existing"], thing="cert-manager", fix="Remove `certificates.existing`.")
     if monitoring and monitoring.existing and "monitoring" in plan.steps_by_part:
         hit = NOT_THERE.hit(["monitoring.existing"], thing="Prometheus", fix="Remove `monitoring.existing`.")
-        if fleet.serves("ServiceMonitor") is False:
+        if case.serves("ServiceMonitor") is False:
             yield hit
-        elif fleet.snapshot.knows("Prometheus") and not fleet.snapshot.objects("Prometheus"):
+        elif case.snapshot.knows("Prometheus") and not case.snapshot.objects("Prometheus"):
             yield hit.error_if(False)  # Other agents read ServiceMonitors too.
 
 
 def operator_path(case: PlannedCase) -> Iterator[Hit]:
     release = case.plan.releases.get("operator")
-    running = _operator_version(case.fleet)
+    running = _operator_version(case)
     old = OperatorVersion(running)
     if not release or not old.is_release:
         return
@@ -191,11 +182,11 @@ def operator_path(case: PlannedCase) -> Iterator[Hit]:
         yield OPERATOR_JUMP.hit(["operator.version"], kind="a jump over a major release", fix=fix, **fields)
 
 
-def _operator_version(fleet: Fleet) -> str:
+def _operator_version(case: Case) -> str:
     """That of the operator that runs. One that never came up can be replaced by any."""
-    for workload in fleet.workloads.get(roles.OPERATOR, ()):
+    for workload in case.workloads.get(roles.OPERATOR, ()):
         if workload.count("updatedReplicas") and not workload.count("unavailableReplicas"):
-            chart = labels_of(workload.raw).get("helm.sh/chart", "").removeprefix("gpu-operator-")
+            chart = workload.labels.get("helm.sh/chart", "").removeprefix("gpu-operator-")
             images = (container.get("image") or "" for container in workload.pod_spec.get("containers") or ())
             return chart or tag(next(images, ""))
     return ""

@@ -10,7 +10,7 @@ from gpu_platform.cluster.objects import tag
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -20,34 +20,30 @@ from gpu_platform.doctor.rules.pools import mig_configs
 
 _RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --field-selector spec.nodeName=NODE`"
 
-UNLABELLED = Cause(
+UNLABELLED = warning(
     "gpu-labels-missing",
     "operands",
     f"GPU Feature Discovery runs, but the node has no {PRODUCT_LABEL} label for scheduling rules to match.",
     f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
-    severity="warning",
 )
-STALE = Cause(
+STALE = warning(
     "driver-label-stale",
     "operands",
     "the node's driver version label is not that of the driver that runs.",
     f"GPU Feature Discovery caches it. Restart that with {_RESTART}.",
-    severity="warning",
 )
-MACHINE = Cause(
+MACHINE = warning(
     "mock-machine-label",
     "operands",
     "GPU Feature Discovery labels the machine `kind`, as Mokka's overlay is incomplete.",
     "Set `driver.mode: mock`.",
     "`gfd.env` GFD_MACHINE_TYPE_FILE=/etc/nvml-mock/machine-type.",
-    severity="warning",
 )
 
 
 def discovery(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
     # Output that was trimmed by hand may have lost the label. Our own snapshots, which know the APIs, never have.
-    untrimmed = fleet.snapshot.api_versions is not None or any(PRODUCT_LABEL in node.labels for node in fleet.gpu_nodes)
+    untrimmed = case.snapshot.api_versions is not None or any(PRODUCT_LABEL in node.labels for node in case.gpu_nodes)
     for report in case.reports.values():
         node = report.node
         if report.wait or roles.GFD not in node.pods:
@@ -59,10 +55,10 @@ def discovery(case: Case) -> Iterator[Hit]:
             running, labelled = tag(driver.main.image).partition("-")[0], driver_label(node)
             pairs = zip(version_numbers(running), version_numbers(labelled), strict=False)
             differs = running[:3].isdecimal() and len(running) < 12 and any(one != other for one, other in pairs)
-            if differs and fleet.age(driver.ready_since) > STUCK_AFTER:
+            if differs and case.age(driver.ready_since) > STUCK_AFTER:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
-        if PRODUCT_LABEL not in node.labels and node.labels and fleet.age(labeller.ready_since) > STUCK_AFTER:
+        if PRODUCT_LABEL not in node.labels and node.labels and case.age(labeller.ready_since) > STUCK_AFTER:
             hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
             yield hit if untrimmed else replace(hit, severity="info")
 
@@ -80,16 +76,16 @@ def mig_strategy(case: Case) -> Iterator[Hit]:
     setup = case.setup
     if not setup.has(roles.PLUGIN) and (setup.spec or setup.has(roles.DRA_PLUGIN)):
         return
-    if case.planned and (case.fleet.pools or not setup.spec):
+    if case.planned and (case.pools or not setup.spec):
         return  # Pools derive the strategy, and relabel the nodes.
-    configs = mig_configs(case.fleet, setup.get("migManager.config", {}))
+    configs = mig_configs(case, setup.get("migManager.config", {}))
     # An entry that asks for several profiles at once is mixed, whichever GPUs it applies to.
     mixed = {"all-balanced"} | {
         name
         for name, entries in configs.items()
         if isinstance(entries, list) and any(len(dig(entry, "mig-devices") or ()) > 1 for entry in entries)
     }
-    for node in case.fleet.gpu_nodes:
+    for node in case.gpu_nodes:
         layout = node.labels.get(MIG_LABEL, "all-disabled")
         strategy = setup.get("mig.strategy", "single" if case.planned else node.labels.get("nvidia.com/mig.strategy"))
         matters = case.planned or strategy == "none" or not node.offers_gpus

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.cluster.objects import at, condition, explanation, labels_of, name_of, namespace_of, selects, title
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
 
 _NO_KIND = re.compile(r"find ServiceMonitor CRD|no matches for kind .{1,2}ServiceMonitor")
 
@@ -22,22 +21,20 @@ NO_CRD = Cause(
     "from `operator.values`.",
     "install prometheus-operator-crds first, or set `dcgmExporter.serviceMonitor.enabled=false`.",
 )
-NO_MONITOR = Cause(
+NO_MONITOR = warning(
     "metrics-not-scraped",
     "services",
     "the DCGM exporter runs, but no ServiceMonitor points Prometheus at it, so there are no GPU metrics.",
     "Add `monitoring: {{existing: true}}`.",
     "`dcgmExporter.serviceMonitor.enabled=true`.",
-    severity="warning",
 )
-IGNORED = Cause(
+IGNORED = warning(
     "monitor-not-selected",
     "services",
     "no Prometheus selects this ServiceMonitor, so there are no GPU metrics.",
     "Put the labels that Prometheus asks for in `monitoring.labels`, or widen its selectors.",
     "`dcgmExporter.serviceMonitor.additionalLabels`, or on kube-prometheus-stack "
     "`prometheus.prometheusSpec.serviceMonitorSelectorNilUsesHelmValues=false`.",
-    severity="warning",
 )
 
 
@@ -47,50 +44,50 @@ def _wants_monitor(case: Case) -> bool:
 
 def planned_monitor_crd(case: PlannedCase) -> Iterator[Hit]:
     settings = case.plan.settings
-    will_lack_crd = case.fleet.serves("ServiceMonitor") is False and not settings.monitoring
+    will_lack_crd = case.serves("ServiceMonitor") is False and not settings.monitoring
     if _wants_monitor(case) and will_lack_crd and not settings.operator_version.has(Feature.OPTIONAL_MONITOR_CRD):
         yield NO_CRD.hit(["ClusterPolicy"])
 
 
 def monitor_crd(case: Case) -> Iterator[Hit]:
-    fleet, served = case.fleet, case.fleet.serves("ServiceMonitor")
-    if served or at(fleet.policy, "status", "state") == "ready":
+    served = case.serves("ServiceMonitor")
+    if served or at(case.policy, "status", "state") == "ready":
         return
-    logs = (fleet.log(pod.main) or "" for pod in fleet.pods.get(roles.OPERATOR, ()))
+    logs = (case.log(pod.main) or "" for pod in case.pods.get(roles.OPERATOR, ()))
     logged = [line[:300] for log in logs for line in log.splitlines() if _NO_KIND.search(line)]
-    said = explanation(condition(fleet.policy or {}, "Error"))
+    said = explanation(condition(case.policy or {}, "Error"))
     # From v26.7 the operator skips the monitor, so nothing else may be holding that state back.
     nodes_fine = all(report.stage == "layout" for report in case.stuck)
     exporter_held_up = "state-dcgm-exporter" in said or (served is False and not said)
-    inferred = _wants_monitor(case) and exporter_held_up and nodes_fine and at(fleet.policy, "status", "state")
+    inferred = _wants_monitor(case) and exporter_held_up and nodes_fine and at(case.policy, "status", "state")
     if logged or _NO_KIND.search(said) or inferred:
         yield NO_CRD.hit(["ClusterPolicy"], said, *logged[-1:])
 
 
 def scraping(case: Case) -> Iterator[Hit]:
-    fleet, snapshot = case.fleet, case.fleet.snapshot
-    exporters = [found.raw for found in (*fleet.workloads.get(roles.EXPORTER, ()), *fleet.pods.get(roles.EXPORTER, ()))]
+    snapshot = case.snapshot
+    exporters = [found.raw for found in (*case.workloads.get(roles.EXPORTER, ()), *case.pods.get(roles.EXPORTER, ()))]
     servers = snapshot.objects("Prometheus")
-    if not exporters or not (servers or (fleet.setup.has(roles.PROMETHEUS) and snapshot.objects("ServiceMonitor"))):
+    if not exporters or not (servers or (case.running.has(roles.PROMETHEUS) and snapshot.objects("ServiceMonitor"))):
         return
     if any(at(server, "spec", "additionalScrapeConfigs") for server in servers):
         return  # They are in a Secret, and NVIDIA's guide scrapes the exporter that way.
     if any("dcgm" in str(monitor.get("spec")) for monitor in snapshot.objects("PodMonitor")):
         return
-    monitors = [monitor for monitor in snapshot.objects("ServiceMonitor") if _finds_exporter(fleet, monitor)]
+    monitors = [monitor for monitor in snapshot.objects("ServiceMonitor") if _finds_exporter(case, monitor)]
     if not monitors:
-        switched_off = fleet.policy and not fleet.setup.get("dcgmExporter.serviceMonitor.enabled")
+        switched_off = case.policy and not case.running.get("dcgmExporter.serviceMonitor.enabled")
         if snapshot.knows("ServiceMonitor") or (switched_off and "ServiceMonitor" not in snapshot.unseen):
             yield NO_MONITOR.hit([title(exporters[0])])
         return
-    refusals = [_refusal(fleet, server, monitor) for server in servers for monitor in monitors]
+    refusals = [_refusal(case, server, monitor) for server in servers for monitor in monitors]
     if refusals and all(refusals):
         yield IGNORED.hit(map(title, monitors), *map(str, refusals))
 
 
-def _finds_exporter(fleet: Fleet, monitor: Object) -> bool:
+def _finds_exporter(case: Case, monitor: Object) -> bool:
     spec = monitor.get("spec") or {}
-    services = [item for item in fleet.snapshot.objects("Service") if "dcgm-exporter" in name_of(item)]
+    services = [item for item in case.snapshot.objects("Service") if "dcgm-exporter" in name_of(item)]
     if not services or spec.get("endpoints") is None:
         return "dcgm" in f"{name_of(monitor)} {spec.get('selector')}"
     namespaces = at(spec, "namespaceSelector", "matchNames") or [namespace_of(monitor)]
@@ -103,7 +100,7 @@ def _finds_exporter(fleet: Fleet, monitor: Object) -> bool:
     )
 
 
-def _refusal(fleet: Fleet, server: Object, monitor: Object) -> str | None:
+def _refusal(case: Case, server: Object, monitor: Object) -> str | None:
     """Why a Prometheus ignores a monitor. An absent selector matches nothing, or only its own namespace."""
     by_label = at(server, "spec", "serviceMonitorSelector")
     by_namespace = at(server, "spec", "serviceMonitorNamespaceSelector")
@@ -112,7 +109,7 @@ def _refusal(fleet: Fleet, server: Object, monitor: Object) -> str | None:
     own = namespace_of(monitor)
     if by_namespace is None:
         return None if own == namespace_of(server) else f"{title(server)} has no serviceMonitorNamespaceSelector"
-    known = [labels_of(item) for item in fleet.snapshot.objects("Namespace") if name_of(item) == own]
-    if known and not selects(by_namespace, known[0] | {"kubernetes.io/metadata.name": own}):
+    namespace = case.named("Namespace", own)
+    if namespace and not selects(by_namespace, labels_of(namespace) | {"kubernetes.io/metadata.name": own}):
         return f"{title(server)} has serviceMonitorNamespaceSelector {by_namespace}, which leaves out {own}"
     return None

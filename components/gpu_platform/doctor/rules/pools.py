@@ -10,14 +10,13 @@ import yaml
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE
-from gpu_platform.cluster.objects import at, moment, name_of
+from gpu_platform.cluster.objects import at, moment
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
@@ -46,32 +45,30 @@ _RESET = f"{MIG_LABEL}={WHOLE_GPUS[MIG_LABEL]} {PLUGIN_LABEL}-"
 
 
 def layouts(case: Case) -> Iterator[Hit]:
-    known = _known(case.fleet, case.setup)
-    for node in case.fleet.gpu_nodes:
+    known = _known(case, case.setup)
+    for node in case.gpu_nodes:
         if gone := _gone(node, known):
             yield _stranded(node, gone, "no longer exists").error_if(_suffers(node, gone, known))
-        elif (MIG_LABEL in known or not case.fleet.policy) and node.labels.get(MIG_STATE) == "failed":
+        elif (MIG_LABEL in known or not case.policy) and node.labels.get(MIG_STATE) == "failed":
             yield _failure(case, node)
 
 
 def hung_layouts(case: Case) -> Iterator[Hit]:
     """The label `pending` has no timestamp. The MIG manager's log has, and its pod shows if it keeps crashing."""
-    fleet = case.fleet
     for node in (report.node for report in case.stuck if report.node.labels.get(MIG_STATE) == "pending"):
         for pod in node.pods.get(roles.MIG_MANAGER, ()):
-            stamps = _LOG_TIME.findall(fleet.log(pod.main) or "")
-            silent = stamps and fleet.age(moment(stamps[-1])) > DRIVER_STUCK_AFTER
+            stamps = _LOG_TIME.findall(case.log(pod.main) or "")
+            silent = stamps and case.age(moment(stamps[-1])) > DRIVER_STUCK_AFTER
             if silent or (not pod.ready and pod.main.restarts >= RETRIES):
-                evidence = f"{MIG_STATE} stays pending\n{describe_failure(fleet, pod.main)}"
+                evidence = f"{MIG_STATE} stays pending\n{describe_failure(case, pod.main)}"
                 yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
 
 
 def planned_layouts(case: PlannedCase) -> Iterator[Hit]:
     """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that fixes something else."""
-    fleet = case.fleet
-    running, planned = _known(fleet, fleet.setup), _known(fleet, case.setup)
-    relabelled = {node for pool in fleet.pools for node in pool.nodes}
-    for node in fleet.gpu_nodes:
+    running, planned = _known(case, case.running), _known(case, case.setup)
+    relabelled = {node for pool in case.pools for node in pool.nodes}
+    for node in case.gpu_nodes:
         if node.name not in relabelled and (gone := _gone(node, planned)) and not _gone(node, running):
             yield _stranded(node, gone, "these settings do not have").error_if(False)
 
@@ -81,27 +78,26 @@ def _stranded(node: Node, gone: list[str], fate: str) -> Hit:
     return LAYOUT_GONE.hit([node.name], *evidence, layout=node.labels[gone[0]], fate=fate, reset=_RESET)
 
 
-def _known(fleet: Fleet, setup: Setup) -> _Known:
+def _known(case: Case, setup: Setup) -> _Known:
     used = {label: role for label, role in _READERS.items() if setup.spec and setup.has(role)}
-    return {label: _names(fleet, label, setup.get(f"{role.section}.config", {})) for label, role in used.items()}
+    return {label: _names(case, label, setup.get(f"{role.section}.config", {})) for label, role in used.items()}
 
 
-def _names(fleet: Fleet, label: str, config: Mapping[str, Any]) -> set[str] | None:
+def _names(case: Case, label: str, config: Mapping[str, Any]) -> set[str] | None:
     if not config.get("name"):
         return set()
-    return set(_data(fleet, config) if label == PLUGIN_LABEL else mig_configs(fleet, config)) or None
+    return set(_data(case, config) if label == PLUGIN_LABEL else mig_configs(case, config)) or None
 
 
-def _data(fleet: Fleet, config: Mapping[str, Any]) -> Mapping[str, Any]:
-    live = (item for item in fleet.snapshot.objects("ConfigMap") if name_of(item) == config.get("name"))
-    data = config.get("data") or next(live, {}).get("data")
+def _data(case: Case, config: Mapping[str, Any]) -> Mapping[str, Any]:
+    data = config.get("data") or case.named("ConfigMap", config.get("name")).get("data")
     return data if isinstance(data, Mapping) else {}
 
 
-def mig_configs(fleet: Fleet, config: Mapping[str, Any]) -> dict[str, Any]:
+def mig_configs(case: Case, config: Mapping[str, Any]) -> dict[str, Any]:
     """The entries of each layout in `migManager.config`."""
     try:
-        configs = dig(Parser().yaml_document(str(_data(fleet, config).get("config.yaml"))), "mig-configs")
+        configs = dig(Parser().yaml_document(str(_data(case, config).get("config.yaml"))), "mig-configs")
     except (UnreadableError, yaml.YAMLError, ValueError):
         return {}
     return {str(name): entries for name, entries in configs.items()} if isinstance(configs, Mapping) else {}
@@ -130,7 +126,7 @@ def _failure(case: Case, node: Node) -> Hit:
     for pod in node.pods.get(roles.MIG_MANAGER, ()):
         mounted = {at(volume, "configMap", "name") for volume in pod.spec.get("volumes") or ()}
         if not pod.outdated and (not config or config in mounted):
-            attempt = (case.fleet.log(pod.main) or "").rpartition("Updating to MIG config: ")[2]
+            attempt = (case.log(pod.main) or "").rpartition("Updating to MIG config: ")[2]
             final = bool(re.match(rf'{re.escape(layout)}["\s].*level=error', attempt, re.DOTALL))
-            evidence += last_lines(case.fleet, pod.main)
+            evidence += last_lines(case, pod.main)
     return replace(MIG_FAILED.hit([node.name], "\n".join(evidence), layout=layout), permanent=final)

@@ -15,11 +15,10 @@ _HELM_SECONDS = 900
 
 def unfinished(case: Case) -> Iterator[Finding]:
     """Only the platform's: those that own one of its workloads, are in the plan, or have a chart's usual name."""
-    fleet = case.fleet
-    ours = {helm_owner(workload.raw) for workload in fleet.all_workloads}
-    ours |= {(release.namespace, release.name) for release in fleet.plan.releases.values()} if fleet.plan else set()
+    ours = {helm_owner(workload.raw) for workload in case.all_workloads}
+    ours |= {(release.namespace, release.name) for release in case.plan.releases.values()} if case.plan else set()
     usual = {chart.release for chart in CHARTS.values()}
-    for (namespace, name), history in helm_histories(fleet.snapshot.objects("Secret")).items():
+    for (namespace, name), history in helm_histories(case.snapshot.objects("Secret")).items():
         last = history[-1]
         if (namespace, name) not in ours and name not in usual:
             continue
@@ -27,7 +26,7 @@ def unfinished(case: Case) -> Iterator[Finding]:
             summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
             fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
             yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
-        elif last.status in INTERRUPTED and fleet.snapshot.now.timestamp() - last.modified > _HELM_SECONDS:
+        elif last.status in INTERRUPTED and case.snapshot.now.timestamp() - last.modified > _HELM_SECONDS:
             yield interrupted(history)
 
 

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any
 
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
-from gpu_platform.cluster.objects import at, containers, env, labels_of, name_of, tag
+from gpu_platform.cluster.objects import at, containers, env, labels_of, tag
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.chart import Role
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, note, warning
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
 from gpu_platform.doctor.model.pods import Pod, Workload
 
@@ -33,46 +31,38 @@ NEVER_REPLACED = Cause(
     "Delete that pod, with the command above. The operator leaves it alone after a failed upgrade, "
     "and when upgrades are manual.",
 )
-MANUAL = Cause(
+MANUAL = warning(
     "upgrade-manual",
     "layout",
     "{part} still runs its old revision here, as upgrades are manual.",
     "Drain each node and delete that pod, or set `driver.upgrade.auto: true`.",
     "`driver.upgradePolicy.autoUpgrade=true`, and `daemonsets.updateStrategy=RollingUpdate`.",
-    severity="warning",
     under_way=True,
-    permanent=False,
 )
-UNDER_WAY = Cause(
+UNDER_WAY = note(
     "rollout-under-way",
     "layout",
     "a new revision of {part} has yet to be rolled out here.",
     "Wait. If it does not move, look for a node that is unavailable, and for GPU pods that cannot be evicted.",
-    severity="info",
     under_way=True,
-    permanent=False,
 )
 
 
-def is_manual(fleet: Fleet, node: Node, pod: Pod) -> bool:
+def is_manual(case: Case, node: Node, pod: Pod) -> bool:
     """Whether an outdated pod stays until somebody deletes it."""
     if pod.role is not roles.DRIVER:
-        return any(workload.on_delete for workload in fleet.workloads.get(pod.role, ()))
+        workloads = case.workloads.get(pod.role, ())
+        return any(at(workload.raw, "spec", "updateStrategy", "type") == "OnDelete" for workload in workloads)
     skipped = node.labels.get(SKIP_UPGRADE) == "true"
-    return skipped or not fleet.setup.get("driver.upgradePolicy.autoUpgrade")
-
-
-def outdated(node: Node) -> list[Pod]:
-    return [pod for pod in node.all_pods if pod.outdated]
+    return skipped or not case.running.get("driver.upgradePolicy.autoUpgrade")
 
 
 def revisions(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for node in fleet.gpu_nodes:
-        old = outdated(node)
+    for node in case.gpu_nodes:
+        old = [pod for pod in node.all_pods if pod.outdated]
         failed = node.upgrade_state == "upgrade-failed"
         for pod in old:
-            manual = is_manual(fleet, node, pod)
+            manual = is_manual(case, node, pod)
             if not pod.ready and (manual or (failed and pod.role is roles.DRIVER)):
                 evidence = f"{pod.first_unready()}\nkubectl -n {pod.namespace} delete pod {pod.name}"
                 yield NEVER_REPLACED.hit([node.name], evidence, part=pod.role.title).at(pod.role.stage)
@@ -85,23 +75,23 @@ def revisions(case: Case) -> Iterator[Hit]:
             yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)
 
 
-def unapplied(fleet: Fleet) -> Iterator[str]:
+def unapplied(case: Case) -> Iterator[str]:
     """How the operands' DaemonSets differ from ClusterPolicy, whose status has no generation to say so."""
-    if not fleet.policy or not any(node.has_pci_gpu for node in fleet.gpu_nodes):
+    if not case.policy or not any(node.has_pci_gpu for node in case.gpu_nodes):
         return  # With no GPU node, the operator leaves its DaemonSets as they are.
     for role in roles.OPERANDS:
-        found = [w for w in fleet.workloads.get(role, ()) if role.label in (w.pod_spec.get("nodeSelector") or ())]
-        if role is roles.DRIVER and fleet.setup.get("driver.useNvidiaDriverCRD"):
+        found = [w for w in case.workloads.get(role, ()) if role.label in (w.pod_spec.get("nodeSelector") or ())]
+        if role is roles.DRIVER and case.running.get("driver.useNvidiaDriverCRD"):
             continue
-        if bool(found) != fleet.setup.has(role):
+        if bool(found) != case.running.has(role):
             yield f"{role.title} is yet to be {'removed' if found else 'created'}"
         for workload in found:
-            for difference in _differences(fleet, role, workload):
-                yield f"DaemonSet {name_of(workload.raw)} has another {difference}"
+            for difference in _differences(case, role, workload):
+                yield f"DaemonSet {workload.name} has another {difference}"
 
 
-def _differences(fleet: Fleet, role: Role, workload: Workload) -> Iterator[str]:
-    get, pod = fleet.setup.get, workload.pod_spec
+def _differences(case: Case, role: Role, workload: Workload) -> Iterator[str]:
+    get, pod = case.running.get, workload.pod_spec
     version = str(get(f"{role.section}.version", "")).removeprefix("sha256:")
     if not any(version in tag(container.get("image") or "") for container in pod.get("containers") or ()):
         yield "image"
@@ -128,5 +118,5 @@ def _differences(fleet: Fleet, role: Role, workload: Workload) -> Iterator[str]:
         yield "MIG strategy"
 
 
-def _bare(tolerations: list[Object]) -> list[dict[str, Any]]:
+def _bare(tolerations: list[Object]) -> list[Object]:
     return [{key: value for key, value in toleration.items() if value} for toleration in tolerations]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import condition, explanation
+from gpu_platform.cluster.objects import condition, explanation, grouped
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import OWN_SOCKETS, RANCHER_SOCKET
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -20,7 +20,7 @@ from gpu_platform.doctor.rules.stuck import SETTLED
 _RUNTIME_DOWN = re.compile("container runtime (is down|status check)|containerd.{0,60}(refused|is down)|no runtime for")
 _NO_CNI = re.compile(r"failed to find plugin .{1,40} in path")
 
-TEMPLATE = Cause(
+TEMPLATE = warning(
     "containerd-template",
     "toolkit",
     "the toolkit's CONTAINERD_CONFIG names a template. RKE2 and k3s then build on the toolkit's output, "
@@ -28,7 +28,6 @@ TEMPLATE = Cause(
     "Remove it: with `distribution: rke2` or `k3s`, the socket is all the toolkit needs. "
     "Then delete the config.toml.tmpl that the toolkit wrote on each node.",
     "keep only CONTAINERD_SOCKET in `toolkit.env`.",
-    severity="warning",
 )
 NRI = Cause(
     "nri-unsupported",
@@ -56,11 +55,9 @@ def socket(case: Case) -> Iterator[Hit]:
     if not _edits_config(case) or not (case.setup.spec or case.setup.toolkit_env):
         return
     given = re.sub("^/var/run/", "/run/", socket_in(case.setup.toolkit_env))
-    wrong: dict[str, list[Node]] = {}
-    for node in case.at_risk("toolkit"):
-        if (right := _socket_of(node, given)) != given:
-            wrong.setdefault(right, []).append(node)
-    for right, nodes in wrong.items():
+    by_socket = grouped(case.at_risk("toolkit"), lambda node: _socket_of(node, given))
+    by_socket.pop(given, None)
+    for right, nodes in by_socket.items():
         evidence = f"the toolkit uses {given}; {nodes[0].distribution or 'this distribution'} has it at {right}"
         yield SOCKET.hit((node.name for node in nodes), evidence, socket=right).error_if(case.cannot_spare(nodes))
 
@@ -86,11 +83,8 @@ def config_version(case: Case) -> Iterator[Hit]:
         node = report.node
         evidence = f"{node.info('containerRuntimeVersion')} went down; {explanation(condition(node.raw, 'Ready'))}"
         yield replace(RUNTIME_CONFIG.hit([node.name], evidence).at("node"), permanent=report.waited > SETTLED)
-    nodes = [
-        node
-        for node in case.at_risk("toolkit")
-        if _containerd(node) >= (2, 3) and node.distribution not in OWN_SOCKETS and roles.TOOLKIT not in node.pods
-    ]
+    untouched = (node for node in case.at_risk("toolkit") if roles.TOOLKIT not in node.pods)
+    nodes = [node for node in untouched if _containerd(node) >= (2, 3) and node.distribution not in OWN_SOCKETS]
     if nodes and not down and (case.planned or nodes[0].distribution == "aks"):
         evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
         certain = nodes[0].distribution in ("aks", "gke") and case.cannot_spare(nodes)
@@ -98,20 +92,20 @@ def config_version(case: Case) -> Iterator[Hit]:
 
 
 def _killed_by_toolkit(case: Case, report: NodeReport) -> bool:
-    node, fleet = report.node, case.fleet
+    node = report.node
     validators = node.pods.get(roles.VALIDATOR, ())
     validated = any(pod.first_unready().name == "nvidia-operator-validator" for pod in validators)
     runs_containerd = node.info("containerRuntimeVersion").startswith("containerd")
     if node.ready or node.distribution in ("rke2", "k3s") or not runs_containerd:
         return False
-    all_down = roles.TOOLKIT in node.pods and not any(other.ready for other in fleet.gpu_nodes)
-    if all_down and len(fleet.gpu_nodes) > 1 and _containerd(node) >= (2, 3):
+    all_down = roles.TOOLKIT in node.pods and not any(other.ready for other in case.gpu_nodes)
+    if all_down and len(case.gpu_nodes) > 1 and _containerd(node) >= (2, 3):
         return True  # What their pods last reported is stale.
     # k0s and MicroK8s keep their config elsewhere, so the toolkit can break it on any version.
     if validated or (_containerd(node)[:1] == (1,) and node.distribution not in OWN_SOCKETS):
         return False
     about = [node.raw, *(pod.raw for pod in node.all_pods)]
-    said = [condition(node.raw, "Ready"), *(event for item in about for event in fleet.warnings(item))]
+    said = [condition(node.raw, "Ready"), *(event for item in about for event in case.warnings(item))]
     if any(_RUNTIME_DOWN.search(explanation(entry)) for entry in said):
         return not node.offers_gpus or node.distribution == "aks"
     return all_down and not node.offers_gpus
@@ -124,7 +118,7 @@ def lost_network(case: Case) -> Iterator[Hit]:
     for report in case.stuck:
         pods = report.node.all_pods
         if report.overdue and any(pod.ready and pod.role is roles.TOOLKIT for pod in pods):
-            said = (text for pod in pods if not pod.ready for text in case.fleet.messages_about(pod.first_unready()))
+            said = (text for pod in pods if not pod.ready for text in case.messages_about(pod.first_unready()))
             if lost := next(filter(_NO_CNI.search, said), None):
                 yield RUNTIME_CONFIG.hit([report.node.name], lost)
 
@@ -134,7 +128,7 @@ def template(case: Case) -> Iterator[Hit]:
     config = str(env.get("RUNTIME_CONFIG") or env.get("CONTAINERD_CONFIG"))
     if _edits_config(case) and config.endswith(".tmpl"):
         down = [report.node.name for report in case.stuck if report.stage == "node"]
-        hit = TEMPLATE.hit(down or [node.name for node in case.fleet.gpu_nodes], f"CONTAINERD_CONFIG={config}")
+        hit = TEMPLATE.hit(down or [node.name for node in case.gpu_nodes], f"CONTAINERD_CONFIG={config}")
         yield replace(hit, severity="error", stage="node", permanent=False) if down else hit
 
 

@@ -11,7 +11,6 @@ from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.roles import STAGES
 
@@ -41,21 +40,20 @@ NOT_SELECTED = Cause(
 
 
 def taints(case: Case) -> Iterator[Hit]:
-    fleet, setup = case.fleet, case.setup
+    setup = case.setup
     if case.planned:
         nodes = case.candidates
     else:
         # A tainted node that NFD never reached has no labels to say that it has GPUs.
-        hidden = (fleet.suspects or ([] if fleet.gpu_nodes else fleet.unscanned)) if setup.has(roles.NFD_WORKER) else []
-        nodes = [*fleet.gpu_nodes, *hidden]
+        hidden = (case.suspects or ([] if case.gpu_nodes else case.unscanned)) if setup.has(roles.NFD_WORKER) else []
+        nodes = [*case.gpu_nodes, *hidden]
     groups: dict[str, list[Node]] = {}
     for node in nodes:
         for taint in node.taints:
             groups.setdefault(_spell(taint), []).append(node)
     for spelt, tainted in groups.items():
         taint = next(taint for taint in tainted[0].taints if _spell(taint) == spelt)
-        barred = [role for role in roles.ON_NODES if _is_barred(case, role, taint, tainted)]
-        if barred:
+        if barred := [role for role in roles.ON_NODES if _is_barred(case, role, taint, tainted)]:
             yield _taint_hit(case, taint, tainted, sorted(barred, key=lambda role: STAGES.index(role.stage)))
 
 
@@ -66,7 +64,7 @@ def _spell(taint: Object) -> str:
 def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
     setup = case.setup
     found = setup.pods.get(role, [])
-    if not (case.planned or role in case.fleet.workloads):  # A pod on another node stands in for its DaemonSet.
+    if not (case.planned or role in case.workloads):  # A pod on another node stands in for its DaemonSet.
         found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
     if any(role in node.pods for node in nodes):
         found = list(filter(None, found))  # A DaemonSet shown without its template says nothing against its pods.
@@ -76,14 +74,9 @@ def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool
 
 
 def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
+    evidence = f"not tolerated by {', '.join(role.title for role in barred)}"
     values = some(f"`{role.tolerations}`" for role in barred)
-    hit = TAINT.hit(
-        (node.name for node in nodes),
-        f"not tolerated by {', '.join(role.title for role in barred)}",
-        taint=_spell(taint),
-        key=taint.get("key"),
-        values=values,
-    )
+    hit = TAINT.hit((node.name for node in nodes), evidence, taint=_spell(taint), key=taint.get("key"), values=values)
     # Pods that were there before a NoSchedule taint stay, until they are next replaced.
     awaited = {} if case.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
     dead = [
@@ -94,13 +87,11 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
     known = any(node.name in case.reports for node in dead) or not case.reports
     # Where NFD was not seen, the taint that bars the operands also explains a node with no labels.
     unlabelled = not case.setup.has(roles.NFD_WORKER) and roles.NFD_WORKER in map(awaited.get, dead)
-    return hit.at("labels" if unlabelled else barred[0].stage).error_if(
-        bool(dead) and known and case.cannot_spare(dead)
-    )
+    certain = bool(dead) and known and case.cannot_spare(dead)
+    return hit.at("labels" if unlabelled else barred[0].stage).error_if(certain)
 
 
 def labels(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
     for report in case.stuck:
         node = report.node
         if node.offers_gpus or node.changing or report.stage in ("node", "labels") or not report.wait:
@@ -114,15 +105,15 @@ def labels(case: Case) -> Iterator[Hit]:
         if (value == "false" and role is roles.PLUGIN) or (value.startswith("paused-") and report.overdue):
             hit = SWITCHED_OFF.hit([node.name], label=f"{role.label}={value}", key=role.label, part=role.title)
             yield replace(hit.at(role.stage), permanent=value == "false")
-        elif not value and (missing := _unmet_selector(fleet, node, role, report.overdue)):
+        elif not value and (missing := _unmet_selector(case, node, role, report.overdue)):
             yield NOT_SELECTED.hit([node.name], missing, part=role.title).at(role.stage)
 
 
-def _unmet_selector(fleet: Fleet, node: Node, role: Role, overdue: bool) -> str | None:
-    specs = [workload.pod_spec for workload in fleet.workloads.get(role, ())]
+def _unmet_selector(case: Case, node: Node, role: Role, overdue: bool) -> str | None:
+    specs = [workload.pod_spec for workload in case.workloads.get(role, ())]
     if not specs or any(attracts(spec, node.labels) for spec in specs):
         return None
-    if fleet.setup.has(roles.NFD_WORKER) and not node.scanned:
+    if case.running.has(roles.NFD_WORKER) and not node.scanned:
         return None  # The fault lies before this.
     missing = {k: v for k, v in (specs[0].get("nodeSelector") or {}).items() if node.labels.get(k) != v}
     on_its_way = all(

@@ -1,25 +1,18 @@
 """One diagnosis for each node that is stuck, from its first stage that does not pass."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import condition, explanation, moment
+from gpu_platform.cluster.objects import condition, explanation, grouped, moment
 from gpu_platform.doctor.causes import node as cause
+from gpu_platform.doctor.causes import reading
 from gpu_platform.doctor.causes.pod import STUCK
-from gpu_platform.doctor.causes.reading import (
-    RETRIES,
-    UNKNOWN_PATHS,
-    containers_to_read,
-    describe_failure,
-    recognise,
-    unrecognised,
-)
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.causes.reading import RETRIES, containers_to_read, describe_failure
+from gpu_platform.doctor.hits import Hit, note, symptom
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.stages import Holdup, NodeReport
 from gpu_platform.doctor.rules.driver import HOST_DRIVER
@@ -28,33 +21,27 @@ SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
 _COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
 
-STARTING = Cause(
+STARTING = note(
     "node-starting",
     "cluster",
     "still starting, and waiting for {what}.",
     "Look again in a few minutes.",
-    severity="info",
     under_way=True,
-    permanent=False,
     symptom=True,
 )
-NOT_READY = Cause(
+NOT_READY = symptom(
     "node-not-ready",
     "node",
     "the node is not Ready, so its GPUs are out of use.",
     "Look at the kubelet and the container runtime on it, or replace it.",
-    permanent=False,
-    symptom=True,
 )
-NO_GPUS = Cause(
+NO_GPUS = symptom(
     "gpus-not-offered",
     "gpus",
     "the node offers no GPUs to pods, although nothing before that stage fails.",
     "Read the log of {part} on this node, then delete that pod so that it registers with the kubelet again.",
-    permanent=False,
-    symptom=True,
 )
-NOT_LABELLED = Cause(
+NOT_LABELLED = symptom(
     "node-not-labelled",
     "labels",
     "the node has not been labelled as a GPU node, so no operand runs on it.",
@@ -62,20 +49,14 @@ NOT_LABELLED = Cause(
     "With `operands.nfd: false`, your own NFD must set feature.node.kubernetes.io/pci-10de.present.",
     "`nfd.enabled=true`.",
     follows_outage=True,
-    permanent=False,
-    symptom=True,
 )
 
 
 def stuck_nodes(case: Case) -> Iterator[Hit]:
     """Logs are read on only a few nodes. The others take the diagnosis of the nodes that fail in just the same way."""
-    fleet = case.fleet
-    alike = defaultdict(list)
-    for report in case.stuck:
-        alike[_likeness(report)].append(report)
-    for reports in alike.values():
-        read = {report.node.name for report in reports if _has_log(fleet, report)}
-        hits = [_diagnose(fleet, report) for report in reports]
+    for reports in grouped(case.stuck, _likeness).values():
+        read = {report.node.name for report in reports if _has_log(case, report)}
+        hits = [_diagnose(case, report) for report in reports]
         known = [hit for hit in hits if hit.subjects[0] in read and not hit.cause.symptom]
         counts = Counter(hit.cause for hit in known)
         commonest = max(known, key=lambda hit: counts[hit.cause], default=None)
@@ -86,8 +67,8 @@ def stuck_nodes(case: Case) -> Iterator[Hit]:
                 yield hit
 
 
-def _has_log(fleet: Fleet, report: NodeReport) -> bool:
-    return any(fleet.log(container) is not None for container in containers_to_read(report))
+def _has_log(case: Case, report: NodeReport) -> bool:
+    return any(case.log(container) is not None for container in containers_to_read(report))
 
 
 def _likeness(report: NodeReport) -> tuple[object, ...]:
@@ -98,27 +79,25 @@ def _likeness(report: NodeReport) -> tuple[object, ...]:
     return (report.stage, report.wait.what, *failure, node.info("kernelVersion"))
 
 
-def _diagnose(fleet: Fleet, report: NodeReport) -> Hit:
+def _diagnose(case: Case, report: NodeReport) -> Hit:
     assert report.wait and report.stage
     wait, name = report.wait, report.node.name
     if wait.hit and (wait.hit.permanent or report.overdue):
         return wait.hit
     if report.stage == "node":
-        return _not_ready(fleet, report)
-    seen = [
-        container for container in containers_to_read(report) if report.overdue or not _failed_early(container, report)
-    ]
-    hit = recognise(fleet, name, seen, _settled(fleet, report))
+        return _not_ready(case, report)
+    seen = [each for each in containers_to_read(report) if report.overdue or not _failed_early(each, report)]
+    hit = reading.recognise(case, name, seen, _settled(case, report))
     if hit and hit.cause is cause.DRIVER_MISSING and roles.DRIVER in report.node.pods:
         hit = None  # The validator's complaint is true of any driver container that has not finished.
     if hit and not hit.cause.symptom:
         return hit
-    if structural := _from_structure(fleet, report, wait, seen):
+    if structural := _from_structure(case, report, wait, seen):
         return structural
     failing = next((c for c in seen if c.failing and (c.restarts >= RETRIES or report.overdue)), None)
-    if hit or failing:
-        return (hit or unrecognised(fleet, name, failing or seen[0])).at(report.stage)
-    return _waiting(fleet, report, wait).at(report.stage)
+    if failing and not hit:
+        hit = reading.unrecognised(case, name, failing)
+    return (hit or _waiting(case, report, wait)).at(report.stage)
 
 
 def _failed_early(container: Container, report: NodeReport) -> bool:
@@ -127,7 +106,7 @@ def _failed_early(container: Container, report: NodeReport) -> bool:
     return bool(ended) and moment(ended) < report.unblocked
 
 
-def _settled(fleet: Fleet, report: NodeReport) -> bool:
+def _settled(case: Case, report: NodeReport) -> bool:
     """Whether to believe complaints that a starting node also makes."""
     if report.overdue:
         return True
@@ -138,14 +117,14 @@ def _settled(fleet: Fleet, report: NodeReport) -> bool:
     return retrying and not driver_may_come and report.waited > SETTLED
 
 
-def _from_structure(fleet: Fleet, report: NodeReport, wait: Holdup, seen: list[Container]) -> Hit | None:
+def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Container]) -> Hit | None:
     """What the place of a failure shows by itself."""
     container, node = wait.container, report.node
     if container is None or container not in seen:
         return None
-    evidence = describe_failure(fleet, container)
+    evidence = describe_failure(case, container)
     repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
-    log = fleet.log(container) or ""
+    log = case.log(container) or ""
     if container.name == "k8s-driver-manager" and "already pre-installed" in log and (repeats or report.overdue):
         return replace(HOST_DRIVER.hit([node.name], evidence), severity="error")
     if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(log):
@@ -154,25 +133,27 @@ def _from_structure(fleet: Fleet, report: NodeReport, wait: Holdup, seen: list[C
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
         return replace(cause.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
     if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:
-        return cause.DRA_ROOT.hit([node.name], evidence, **UNKNOWN_PATHS)  # Finding the driver is all that it does.
-    unmanaged = fleet.policy and (not fleet.setup.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
+        return cause.DRA_ROOT.hit(
+            [node.name], evidence, **reading.UNKNOWN_PATHS
+        )  # Finding the driver is all that it does.
+    unmanaged = case.policy and (not case.running.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
     if container.name == "driver-validation" and report.stage == "driver" and unmanaged and report.overdue:
         return cause.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None
     return None
 
 
-def _not_ready(fleet: Fleet, report: NodeReport) -> Hit:
+def _not_ready(case: Case, report: NodeReport) -> Hit:
     node = report.node
-    said = [explanation(entry) for entry in (condition(node.raw, "Ready"), *fleet.warnings(node.raw)[:2])]
+    said = [explanation(entry) for entry in (condition(node.raw, "Ready"), *case.warnings(node.raw)[:2])]
     if report.overdue or any(role.label for role in node.pods):
         return NOT_READY.hit([node.name], "\n".join(said))
     return STARTING.hit([node.name], what="the node to be Ready")
 
 
-def _waiting(fleet: Fleet, report: NodeReport, wait: Holdup) -> Hit:
+def _waiting(case: Case, report: NodeReport, wait: Holdup) -> Hit:
     subject = [report.node.name]
     seen = containers_to_read(report)[:1]
-    evidence = [describe_failure(fleet, container) for container in seen]
+    evidence = [describe_failure(case, container) for container in seen]
     if not report.overdue:
         return STARTING.hit(subject, *map(str, seen), what=wait.what)
     if report.stage == "labels":

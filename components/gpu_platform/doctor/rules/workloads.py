@@ -10,7 +10,7 @@ from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import node as cause
 from gpu_platform.doctor.causes.reading import recognise
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, note, symptom, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import Pod
@@ -35,26 +35,23 @@ DISCONNECTED = Cause(
     "Check `lilac.apiKey`, and that the pod can reach Lilac's control plane (api.getlilac.com by default).",
     "`apiKey` and `controlPlaneUrl`.",
 )
-UNCONFIRMED = Cause(
+UNCONFIRMED = note(
     "lilac-unconfirmed",
     "services",
     f"no `{_SYNCED}` was seen in its log, so its connection is not known.",
     "Look for the cluster in Lilac's dashboard.",
-    severity="info",
 )
-EMPTY_POOL = Cause(
+EMPTY_POOL = warning(
     "lilac-pool-empty",
     "services",
     "the pool's nodeSelector matches no GPU node.",
     "Use a label that the nodes really have. GPU Feature Discovery writes full names, such as NVIDIA-B200.",
-    severity="warning",
 )
-WRONG_ALLOCATOR = Cause(
+WRONG_ALLOCATOR = warning(
     "workload-allocator",
     "services",
     "{part} needs GPUs offered by {needs}, and no node offers any that way.",
     "Set `allocation: {allocation}`.",
-    severity="warning",
 )
 UNLICENSED = Cause(
     "greenthread-unlicensed",
@@ -63,63 +60,53 @@ UNLICENSED = Cause(
     "Check `greenthread.licenceToken`, and that the controller can reach licence.greenthread.ai.",
     "`licence.token`.",
 )
-NOT_REGISTERED = Cause(
+NOT_REGISTERED = symptom(
     "dra-not-registered",
     "gpus",
     "pods cannot start, as the kubelet has no NVIDIA DRA plugin registered.",
     "Check that the DRA kubelet plugin runs on the node, and delete its pod so that it registers again.",
-    permanent=False,
-    symptom=True,
 )
-NO_RUNTIME_CLASS = Cause(
+NO_RUNTIME_CLASS = warning(
     "runtime-class-missing",
     "toolkit",
     "these pods get GPUs from the scheduler but see none, as the NVIDIA runtime is not the default and CDI is off.",
     "Give them `runtimeClassName: nvidia`, or remove `cdi.enabled: false` from `operator.values`.",
     "CONTAINERD_SET_AS_DEFAULT=true in `toolkit.env`, or `cdi.enabled=true`.",
-    severity="warning",
 )
 
 
 def lilac(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    for pod in (pod for pod in fleet.pods.get(roles.LILAC, ()) if pod.main.running or pod.main.crash):
-        log = fleet.log(pod.main) or ""
+    for pod in (pod for pod in case.pods.get(roles.LILAC, ()) if pod.main.running or pod.main.crash):
+        log = case.log(pod.main) or ""
         lines = [line for line in log.splitlines() if _SYNCED in line or _NOT_SYNCED.search(line)]
         if lines and _SYNCED not in lines[-1]:
             blip = len(lines) > 1 and _SYNCED in lines[-2]  # One good sync clears one failure.
             yield DISCONNECTED.hit([title(pod.raw)], lines[-1][:300]).error_if(not blip)
         elif not lines and pod.ready:
             yield UNCONFIRMED.hit([title(pod.raw)])
-    products = some(filter(None, (node.labels.get(PRODUCT_LABEL) for node in fleet.gpu_nodes)))
-    for pool in fleet.snapshot.objects("GPUPool") if products else ():
+    products = some(filter(None, (node.labels.get(PRODUCT_LABEL) for node in case.gpu_nodes)))
+    for pool in case.snapshot.objects("GPUPool") if products else ():
         selector = at(pool, "spec", "nodeSelector") or {}
-        if not any(selector.items() <= node.labels.items() for node in fleet.gpu_nodes):
+        if not any(selector.items() <= node.labels.items() for node in case.gpu_nodes):
             yield EMPTY_POOL.hit([title(pool)], f"it selects {selector}; the nodes' GPUs are {products}")
 
 
 def allocators(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    by_plugin = any(node.resources for node in fleet.gpu_nodes)
-    by_claim = any(node.devices for node in fleet.gpu_nodes)
+    by_plugin = any(node.resources for node in case.gpu_nodes)
+    by_claim = any(node.devices for node in case.gpu_nodes)
     if case.setup.has(roles.LILAC) and by_claim and not by_plugin:
         yield WRONG_ALLOCATOR.hit([], part=roles.LILAC.title, needs="the device plugin", allocation="device-plugin")
-    no_dra = fleet.snapshot.knows("DaemonSet") and not case.setup.has(roles.DRA_PLUGIN)
-    surely_no_claims = not by_claim and (no_dra or fleet.snapshot.knows("ResourceSlice"))
+    no_dra = case.snapshot.knows("DaemonSet") and not case.setup.has(roles.DRA_PLUGIN)
+    surely_no_claims = not by_claim and (no_dra or case.snapshot.knows("ResourceSlice"))
     if case.setup.has(roles.GREENTHREAD) and by_plugin and surely_no_claims:
         yield WRONG_ALLOCATOR.hit([], part=roles.GREENTHREAD.title, needs="DRA", allocation="dra")
 
 
 def licence(case: Case) -> Iterator[Hit]:
-    fleet = case.fleet
-    controllers = [pod for pod in fleet.pods.get(roles.GREENTHREAD, ()) if "controller" in pod.owner]
-    verdicts = [
-        line
-        for pod in controllers
-        for line in (fleet.log(pod.main) or "").splitlines()
-        if _UNLICENSED.search(line) or _LICENSED.search(line)
-    ]
-    events = (explanation(event) for event in fleet.snapshot.objects("Event"))
+    controllers = [pod for pod in case.pods.get(roles.GREENTHREAD, ()) if "controller" in pod.owner]
+    lines = (line for pod in controllers for line in (case.log(pod.main) or "").splitlines())
+    verdicts = [line for line in lines if _UNLICENSED.search(line) or _LICENSED.search(line)]
+    events = (explanation(event) for event in case.snapshot.objects("Event"))
     verdicts = verdicts or [said for said in events if re.search("cluster is unlicenced|^LicenceExpired", said)]
     if verdicts and _UNLICENSED.search(verdicts[-1]):
         yield UNLICENSED.hit([title(pod.raw) for pod in controllers], verdicts[-1][:300])
@@ -131,18 +118,17 @@ def _asks_for_gpus(pod: Object) -> bool:
 
 def teams_pods(case: Case) -> Iterator[Hit]:
     """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
-    fleet = case.fleet
-    for raw in fleet.other_pods:
+    for raw in case.other_pods:
         pod = Pod(raw, roles.USER, "")
         if pod.ready or not pod.node or not (pod.spec.get("resourceClaims") or _asks_for_gpus(raw)):
             continue
         container = pod.first_unready()
-        if at(raw, "status", "phase") == "Failed" and fleet.age(created(raw)) > 12 * STUCK_AFTER:
+        if at(raw, "status", "phase") == "Failed" and case.age(created(raw)) > 12 * STUCK_AFTER:
             continue  # The node may have been fixed since.
-        hit = recognise(fleet, pod.node, [container], settled=False)
+        hit = recognise(case, pod.node, [container], settled=False)
         if hit and hit.cause in _NODE_FAULTS:
             yield hit
-        elif said := [text for text in fleet.messages_about(container) if _UNREGISTERED.search(text)]:
+        elif said := [text for text in case.messages_about(container) if _UNREGISTERED.search(text)]:
             yield NOT_REGISTERED.hit([pod.node], f"{container}\n{said[0]}")
 
 
@@ -153,12 +139,6 @@ def runtime_class(case: Case) -> Iterator[Hit]:
     default = settings.get("NVIDIA_RUNTIME_SET_AS_DEFAULT") or settings.get("CONTAINERD_SET_AS_DEFAULT")
     cdi = setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
     if setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
-        blind = [
-            title(pod)
-            for pod in case.fleet.other_pods
-            if _asks_for_gpus(pod)
-            and not at(pod, "spec", "runtimeClassName")
-            and at(pod, "status", "phase") != "Succeeded"
-        ]
-        if blind:
-            yield NO_RUNTIME_CLASS.hit(blind)
+        unfinished = (pod for pod in case.other_pods if at(pod, "status", "phase") != "Succeeded")
+        if blind := [pod for pod in unfinished if _asks_for_gpus(pod) and not at(pod, "spec", "runtimeClassName")]:
+            yield NO_RUNTIME_CLASS.hit(map(title, blind))
