@@ -12,7 +12,6 @@ from gpu_platform.core.findings import Finding, FindingsError
 from gpu_platform.doctor import table
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:

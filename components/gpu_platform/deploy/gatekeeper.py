@@ -48,14 +48,14 @@ class Gatekeeper:
 
     async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
         """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
-        from gpu_platform.gates import helm_wait, releases
+        from gpu_platform.gates import releases
 
         installed = asyncio.ensure_future(sdk.settled(release.status))
         nearly_over = time.monotonic() + step.timeout * 0.6
         while not (await asyncio.wait([installed], timeout=min(30, step.timeout / 5)))[0]:
             with suppress(CannotRunError):  # This only comments, so it must never fail the run.
                 late = time.monotonic() > nearly_over
-                poll = await asyncio.to_thread(helm_wait.poll, self._client, step, nearly_over=late)
+                poll = await asyncio.to_thread(releases.poll, self._client, step, nearly_over=late)
                 pulumi.log.info(self._hide(poll.status), owner, ephemeral=True)
                 self._warn(poll.findings, owner)
         if not (status := installed.result().value):
@@ -67,23 +67,23 @@ class Gatekeeper:
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
-        from gpu_platform.gates import waiting
+        from gpu_platform.gates import entry
 
         if not all([(await sdk.settled(resource.id)).is_known for resource in before]):
             return  # `--target` left out what this gate waits for.
-        wait = waiting.begin(gate, self._client, self._plan, self._changed)
+        wait = entry.begin(gate, self._client, self._plan, self._changed)
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:
                 raise self._failure
-            if wait.status != shown:
-                shown = wait.status
+            if wait.last.status != shown:
+                shown = wait.last.status
                 pulumi.log.info(self._hide(shown), owner, ephemeral=True)
             await asyncio.sleep(wait.pause)
-        if not outcome.passed:
-            self._fail(outcome.headline, outcome.findings)
+        if not outcome.done:
+            self._fail(outcome.status, outcome.findings)
         self._warn(outcome.findings, owner)
-        pulumi.log.info(self._hide(outcome.headline), owner, ephemeral=True)
+        pulumi.log.info(self._hide(outcome.status), owner, ephemeral=True)
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         try:

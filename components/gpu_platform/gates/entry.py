@@ -1,15 +1,22 @@
-"""Everything that is checked before an `up` changes its first resource."""
+"""What an `up` calls: the checks before it changes its first resource, and the wait at each gate."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
-from gpu_platform.core.findings import CannotRunError, Finding
-from gpu_platform.core.steps import NodeLabels
+from gpu_platform.core import steps
+from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.gates import releases
+from gpu_platform.gates import issuer, licence, releases
+from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.handover import unadopted
+from gpu_platform.gates.verify.run import verify
+from gpu_platform.gates.waiting import Poll, Wait
+from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 
@@ -32,10 +39,33 @@ def preflight(client: Client, plan: Plan) -> list[Finding]:
 
 def _refuse_missing_nodes(client: Client, plan: Plan) -> None:
     """Labelling a node that does not exist would create it. This is no finding, as it must not be waived."""
-    named = {step.node for step in plan.steps.values() if isinstance(step, NodeLabels)}
+    named = {step.node for step in plan.steps.values() if isinstance(step, steps.NodeLabels)}
     if named and (missing := named - {node["metadata"]["name"] for node in client.list("Node")}):
         raise CannotRunError(
             f"pools: the cluster has no node called {', '.join(sorted(missing))}. Nothing was changed. "
             "Correct or remove the name; `kubectl get nodes` lists them. For nodes that come and go, leave out `nodes` "
             "and give their node group the pool's labels."
         )
+
+
+def begin(gate: steps.Gate, client: Client, plan: Plan, changed: Collection[str]) -> Wait:
+    """The wait for a gate, in an `up` that has so far changed the releases with these step ids."""
+    if isinstance(gate, steps.IssuerReady):
+        failure = f"ClusterIssuer {gate.name} is not Ready"
+        return Wait(partial(issuer.poll, client, gate), failure, gate.timeout, "certificates.readyTimeout")
+    if isinstance(gate, steps.Licensed):
+        failure = "GreenThread's licence is not valid"
+        return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
+    rolls_out = any(id in changed for id in GPU_RELEASES)
+    poll = partial(_gpus, client, plan, GpuWatch(plan, rolls_out), rolls_out and plan.settings.readiness.verify)
+    return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
+
+
+def _gpus(client: Client, plan: Plan, watch: GpuWatch, then_verify: bool) -> Poll:
+    poll = watch.poll(client)
+    if not (poll.done and then_verify):
+        return poll
+    found = verify(client, plan)
+    if failed := errors(finding for finding in found if finding.code not in plan.settings.waive):
+        return Poll(False, "the test workload failed", tuple(failed), fatal=True)
+    return replace(poll, findings=(*poll.findings, *found))

@@ -1,10 +1,9 @@
 """What one look at the cluster shows of each GPU node, for the gate's verdict."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
-from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS, pool_of
+from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
 from gpu_platform.cluster.objects import at
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import layout, roles
@@ -30,8 +29,7 @@ def classify(case: Case, report: NodeReport, errors: Sequence[Hit], *, has_worke
     stranded = any(hit.cause is pools.LAYOUT_GONE for hit in errors)
     # The labels of a pool that has been deleted are ours too.
     labelled = any(node.labels.get(label, "").startswith(ENTRY_PREFIX) for label in WHOLE_GPUS)
-    is_ours = labelled or pool_of(case.pools, node.name, node.labels) is not None
-    by_layout = is_ours and (layout.holds_up(report) or stranded)
+    by_layout = (labelled or bool(case.pool_of(node))) and (layout.holds_up(report) or stranded)
     was_broken = any(pod.outdated and not pod.ready for pod in node.pods.get(roles.DRIVER, ()))
     by_upgrade = bool(node.upgrade_state) and not was_broken
     return NodeState(
@@ -72,15 +70,11 @@ def _waiting_for(case: Case, report: NodeReport) -> str:
 
 def failing_pools(case: Case) -> dict[str, str]:
     """By the name of each of its Ready nodes, every pool in which none works and one is held up by its layout."""
-    members = defaultdict(list)
-    for report in case.reports.values():
-        if report.node.ready and (pool := pool_of(case.pools, report.node.name, report.node.labels)):
-            members[pool.name].append(report)
-    failing: dict[str, str] = {}
-    for name, reports in members.items():
-        if not any(report.works for report in reports) and any(map(layout.holds_up, reports)):
-            failing |= {report.node.name: name for report in reports}
-    return failing
+    ready = [report for report in case.reports.values() if report.node.ready]
+    members = {report.node.name: pool.name for report in ready if (pool := case.pool_of(report.node))}
+    held_up = {members.get(report.node.name) for report in ready if layout.holds_up(report)}
+    working = {members.get(report.node.name) for report in ready if report.works}
+    return {node: pool for node, pool in members.items() if pool in held_up and pool not in working}
 
 
 def is_blocked(case: Case, workload: Workload, rolling: list[Node], down: list[Node]) -> bool:

@@ -1,4 +1,4 @@
-"""The GPU gate's verdict, as a pure function of plain facts."""
+"""The GPU gate's verdict, as pure functions of plain facts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,34 +48,20 @@ class Facts:
         return [node for state in states for node in self.nodes if node.state == state]
 
 
-@dataclass(frozen=True)
-class Decision:
-    waiting: str | None
-    """What the gate still waits for, if anything."""
-    hopeless: bool
-    first_broken: str | None
-
-
-def decide(facts: Facts) -> Decision:
-    waiting = next(_reasons_to_wait(facts), None)
-    # Until its controller has seen the latest spec, a fault may be one that this `up` fixes.
-    hopeless = not facts.unobserved and _is_hopeless(facts, waiting is not None)
-    return Decision(waiting, hopeless, _first_broken(facts))
-
-
 def waiting_for_scan(node: str) -> str:
     return f"{node}: waiting for NFD to look for GPUs"
 
 
-def _reasons_to_wait(facts: Facts) -> Iterator[str]:
+def reasons_to_wait(facts: Facts) -> Iterator[str]:
+    """The most pressing first."""
     working = facts.having("working")
     if len(working) < facts.need:
-        yield _first_broken(facts) or ("waiting for more GPU nodes" if working else "waiting for a GPU node")
+        yield first_broken(facts) or ("waiting for more GPU nodes" if working else "waiting for a GPU node")
     yield from (node.waiting_for for node in facts.nodes if node.failing_pool)
     if facts.changed:
         yield from (node.waiting_for for node in facts.nodes if node.state in ON_ITS_WAY and not node.joined_late)
         if _change_failed(facts):
-            yield str(_first_broken(facts))
+            yield str(first_broken(facts))
     if facts.changed or facts.need_all:
         yield from (f"waiting for Kubernetes to roll out {name}" for name in facts.unobserved)
         yield from map(waiting_for_scan, facts.unscanned)
@@ -91,9 +77,11 @@ def _policy_is_fine(facts: Facts) -> bool:
     return facts.policy in (None, "Reconciled")
 
 
-def _is_hopeless(facts: Facts, waiting: bool) -> bool:
+def is_hopeless(facts: Facts) -> bool:
     working, lost = facts.having("working"), facts.having("lost")
-    if facts.outage and waiting and not working:
+    if facts.unobserved:
+        return False  # Until its controller has seen the latest spec, a fault may be one that this `up` fixes.
+    if facts.outage and not working and any(reasons_to_wait(facts)):
         return True
     if not lost:
         return False
@@ -111,7 +99,7 @@ def _change_failed(facts: Facts) -> bool:
     return all_down or facts.blocked or any(node.harmed for node in down)
 
 
-def _first_broken(facts: Facts) -> str | None:
+def first_broken(facts: Facts) -> str | None:
     """The node most worth naming: one that is down, else the one that a rollout is at."""
     coming = [node for node in facts.nodes if node.state in ON_ITS_WAY]
     coming.sort(key=lambda node: (not node.stuck, not node.upgrading))

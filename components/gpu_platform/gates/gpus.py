@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
@@ -16,9 +16,9 @@ from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules import controllers, rollout
-from gpu_platform.gates import gpu_nodes
-from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, decide, waiting_for_scan
-from gpu_platform.gates.poll import Poll
+from gpu_platform.gates import gpu_nodes, gpu_verdict
+from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, waiting_for_scan
+from gpu_platform.gates.waiting import Clock, Poll
 from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
@@ -51,27 +51,12 @@ UNAPPLIED = warning(
 )
 
 
-class _Timers:
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._started: dict[Hashable, float] = {}
-
-    def run(self, name: Hashable, running: bool = True) -> None:
-        """Start a timer or let it run on, or else reset it."""
-        if running:
-            self._started.setdefault(name, self._clock())
-        else:
-            self._started.pop(name, None)
-
-    def reached(self, name: Hashable, seconds: float) -> bool:
-        return name in self._started and self._clock() - self._started[name] >= seconds
-
-
 class GpuWatch:
     """One wait for working GPUs. `changed` says that this `up` changed a GPU release."""
 
-    def __init__(self, plan: Plan, changed: bool, clock: Callable[[], float] = time.monotonic) -> None:
-        self._plan, self._changed, self._timers = plan, changed, _Timers(clock)
+    def __init__(self, plan: Plan, changed: bool, clock: Clock = time.monotonic) -> None:
+        self._plan, self._changed, self._clock = plan, changed, clock
+        self._since: dict[Hashable, float] = {}
         releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
         self._troubled = False
@@ -84,20 +69,15 @@ class GpuWatch:
         """Events and logs are only read once a look without them has found trouble."""
         thorough = self._troubled
         poll = self.judge(self._read(client, thorough))
-        if self._troubled and not thorough and poll.done:
-            return self.judge(self._read(client, True))
-        return poll
+        return self.poll(client) if poll.done and self._troubled and not thorough else poll
 
     def _read(self, client: Client, thorough: bool) -> Snapshot:
         needed = [*_ESSENTIAL, "ResourceSlice"] if self._plan.settings.allocation == "dra" else _ESSENTIAL
-        kinds = [*needed, "ControllerRevision"]
-        if thorough:
-            kinds += ["Event", "Deployment", "ConfigMap"]
-        snapshot = collect(client, kinds, logs=thorough, namespaces=self._namespaces)
+        helpful = ["ControllerRevision", "Event", "Deployment", "ConfigMap"] if thorough else ["ControllerRevision"]
+        snapshot = collect(client, [*needed, *helpful], logs=thorough, namespaces=self._namespaces)
         if refused := [why for kind in needed if "forbidden" in (why := snapshot.unseen.get(kind, ""))]:
-            raise CannotRunError(
-                f"The GPU gate cannot see the cluster: {refused[0]}. Grant that, or turn off `readiness`."
-            )
+            fix = "Grant that, or turn off `readiness`."
+            raise CannotRunError(f"The GPU gate cannot see the cluster: {refused[0]}. {fix}")
         # Pods are only read in our namespaces, so other workloads would seem to have none.
         ours = {
             kind: [item for item in snapshot.objects(kind) if namespace_of(item) in self._namespaces]
@@ -107,7 +87,7 @@ class GpuWatch:
         return replace(snapshot, by_kind={**snapshot.by_kind, **ours})
 
     def judge(self, snapshot: Snapshot) -> Poll:
-        settings, timers = self._plan.settings, self._timers
+        settings = self._plan.settings
         case = Case(snapshot, self._plan, settings.allocation)
         if namespace := at(case.policy, "status", "namespace"):
             self._namespaces.add(namespace)
@@ -116,39 +96,46 @@ class GpuWatch:
         hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
         errors = [hit for hit in hits if hit.severity == "error"]
         facts = self._facts(case, errors)
-        verdict = decide(facts)
+        waiting, hopeless = next(gpu_verdict.reasons_to_wait(facts), None), gpu_verdict.is_hopeless(facts)
         self._troubled = self._is_troubled(case, errors)
 
         unapplied = list(rollout.unapplied(case)) if self._changed else []
-        timers.run("unapplied", bool(unapplied))
-        if unapplied and not timers.reached("unapplied", _APPLY_WITHIN) and UNAPPLIED.code not in settings.waive:
-            verdict = replace(verdict, waiting=unapplied[0], hopeless=False)
-        if verdict.waiting in [waiting_for_scan(name) for name in facts.unscanned]:
-            timers.run(verdict.waiting)
-        timers.run("hopeless", verdict.hopeless)
-        timers.run("passing", verdict.waiting is None and not verdict.hopeless)
-        done = timers.reached("passing", _PASS_AFTER if self._changed and not _is_first_install(snapshot) else 0)
+        given_up = self._has_lasted("unapplied", _APPLY_WITHIN, bool(unapplied))
+        if unapplied and not given_up and UNAPPLIED.code not in settings.waive:
+            waiting, hopeless = unapplied[0], False
+        if waiting and waiting in map(waiting_for_scan, facts.unscanned):
+            self._since.setdefault(waiting, self._clock())
+        settling = _PASS_AFTER if self._changed and not _is_first_install(snapshot) else 0
+        done = self._has_lasted("passing", settling, waiting is None and not hopeless)
 
         if unapplied:
             hits.append(UNAPPLIED.hit([], *unapplied))
         if 0 < len(facts.nodes) < facts.need:
             hits.append(TOO_FEW.hit([], need=facts.need, found=len(facts.nodes)))
         status = f"{len(facts.having('working'))} of {len(facts.nodes)} GPU nodes ready"
-        if detail := verdict.first_broken if done or verdict.hopeless else verdict.waiting:
+        if detail := gpu_verdict.first_broken(facts) if done or hopeless else waiting:
             status += f"; {detail}"
-        found = tuple(diagnosis.findings(_shown(hits, done)))
-        return Poll(done, status, found, timers.reached("hopeless", _FAIL_AFTER), len(self._milestones))
+        # Once the gate passes, what is still broken only warns.
+        found = diagnosis.findings(hit.error_if(not done) if hit.severity == "error" else hit for hit in hits)
+        fatal = self._has_lasted("hopeless", _FAIL_AFTER, hopeless)
+        return Poll(done, status, tuple(found), fatal, len(self._milestones))
+
+    def _has_lasted(self, state: Hashable, seconds: float, holds: bool = True) -> bool:
+        """Whether a state has held for so long, at each look."""
+        now = self._clock()
+        if not holds:
+            self._since.pop(state, None)
+        return holds and now - self._since.setdefault(state, now) >= seconds
 
     def _facts(self, case: Case, errors: list[Hit]) -> Facts:
         wanted = self._plan.settings.readiness.min_nodes
         need = max(len(case.reports), 1) if isinstance(wanted, str) else wanted
         nodes = self._classify(case, errors, need)
         down = [case.nodes[name] for name, node in nodes.items() if node.state in DOWN]
-        rolling = [
-            case.nodes[name] for name, node in nodes.items() if node.state in ON_ITS_WAY and not node.joined_late
-        ]
+        early = {name: node for name, node in nodes.items() if not node.joined_late}
+        rolling = [case.nodes[name] for name, node in early.items() if node.state in ON_ITS_WAY]
         scan_time = STUCK_AFTER if wanted == "all" else _SCAN
-        unscanned = gpu_nodes.awaiting_scan(case)
+        timed_out = {state for state, since in self._since.items() if self._clock() - since >= scan_time}
         return Facts(
             list(nodes.values()),
             need,
@@ -156,7 +143,7 @@ class GpuWatch:
             changed=self._changed,
             policy=controllers.policy_reason(case) if case.policy or "operator" in self._plan.releases else None,
             unobserved=[workload.name for workload in case.all_workloads if not workload.observed],
-            unscanned=[name for name in unscanned if not self._timers.reached(waiting_for_scan(name), scan_time)],
+            unscanned=[name for name in gpu_nodes.awaiting_scan(case) if waiting_for_scan(name) not in timed_out],
             outage=any(gpu_nodes.is_outage(case, hit) for hit in errors),
             blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in case.all_workloads),
         )
@@ -177,24 +164,17 @@ class GpuWatch:
             milestone = (name, report.stage, report.node.upgrade_state, len(gpu_nodes.due(case, report.node)))
             if not node.joined_late or len(case.reports) <= need:
                 self._milestones.add(milestone)  # Nodes that come and go must not keep the gate open for ever.
-            if node.state in ON_ITS_WAY:
-                self._timers.run(milestone, node.state == "failing")
-                node = replace(node, state="given-up") if self._timers.reached(milestone, _GIVE_UP_AFTER) else node
+            if node.state in ON_ITS_WAY and self._has_lasted(milestone, _GIVE_UP_AFTER, node.state == "failing"):
+                node = replace(node, state="given-up")
             nodes[name] = node
         return nodes
 
     def _is_troubled(self, case: Case, errors: list[Hit]) -> bool:
-        progress = len(self._milestones)
-        self._timers.run(progress)
+        stalled = self._has_lasted(len(self._milestones), _SLOW)
         failing = any(report.wait and report.wait.container and report.wait.container.failing for report in case.stuck)
-        return failing or self._timers.reached(progress, _SLOW) or any(hit.subjects for hit in errors)
+        return failing or stalled or any(hit.subjects for hit in errors)
 
 
 def _is_first_install(snapshot: Snapshot) -> bool:
     items = [*snapshot.objects("ClusterPolicy"), *snapshot.objects("DaemonSet")]
     return all(at(item, "metadata", "generation") == 1 for item in items)
-
-
-def _shown(hits: list[Hit], done: bool) -> list[Hit]:
-    """Once the gate passes, what is still broken only warns."""
-    return [hit.error_if(False) if done and hit.severity == "error" else hit for hit in hits]

@@ -55,8 +55,8 @@ def unadopted(client: Client, plan: Plan) -> list[Finding]:
         return writers == {"helm"} and not (uid and _adopted_record(step, uid, client))
 
     with ThreadPoolExecutor() as pool:
-        verdicts = list(pool.map(is_in_the_way, plan.releases.values()))
-    titles = [f"{step.namespace}/{step.name}" for step in compress(plan.releases.values(), verdicts)]
+        in_the_way = compress(plan.releases.values(), pool.map(is_in_the_way, plan.releases.values()))
+    titles = [f"{step.namespace}/{step.name}" for step in in_the_way]
     summary = f"{', '.join(titles)}: installed by hand and not adopted, or changed by hand since `adopt` read it."
     fix = "Move the stack file aside and run `gpu-platform adopt --stack NAME`, which takes it over as it is."
     return [Finding("release-not-adopted", "error", summary, fix, tuple(titles))] if titles else []

@@ -7,7 +7,7 @@ from gpu_platform.cluster.objects import condition, is_true
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.steps import IssuerReady
-from gpu_platform.gates.poll import Poll
+from gpu_platform.gates.waiting import Poll
 
 _FINAL = {
     r"invalidContact|invalidEmail|unsupportedContact": "Set `certificates.email` to a real mailbox, or leave it out.",

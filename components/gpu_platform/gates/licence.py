@@ -8,7 +8,7 @@ from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.secrets import set_command
 from gpu_platform.core.steps import Licensed, manifest
-from gpu_platform.gates.poll import Poll
+from gpu_platform.gates.waiting import Poll
 
 _PROBE = {
     "modelName": "Qwen/Qwen2.5-0.5B-Instruct",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_platform.gates.gpu_verdict import Facts, NodeState, decide
+from gpu_platform.gates.gpu_verdict import Facts, NodeState, first_broken, is_hopeless, reasons_to_wait
 
 
 def node(state, **facts):
@@ -63,13 +63,12 @@ CASES = {  # The facts, what the gate waits for, and whether that is hopeless.
 
 @pytest.mark.parametrize(("facts", "waiting", "hopeless"), CASES.values(), ids=CASES)
 def test_verdict(facts, waiting, hopeless):
-    verdict = decide(facts)
-    assert (verdict.waiting, verdict.hopeless) == (waiting, hopeless)
+    assert (next(reasons_to_wait(facts), None), is_hopeless(facts)) == (waiting, hopeless)
 
 
 def test_the_node_that_is_named_is_the_worst_off():
     stuck = node("coming", waiting_for="stuck", stuck=True)
     upgrading = node("coming", waiting_for="upgrading", stuck=True, upgrading=True)
     nodes = [WORKING, COMING, stuck, upgrading, GIVEN_UP, LOST]
-    named = [decide(Facts(nodes[:count])).first_broken for count in range(1, 7)]
+    named = [first_broken(Facts(nodes[:count])) for count in range(1, 7)]
     assert named == [None, "coming", "stuck", "upgrading", "given-up", "lost"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.charts.gpu_operator.pools.offer import offers
+from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.objects import Item, at, created, explanation, grouped, name_of, namespace_of
@@ -102,6 +102,9 @@ class Fleet:
         validated = [pod.raw for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
         dated = [*validated, *(node.raw for node in self.nodes.values())]
         return bool(validated) and all(created(item) == self.snapshot.now for item in dated)
+
+    def pool_of(self, node: Node) -> Offer | None:
+        return pool_of(self.pools, node.name, node.labels)
 
     def named(self, kind: str, name: str | None) -> Object:
         """An object, or an empty one."""

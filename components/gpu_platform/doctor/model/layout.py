@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, Offer, pool_of
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, Offer
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import at
@@ -35,7 +35,7 @@ def check(fleet: Fleet, node: Node) -> Holdup | Passed:
     state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.running.has(roles.MIG_MANAGER) else None
     if state not in (None, "success"):
         return Holdup(f"its MIG layout ({state})", roles.MIG_MANAGER)
-    pool = pool_of(fleet.pools, node.name, node.labels)
+    pool = fleet.pool_of(node)
     if pool is None:
         return "ok" if state else "off"
     if lacking := [key for key, value in pool.labels.items() if node.labels.get(key) != value]:

@@ -41,11 +41,8 @@ def interrupted(history: list[HelmRelease], *flags: str) -> Finding:
     command = ["helm", *action, "--namespace", last.namespace, *flags]
     # Pulumi still has the release in its state, and must learn that it is gone.
     again = "pulumi up --refresh" if last.status == "uninstalling" else "pulumi up"
-    return Finding(
-        "release-interrupted",
-        "error",
-        f"Helm release {last.namespace}/{last.name} is `{last.status}` at revision {last.revision}: "
-        "a run was killed, or is still going.",
-        f"If no other run is going, recover with `{shlex.join(command)}`, then run `{again}`.",
-        (f"{last.namespace}/{last.name}",),
-    )
+    title = f"{last.namespace}/{last.name}"
+    state = f"`{last.status}` at revision {last.revision}"
+    summary = f"Helm release {title} is {state}: a run was killed, or is still going."
+    fix = f"If no other run is going, recover with `{shlex.join(command)}`, then run `{again}`."
+    return Finding("release-interrupted", "error", summary, fix, (title,))

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
 from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import DRA_DRIVER, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
-from gpu_platform.cluster.objects import is_ready, labels_of, name_of
+from gpu_platform.cluster.objects import at, grouped, is_ready, labels_of, name_of
 from gpu_platform.cluster.snapshot import Object, Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
 BUSY = "every GPU is in use"
-NO_GPUS = "no GPU is offered"
 _DEVICE_CLASSES = {"gpu": GPU_CLASS, "mig": MIG_CLASS}
 _LEAVING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
@@ -37,22 +36,14 @@ class GpuSupply:
         self._claimed = {
             (result["pool"], result["device"])
             for claim in snapshot.objects("ResourceClaim")
-            for result in claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", ())
+            for result in at(claim, "status", "allocation", "devices", "results") or ()
             if result["driver"] == DRA_DRIVER and not result.get("adminAccess")
         }
-        self._pods: dict[str, list[Object]] = {}
-        for pod in snapshot.objects("Pod"):
-            if not is_finished(pod):
-                self._pods.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
-
-    @property
-    def gpu_nodes(self) -> list[str]:
+        unfinished = (pod for pod in snapshot.objects("Pod") if not is_finished(pod))
+        self._pods = grouped(unfinished, lambda pod: pod["spec"].get("nodeName"))
+        labelled = {name for name, node in self.nodes.items() if labels_of(node).get(PRESENT) == "true"}
+        self.gpu_nodes = sorted(name for name in self.nodes if name in labelled or self.offers_gpus(name))
         """With those that have the hardware and offer none of it."""
-        return [
-            name
-            for name, node in sorted(self.nodes.items())
-            if self.offers_gpus(name) or labels_of(node).get(PRESENT) == "true"
-        ]
 
     def offers_gpus(self, name: str) -> bool:
         return name in self._slices or bool(self._allocatable(name))
@@ -60,43 +51,33 @@ class GpuSupply:
     def target(self, name: str) -> Target | str:
         """How to test a node, or why it cannot be."""
         node, pods = self.nodes[name], self._pods.get(name, [])
-        if why := _unavailable(node) or (None if self.offers_gpus(name) else NO_GPUS):
-            return why
-        tolerations = tuple(
-            {"key": taint["key"], "operator": "Exists", "effect": taint["effect"]}
-            for taint in node.get("spec", {}).get("taints", ())
-        )
-        ours = {workload_of(pod): pod for pod in pods if is_platform(pod)}
-        mock = any(
-            "nvml-mock" in f"{workload} {pod['spec']['containers'][0]['image']}" for workload, pod in ours.items()
-        )
+        taints = at(node, "spec", "taints") or ()
+        if not is_ready(node):
+            return "the node is not Ready"
+        if at(node, "spec", "unschedulable") or any(taint["key"] in _LEAVING for taint in taints):
+            return "the node is cordoned or being removed"
+        if not self.offers_gpus(name):
+            return "no GPU is offered"
+        tolerations = tuple({"key": taint["key"], "operator": "Exists", "effect": taint["effect"]} for taint in taints)
+        ours = {workload_of(pod): pod["spec"] for pod in pods if is_platform(pod)}
+        mock = any("nvml-mock" in f"{workload} {spec['containers'][0]['image']}" for workload, spec in ours.items())
         if free := self._allocatable(name) - sum(map(gpus_of, pods), Counter()):
             # The plugin needs GPUs too, so the runtime class it runs under is known to work on this node.
-            plugins = (pod["spec"] for workload, pod in ours.items() if "device-plugin" in workload)
-            runtime_class = next(filter(None, (spec.get("runtimeClassName") for spec in plugins)), None)
-            return Target(name, tolerations, mock, min(free), runtime_class)
+            classes = (spec.get("runtimeClassName") for workload, spec in ours.items() if "device-plugin" in workload)
+            return Target(name, tolerations, mock, min(free), next(filter(None, classes), None))
         if device_class := self._free_device_class(name):
             return Target(name, tolerations, mock, device_class=device_class)
         return BUSY
 
     def _allocatable(self, name: str) -> Counter[str]:
-        return Counter(gpu_counts(self.nodes[name].get("status", {}).get("allocatable")))
+        return Counter(gpu_counts(at(self.nodes[name], "status", "allocatable")))
 
     def _free_device_class(self, name: str) -> str | None:
         types = {
             # v1beta1 keeps attributes under `basic`.
-            device.get("basic", device).get("attributes", {}).get("type", {}).get("string", "gpu")
+            at(device.get("basic", device), "attributes", "type", "string") or "gpu"
             for spec in self._slices.get(name, ())
             for device in spec["devices"]
             if (spec["pool"]["name"], device["name"]) not in self._claimed
         }
         return next((device_class for type, device_class in _DEVICE_CLASSES.items() if type in types), None)
-
-
-def _unavailable(node: Object) -> str | None:
-    spec = node.get("spec", {})
-    if not is_ready(node):
-        return "the node is not Ready"
-    if spec.get("unschedulable") or any(taint["key"] in _LEAVING for taint in spec.get("taints", ())):
-        return "the node is cordoned or being removed"
-    return None

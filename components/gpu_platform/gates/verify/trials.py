@@ -6,26 +6,28 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.gpus import is_finished
+from gpu_platform.cluster.objects import name_of
 from gpu_platform.cluster.snapshot import LogKey, Object
 from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.gates.verify.targets import BUSY, Target
-from gpu_platform.gates.verify.workload import CONTAINER, LABEL, Probe, passed
+from gpu_platform.gates.verify.workload import CONTAINER, LABEL, Probe
 
 STUCK_SECONDS = 30
 """How long a pod may be unschedulable, or fail to pull or to start, before we stop waiting for it."""
 _STUCK = re.compile(r"ImagePull|ErrImage|InvalidImageName|Error$")
 _TAKEN = re.compile(r"Insufficient nvidia\.com/|cannot allocate all claims")
+Outcome = Literal["failed", "skipped", "passed", "passed on mocks"]
 
 
-@dataclass(frozen=True)
-class Result:
-    target: Target
-    outcome: Literal["passed", "failed", "skipped"]
+class Result(NamedTuple):
+    node: str
+    outcome: Outcome
     why: str = ""
     evidence: str = ""
 
@@ -76,49 +78,41 @@ class Trials:
                 ) from None
 
     def _finished(self) -> list[Result]:
-        listed = self._client.list("Pod", self._workload.namespace, self._selector)
-        pods = {pod["metadata"]["name"]: pod for pod in listed}
-        judged = {name: self._judge(name, trial, pods.get(name)) for name, trial in self._running.items()}
-        results = {name: result for name, result in judged.items() if result}
+        pods = {name_of(pod): pod for pod in self._client.list("Pod", self._workload.namespace, self._selector)}
+        results = {name: result for name in self._running if (result := self._judge(name, pods.get(name)))}
         self._remove(list(results))
         return list(results.values())
 
-    def _judge(self, name: str, trial: _Trial, pod: Object | None) -> Result | None:
+    def _judge(self, name: str, pod: Object | None) -> Result | None:
+        trial, now = self._running[name], time.monotonic()
+        failed = partial(Result, trial.target.node, "failed")
         if pod is None:
-            return Result(trial.target, "failed", "something deleted the pod before it finished")
-        status, now = pod.get("status", {}), time.monotonic()
+            return failed("something deleted the pod before it finished")
         if is_finished(pod):
-            return self._ended(name, trial.target, status)
-        reason, message = _obstacle(status)
+            return self._ended(name, trial.target, pod["status"])
+        reason, message = _obstacle(pod.get("status", {}))
         trial.stuck_since = (trial.stuck_since or now) if reason else None
         late = now - trial.began >= self._workload.timeout
         if trial.stuck_since and (late or now - trial.stuck_since >= STUCK_SECONDS):
-            if _TAKEN.search(message):  # Someone took the last GPU after we had looked.
-                return Result(trial.target, "skipped", BUSY)
-            return Result(trial.target, "failed", reason, message)
-        if late:
-            why = f"the pod did not finish in {self._workload.timeout} s"
-            return Result(trial.target, "failed", why, self._warnings(name))
-        return None
+            taken = _TAKEN.search(message)  # Someone took the last GPU after we had looked.
+            return Result(trial.target.node, "skipped", BUSY) if taken else failed(reason, message)
+        return failed(f"the pod did not finish in {self._workload.timeout} s", self._warnings(name)) if late else None
 
     def _ended(self, name: str, target: Target, status: Object) -> Result:
-        ended = _state(status).get("terminated")
-        if not ended:
-            why = f"the node refused the pod ({status.get('reason')})"
-            return Result(target, "failed", why, status.get("message", ""))
+        failed = partial(Result, target.node, "failed")
+        if not (ended := _state(status).get("terminated")):
+            return failed(f"the node refused the pod ({status.get('reason')})", status.get("message", ""))
         try:
             output = self._client.logs(LogKey(self._workload.namespace, name, CONTAINER))
         except ApiError as refusal:
             if not ended["exitCode"]:
-                return Result(target, "failed", "the pod's output could not be read", refusal.message)
+                return failed("the pod's output could not be read", refusal.message)
             output = ""
         if ended["exitCode"]:
-            why = f"the test exited with {ended['exitCode']}"
-            return Result(target, "failed", why, output or ended.get("message", ""))
-        if passed(target, output):
-            return Result(target, "passed")
-        why = "the test listed no GPU" if target.mock else "the test did not print a pass"
-        return Result(target, "failed", why, output)
+            return failed(f"the test exited with {ended['exitCode']}", output or ended.get("message", ""))
+        if re.search(r"(?m)^GPU \d+: " if target.mock else "Test PASSED", output):
+            return Result(target.node, "passed on mocks" if target.mock else "passed")
+        return failed("the test listed no GPU" if target.mock else "the test did not print a pass", output)
 
     def _warnings(self, name: str) -> str:
         with suppress(ApiError):

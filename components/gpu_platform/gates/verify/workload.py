@@ -1,8 +1,6 @@
-"""The test pod, its claim, and what counts as a pass."""
+"""The test pod and its claim."""
 
-import re
 from dataclasses import dataclass
-from typing import Any
 
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.registry import moved
@@ -11,11 +9,8 @@ from gpu_platform.gates.verify.targets import Target
 
 VECTOR_ADD = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda11.7.1"
 """The RKE2 guide's test."""
-
 DEVICE_LIST = "docker.io/library/debian:bookworm-slim"
 """For Mokka, which mounts `nvidia-smi` into the container. It only needs a recent glibc."""
-
-
 LABEL = "gpu-platform/verify"
 """Everything that `verify` creates has this label, with the run's id as its value."""
 CONTAINER = "test"
@@ -47,10 +42,7 @@ class Probe:
 
     def _pod_spec(self, name: str, target: Target) -> Object:
         # Requests and limits let it into a namespace with a quota, and the security contexts into a `restricted` one.
-        resources: dict[str, Any] = {
-            "requests": {"cpu": "10m", "memory": "64Mi"},
-            "limits": {"cpu": "1", "memory": "2Gi"},
-        }
+        resources: Object = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "2Gi"}}
         container: Object = {
             "name": CONTAINER,
             "image": self.image or moved(DEVICE_LIST if target.mock else VECTOR_ADD, self.registry),
@@ -59,14 +51,13 @@ class Probe:
         }
         # `nodeName` would bypass the scheduler, which is what allocates a claim.
         on_node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [target.node]}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}}
         spec: Object = {
             "restartPolicy": "Never",
             "activeDeadlineSeconds": self.timeout + 60,  # Frees the GPU even if this process is killed outright.
             "automountServiceAccountToken": False,
             "securityContext": {"runAsNonRoot": True, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
-            "affinity": {
-                "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}}
-            },
+            "affinity": {"nodeAffinity": required},
             "tolerations": list(target.tolerations),
             "containers": [container],
         }
@@ -82,7 +73,3 @@ class Probe:
             resources["claims"] = [{"name": "gpu"}]
             spec["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
         return spec
-
-
-def passed(target: Target, output: str) -> bool:
-    return bool(re.search(r"(?m)^GPU \d+: " if target.mock else "Test PASSED", output))
