@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from types import ModuleType
 
 from gpu_platform.commands import output
 from gpu_platform.core.findings import CannotRunError, FindingsError
@@ -60,13 +59,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv[:1]:  # Loading only the one that runs keeps `check` quick.
-            module = _load(name)
+            module = import_module(f"gpu_platform.commands.{name}")
+            if hasattr(module, "__path__"):  # A package has a `command` module.
+                module = import_module(f"{module.__name__}.command")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser.parse_args(argv)
-
-
-def _load(name: str) -> ModuleType:
-    """A subcommand is one module, or a package with a `command` module."""
-    module = import_module(f"gpu_platform.commands.{name}")
-    return import_module(f"{module.__name__}.command") if hasattr(module, "__path__") else module

@@ -10,8 +10,6 @@ from gpu_platform.core.impact import Rule, Side
 from gpu_platform.core.values import dig
 
 Fields = Mapping[str, Any]
-
-
 Stage = Literal["cluster", "node", "labels", "driver", "toolkit", "cuda", "gpus", "operands", "layout", "services"]
 POD_HASH = r"-[a-f]*\d\w*(-\w+)?"
 """What a Deployment adds to the names of its pods."""
@@ -140,7 +138,6 @@ class Chart:
     @classmethod
     def unknown(cls, name: str, section: str = "") -> Self:
         """A chart of which we know only the name."""
-        images = Images(documented=False)
         return cls(
             name=name,
             repository="",
@@ -149,7 +146,7 @@ class Chart:
             namespace=name,
             step=name,
             section=section,
-            images=images,
+            images=Images(documented=False),
         )
 
     def spelling_of(self, version: str) -> str:

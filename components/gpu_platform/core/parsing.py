@@ -62,8 +62,8 @@ class Parser:
         unfinished: list[tuple[str, int]] = []
         for event in _events(text):
             if isinstance(event, yaml.ScalarEvent):
-                self._count(1 + len(event.value) // 100)
-                sizes[event.anchor or ""] = 1 + len(event.value) // 100
+                size = sizes[event.anchor or ""] = 1 + len(event.value) // 100
+                self._count(size)
             elif isinstance(event, yaml.AliasEvent):
                 self._count_alias(sizes.get(str(event.anchor)), event.start_mark)
             elif isinstance(event, yaml.CollectionStartEvent):

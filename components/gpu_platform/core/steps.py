@@ -134,9 +134,8 @@ class Licensed(Gate):
 
 def manifest(api_version: str, kind: str, name: Any, namespace: str | None, **fields: Any) -> dict[str, Any]:
     """An object's body. `labels` and `annotations` go in its metadata, and other fields beside it."""
-    metadata = {"name": name, "namespace": namespace} | {
-        key: fields.pop(key, None) for key in ("labels", "annotations")
-    }
+    labels, annotations = fields.pop("labels", None), fields.pop("annotations", None)
+    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
     metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 

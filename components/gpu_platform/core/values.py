@@ -47,10 +47,9 @@ class Values:
         """Set a value. `by` names the setting that decides it; without one, raw values may change it."""
         if value is None or (isinstance(value, Mapping) and not value):
             return
-        keys = tuple(path.split("."))
-        self.tree = merge(self.tree, nest(keys, value))
+        self.tree = merge(self.tree, nest(path, value))
         if by:
-            self.pins += [Pin(leaf_path, leaf, by) for leaf_path, leaf in flatten(value, keys)]
+            self.pins += [Pin(leaf_path, leaf, by) for leaf_path, leaf in flatten(value, tuple(path.split(".")))]
 
     def link(
         self, path: str, value: Any, *, to: str, read: Callable[[Any], Any] | None = None, pin: bool = True

@@ -95,14 +95,11 @@ class Component(pulumi.ComponentResource, Generic[A]):
         if request.whole_platform_keys:
             self.ready.apply(lambda _: self._warn_of_unused_keys())
 
-    @property
-    def _ready_for_links(self) -> pulumi.Output[pulumi.Resource]:
-        return self.ready
-
     def _after_links(self, opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
         """The caller's options, with the links' order and provider."""
         if links := self._request.links:
-            opts = opts.merge(pulumi.ResourceOptions(depends_on=[link._ready_for_links for link in links]))
+            ready = [link.ready if link._part else link.gpus_ready for link in links]  # Of a platform, only the GPUs.
+            opts = opts.merge(pulumi.ResourceOptions(depends_on=ready))
             if not self._request.provider:
                 self._request.provider = links[0]._request.provider
                 opts = opts.merge(pulumi.ResourceOptions(provider=self._request.provider))

@@ -36,8 +36,7 @@ class Deployment:
         # Deletion order follows only direct links, so the caller's are repeated on every child.
         self._callers = pulumi.ResourceOptions(depends_on=opts.depends_on)
         if self._plans.pending:
-            sources = sdk.later(self._output_sources())
-            self._callers = self._callers.merge(pulumi.ResourceOptions(depends_on=sources))
+            self._callers = self._callers.merge(pulumi.ResourceOptions(depends_on=sdk.later(self._output_sources())))
         self.resources: dict[str, pulumi.CustomResource] = {}
         self._finished: dict[str, Finished] = {}
         self._importer = Importer({} if sdk.is_mocked() else self._plan.settings.adopt, request.provider)
@@ -120,8 +119,7 @@ class Deployment:
     async def _needs(self, step: steps.Step) -> list[pulumi.Resource]:
         await self._started
         finished = await asyncio.gather(*(self._finished[need.id] for need in self._plan.needs(step)))
-        final = await self._plans.final
-        if not final.unknown:
+        if not (await self._plans.final).unknown:
             await self._importer.prepare(await self._final(step), self._owners[step.id][1])
         return [resource for group in finished for resource in group]
 

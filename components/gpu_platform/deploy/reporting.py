@@ -42,9 +42,8 @@ async def _cluster(provider: Provider) -> dict[str, Any]:
     settled = {key: await sdk.settled(value) for key, value in cluster_config(provider).items()}
     # A real preview also calls a key unknown that was never given. One known key is then enough to name the cluster.
     is_named = not sdk.is_mocked() and any(its.is_known for its in settled.values())
-    return {
-        key: its.value if (its.is_known or is_named) and not its.is_secret else _HIDDEN for key, its in settled.items()
-    }
+    hidden = [key for key, its in settled.items() if its.is_secret or not (its.is_known or is_named)]
+    return {key: _HIDDEN if key in hidden else its.value for key, its in settled.items()}
 
 
 async def _without_secrets(tree: Any) -> Any:

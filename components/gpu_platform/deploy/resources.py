@@ -67,9 +67,8 @@ def generated_by(resource: Any) -> Any:
     if hasattr(resource, "result"):
         return resource.result
     # Mocks that only return their inputs generate no name.
-    name = sdk.output_of(resource, "metadata").apply(
-        lambda known: (known or {}).get("name", resource.pulumi_resource_name)
-    )
+    mocked = resource.pulumi_resource_name
+    name = sdk.output_of(resource, "metadata").apply(lambda known: (known or {}).get("name", mocked))
     # Pulumi marks all outputs of a Secret as secret, and a name that is secret would hide the diffs of others.
     return pulumi.Output.unsecret(name)
 

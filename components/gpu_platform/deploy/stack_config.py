@@ -32,7 +32,7 @@ def settings_from_config() -> PlatformSettings:
         raise pulumi.RunError(str(invalid)) from None
 
 
-def _as_written(data: dict[str, Any], written: Mapping[str, Any]) -> dict[str, Any]:
+def _as_written(data: dict[str, Any], written: Mapping[str, Any]) -> Any:
     """Restore from the stack file what Pulumi does not pass on: which leaves were `secure:`, and that 1.0 was not 1.
 
     Pulumi only says which whole sections hold a secret. Text there that the file does not show in clear, as it came
@@ -40,11 +40,8 @@ def _as_written(data: dict[str, Any], written: Mapping[str, Any]) -> dict[str, A
     """
     holds_secret = {key for key in data if pulumi.runtime.is_config_secret(f"{PROJECT}:{key}")}
 
-    def marked(refused: Container[str]) -> dict[str, Any]:
-        def may_presume(location: Location) -> bool:
-            return location[0] in holds_secret and key_path(location) not in refused
-
-        return {key: _marked(value, written.get(key), [key], may_presume) for key, value in data.items()}
+    def marked(refused: Container[str]) -> Any:
+        return _marked(data, written, [], lambda at: at[0] in holds_secret and key_path(at) not in refused)
 
     invalid = validate(PlatformSettings, marked(()), by_name=False)[1] if holds_secret else []
     return marked({finding.subjects[0] for finding in invalid})

@@ -36,13 +36,12 @@ def add_pull_secrets(values: Values, own: Images, index: Index | None, names: li
     by = "images.pullSecrets"
     if key := own.pull_secrets:
         values.set(key, [*dig(values.tree, key, []), *({"name": name} for name in names)], by=by)
-    for section in _operands(index) if own.operands and index else own.operands:
+    operands = list(own.operands)
+    if operands and index:
+        sections = index.keys.keys
+        operands = [name for name in sections if name in index.images and "imagePullSecrets" in sections[name].keys]
+    for section in operands:
         values.set(f"{section}.imagePullSecrets", names, by=by)
-
-
-def _operands(index: Index) -> list[str]:
-    sections = index.keys.keys
-    return [name for name in index.keys.names if name in index.images and "imagePullSecrets" in sections[name].keys]
 
 
 def images_in_use(own: Images, index: Index, values: Fields) -> dict[str, Image]:

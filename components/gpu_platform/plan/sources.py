@@ -1,6 +1,7 @@
 """Pointing releases at the stack's own sources of charts and images."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,12 +67,8 @@ def _file_name(directory: Path, name: str, version: str | None) -> str:
     wanted = version.lstrip("v") if version else max(archives, key=version_numbers, default=None)
     if wanted in archives:
         return archives[wanted].name
-    unpacked = _unpacked_version(directory / name)
-    return name if unpacked and wanted in (None, unpacked) else f"{name}-{version or 'VERSION'}.tgz"
-
-
-def _unpacked_version(folder: Path) -> str | None:
-    try:
-        return str(dig(Parser().yaml_document((folder / "Chart.yaml").read_bytes()), "version")).lstrip("v")
-    except (OSError, UnreadableError, yaml.YAMLError):
-        return None
+    with suppress(OSError, UnreadableError, yaml.YAMLError):
+        unpacked = dig(Parser().yaml_document((directory / name / "Chart.yaml").read_bytes()), "version")
+        if (found := str(unpacked).lstrip("v")) and wanted in (None, found):
+            return name
+    return f"{name}-{version or 'VERSION'}.tgz"

@@ -1,5 +1,3 @@
-"""The CertManager component."""
-
 from typing import TYPE_CHECKING, Annotated
 
 from gpu_platform.charts.cert_manager.part import PART

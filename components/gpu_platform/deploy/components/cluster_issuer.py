@@ -1,5 +1,3 @@
-"""The ClusterIssuer component."""
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, cast

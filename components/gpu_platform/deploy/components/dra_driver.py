@@ -1,5 +1,3 @@
-"""The DraDriver component."""
-
 from typing import TYPE_CHECKING, Annotated
 
 import pulumi

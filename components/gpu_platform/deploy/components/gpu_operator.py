@@ -1,5 +1,3 @@
-"""The GpuOperator component."""
-
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import pulumi

@@ -1,5 +1,3 @@
-"""The GpuPlatform component."""
-
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
@@ -48,10 +46,6 @@ class GpuPlatform(Component["GpuPlatformArgs | GpuPlatformArgsDict"]):
     def component(self, kind: type[C]) -> C | None:
         """One of its components, such as `platform.component(ClusterIssuer)`. None if that one is off."""
         return next((member for member in self._members.values() if isinstance(member, kind)), None)
-
-    @property
-    def _ready_for_links(self) -> pulumi.Output[pulumi.Resource]:
-        return self.gpus_ready
 
     def _make_members(self, name: str) -> dict[str, Component[Any]]:
         classes = {cls._part.name: cls for cls in all_components() if cls._part}

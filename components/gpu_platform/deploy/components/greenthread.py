@@ -1,5 +1,3 @@
-"""The GreenThread component."""
-
 from typing import TYPE_CHECKING
 
 from gpu_platform.charts.greenthread.part import PART

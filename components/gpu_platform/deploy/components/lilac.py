@@ -1,5 +1,3 @@
-"""The Lilac component."""
-
 from typing import TYPE_CHECKING
 
 from gpu_platform.charts.lilac.part import PART

@@ -1,5 +1,3 @@
-"""The Mokka component."""
-
 from typing import TYPE_CHECKING
 
 from gpu_platform.charts.mokka.part import PART

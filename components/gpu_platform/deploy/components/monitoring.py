@@ -1,5 +1,3 @@
-"""The Monitoring component."""
-
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 

@@ -128,7 +128,7 @@ def _reads(member: _Member) -> Iterator[tuple[KeyPath, templates.Use]]:
     """Values count too, as charts run some of them through `tpl`."""
     texts = [*member.chart.under("templates/").values(), *member.chart.under("files/").values()]
     defaults = json.dumps(member.chart.document("values.yaml"), default=str).replace('\\"', '"')
-    for text in [*(decode(text) for text in texts), defaults]:
+    for text in [*map(decode, texts), defaults]:
         for path, use in templates.reads(text):
             if path:
                 yield (*member.prefix, *path), use
