@@ -10,9 +10,8 @@ import pytest
 import gpu_platform
 from gpu_platform.cluster.components import is_platform
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.commands.impact.objects import rules_for
+from gpu_platform.commands.impact.resources import RULES
 from gpu_platform.commands.impact.verdicts import assess_values
-from gpu_platform.core.impact import Side
 from gpu_platform.core.leaves import is_opaque, map_leaves
 from gpu_platform.core.registry import secret_step
 from gpu_platform.core.settings import CommonSettings
@@ -132,7 +131,7 @@ def test_impact_can_judge_a_new_version_of_a_chart(chart):
 
 def test_impact_has_rules_for_each_kind_of_object_that_a_part_makes(plans):
     kinds = {step.body["kind"] for plan in plans for step in plan.steps.values() if isinstance(step, Manifest)}
-    assert [kind for kind in kinds if not rules_for(kind, Side({}), Side({}))] == []
+    assert [kind for kind in kinds if not RULES.get(kind)] == []
 
 
 @each_part

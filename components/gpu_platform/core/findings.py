@@ -47,6 +47,11 @@ def error(code: str, key: str, cause: str, fix: str, *other_keys: str) -> Findin
     return Finding(code, "error", f"{key}: {cause}", fix, (key, *other_keys))
 
 
+def conflict(key: str, cause: str, fix: str, *other_keys: str) -> Finding:
+    """A setting that cannot work with the others."""
+    return error("setting-conflict", key, cause, fix, *other_keys)
+
+
 def warning(code: str, key: str, cause: str, fix: str, *other_keys: str) -> Finding:
     """A setting that works, but perhaps not as its author hopes."""
     return Finding(code, "warning", f"{key}: {cause}", fix, (key, *other_keys))

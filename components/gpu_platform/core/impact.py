@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, Literal, get_args
 
 from gpu_platform.core.leaves import SECRET, leaves_of
@@ -103,9 +104,9 @@ VERSION: KeyPath = ("(version)",)
 
 @dataclass(frozen=True)
 class Rule:
+    verdict: Verdict
     paths: str
     """Dotted paths, apart by spaces. Each covers all that is under it, and `*` stands for any part of one key."""
-    verdict: Verdict
     reason: str | Callable[[Edit], str]
     when: Callable[[Edit], object] = lambda _: True
     scope: Scope | Callable[[Edit], Scope] | None = None
@@ -122,6 +123,13 @@ class Rule:
         return [pattern for pattern in patterns if all(map(fnmatchcase, map(str, path), pattern))]
 
 
+harmless = partial(Rule, "harmless")
+restarts = partial(Rule, "restarts")
+unknown = partial(Rule, "unknown")
+evicts = partial(Rule, "evicts")
+destroys = partial(Rule, "destroys")
+
+
 def turned_off(edit: Edit) -> bool:
     return edit.new is False or edit.is_hidden
 
@@ -130,14 +138,11 @@ def turned_on(edit: Edit) -> bool:
     return bool(edit.new)
 
 
-RENAMES = Rule(
+RENAMES = unknown(
     "nameOverride fullnameOverride namespaceOverride selectorLabelsOverride",
-    "unknown",
     "This can rename the chart's objects, and Helm deletes those under the old names.",
 )
-EXTRA_OBJECTS = Rule(
-    "extraObjects extraManifests", "unknown", "These objects are yours, and no rule knows what they do."
-)
+EXTRA_OBJECTS = unknown("extraObjects extraManifests", "These objects are yours, and no rule knows what they do.")
 CHANGES_SCRAPING = "This changes what Prometheus scrapes."
 
-METADATA = Rule("metadata", "harmless", "No pod changes.")
+METADATA = harmless("metadata", "No pod changes.")

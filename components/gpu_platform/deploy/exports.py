@@ -18,13 +18,13 @@ from gpu_platform.charts.cert_manager.settings import Dns01 as _Dns01
 from gpu_platform.charts.cert_manager.settings import ExternalAccount as _ExternalAccount
 from gpu_platform.charts.cert_manager.settings import Route53 as _Route53
 from gpu_platform.charts.dra.settings import DraSettings as _DraSettings
-from gpu_platform.charts.gpu_operator.network_settings import PackageMirror as _PackageMirror
-from gpu_platform.charts.gpu_operator.network_settings import Proxy as _Proxy
 from gpu_platform.charts.gpu_operator.pool_settings import Pool as _Pool
 from gpu_platform.charts.gpu_operator.settings import Drain as _Drain
 from gpu_platform.charts.gpu_operator.settings import DriverSettings as _DriverSettings
 from gpu_platform.charts.gpu_operator.settings import Operands as _Operands
+from gpu_platform.charts.gpu_operator.settings import PackageMirror as _PackageMirror
 from gpu_platform.charts.gpu_operator.settings import PodDeletion as _PodDeletion
+from gpu_platform.charts.gpu_operator.settings import Proxy as _Proxy
 from gpu_platform.charts.gpu_operator.settings import Readiness as _Readiness
 from gpu_platform.charts.gpu_operator.settings import ToolkitSettings as _ToolkitSettings
 from gpu_platform.charts.gpu_operator.settings import UpgradePolicy as _UpgradePolicy

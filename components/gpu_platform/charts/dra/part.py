@@ -3,20 +3,74 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gpu_platform.charts.dra.chart import DRA_DRIVER, RENAMED_CHART
 from gpu_platform.charts.dra.settings import GUIDE_DRA_LABEL, DraSettings, WithDra
 from gpu_platform.charts.gpu_operator import common
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.core.chart import version_numbers
-from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_numbers
+from gpu_platform.core.findings import Finding, conflict
+from gpu_platform.core.impact import RENAMES, Scope, evicts, restarts, turned_off, unknown
 from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.steps import Step
 from gpu_platform.core.values import Values, dig
 
+_RENAMED_CHART = "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu"
+_ROLE = Role(
+    "the DRA kubelet plugin",
+    "gpus",
+    r".*kubelet-plugin(-\w+)?",
+    container="gpus",
+    family="dra-driver-(gpu|nvidia)|nvidia-dra|nvidia[/-]k8s-dra-driver",
+    tolerations="kubeletPlugin.tolerations",
+    kinds=("ResourceSlice", "DeviceClass"),
+)
 
-def plugin_label(settings: WithDra) -> str:
+DRA_DRIVER = Chart(
+    name="nvidia-dra-driver-gpu",
+    repository="https://helm.ngc.nvidia.com/nvidia",
+    version="25.12.0",
+    release="nvidia-dra-driver-gpu",
+    namespace="nvidia-dra-driver-gpu",
+    step="dra",
+    section="dra",
+    other_names=("dra-driver-nvidia-gpu",),
+    component="DraDriver",
+    serves_gpus=True,
+    only_one=True,
+    images=Images(pull_secrets="imagePullSecrets", implied={"image": {"tag": "v{app}"}}),
+    pods=Pods("nvidia-(gpu-)?dra-driver|dra-driver-nvidia-gpu", "k8s-dra-driver(-gpu)?|dra-driver-nvidia-gpu", _ROLE),
+    impact=(
+        RENAMES,
+        evicts(
+            "resources.gpus gpuResourcesEnabledOverride",
+            "GPUs get another allocator, which knows nothing of the pods that hold them, so those must be recreated.",
+            scope=Scope(),
+        ),
+        unknown("resources.computeDomains", "Jobs that span nodes in a compute domain lose it.", turned_off),
+        restarts(
+            "kubeletPlugin.nodeSelector kubeletPlugin.affinity",
+            "The kubelet plugin restarts, and on a node that it no longer selects no new claim can be prepared.",
+        ),
+        restarts(
+            "(version) kubeletPlugin controller webhook resources image imagePullSecrets featureGates logVerbosity "
+            "nvidiaDriverRoot nvidiaCDIHookPath resourceApiVersion serviceAccount",
+            "The DRA driver restarts; running pods keep their claims, and new ones wait for it.",
+        ),
+    ),
+    dead_keys=(
+        DeadKey("controller.nodeSelector", "the chart has no selector here to clear.", when=lambda raw, _: raw is None),
+        DeadKey(
+            "controller.affinity",
+            "`{}` merges with the affinity that is there, and clears nothing.",
+            "Remove it: the controller may already run on any Linux node.",
+            when=lambda raw, _: raw == {},
+        ),
+    ),
+)
+
+
+def _plugin_label(settings: WithDra) -> str:
     """The node label that places the kubelet plugin. Driver and MIG changes pause it, which evicts the plugin."""
     if settings.dra.node_label != "operator":
         return GUIDE_DRA_LABEL
@@ -42,9 +96,9 @@ def _values(settings: WithDra) -> Values:
         values.link("nvidiaDriverRoot", common.driver_root(settings), to="driver.root")
     else:
         values.set("nvidiaDriverRoot", common.driver_root(settings), by="driver.mode")
-    values.link("kubeletPlugin.nodeSelector", {plugin_label(settings): "true"}, to="dra.nodeLabel", read=_node_label_of)
-    tolerations = common.tolerations(settings, common.GPU_TOLERATION)
-    values.set("kubeletPlugin.tolerations", tolerations, by=common.tolerations_setting(settings))
+    selector = {_plugin_label(settings): "true"}
+    values.link("kubeletPlugin.nodeSelector", selector, to="dra.nodeLabel", read=_node_label_of)
+    common.tolerate(values, "kubeletPlugin.tolerations", settings, common.GPU_TOLERATION)
     if settings.driver.mode == "mock":
         values.set("resources.computeDomains.enabled", False, by="driver.mode")
     else:
@@ -79,25 +133,24 @@ def _steps(settings: WithDra) -> Iterator[Step]:
 def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
     dra = settings.dra
     if dra.namespace == "default":
-        yield error("setting-conflict", "dra.namespace", "the chart refuses `default`.", "Remove it, or name another.")
+        yield conflict("dra.namespace", "the chart refuses `default`.", "Remove it, or name another.")
     if dra.compute_domains and settings.driver.mode == "mock":
-        yield error("setting-conflict", "dra.computeDomains", "Mokka cannot play them.", "Remove it.", "driver.mode")
+        yield conflict("dra.computeDomains", "Mokka cannot play them.", "Remove it.", "driver.mode")
     if _is_renamed_chart(settings) and not dra.chart:
         cause = "from 0.4.0 the chart is called `dra-driver-nvidia-gpu`, and there is no way back to 25.12.0."
-        yield error("setting-conflict", "dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
-    if settings.driver.mode != "mock":
-        for name, pool in settings.pools.items():
-            if pool.mig:
-                yield from _check_mig(f"pools.{name}.mig", dra)
+        yield conflict("dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
+    for name, pool in settings.pools.items():
+        if pool.mig and settings.driver.mode != "mock":
+            yield from _check_mig(f"pools.{name}.mig", dra)
 
 
 def _check_mig(key: str, dra: DraSettings) -> Iterator[Finding]:
     if dra.node_label != "operator":
         cause = "the MIG manager would not restart a DRA plugin placed by this label, so it would offer stale devices."
-        yield error("setting-conflict", key, cause, "Remove `dra.nodeLabel`.", "dra.nodeLabel")
+        yield conflict(key, cause, "Remove `dra.nodeLabel`.", "dra.nodeLabel")
     if dig(dra.values, "featureGates.DynamicMIG") is True:
         gate = "dra.values.featureGates.DynamicMIG"
-        yield error("setting-conflict", key, "the DRA driver would also cut these GPUs.", f"Remove `{gate}`.", gate)
+        yield conflict(key, "the DRA driver would also cut these GPUs.", f"Remove `{gate}`.", gate)
 
 
 def _outputs(settings: WithDra, _: Releases) -> dict[str, Any]:
@@ -109,7 +162,7 @@ def _adopt(live: Live) -> dict[str, Any]:
     if "dra" not in live.releases:
         return {}
     is_renamed = live.releases["dra"].chart != DRA_DRIVER.name
-    return {"allocation": "dra", "dra": {"chart": RENAMED_CHART}} if is_renamed else {"allocation": "dra"}
+    return {"allocation": "dra", "dra": {"chart": _RENAMED_CHART}} if is_renamed else {"allocation": "dra"}
 
 
 def _unadoptable(live: Live) -> dict[str, str]:

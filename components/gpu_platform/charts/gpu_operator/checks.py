@@ -6,30 +6,23 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.common import LOWEST_DRA_DRIVER
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
 from gpu_platform.charts.gpu_operator.pools.raw_sharing import check_raw_sharing
-from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.gpu_operator.settings import DriverSettings, WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import toolkit_enabled
 from gpu_platform.charts.gpu_operator.versions import CHECKED, Feature, OperatorVersion
 from gpu_platform.core.chart import version_numbers
-from gpu_platform.core.findings import Finding, error, warning
+from gpu_platform.core.findings import Finding, conflict, error, warning
 from gpu_platform.core.registry import secret_names
 from gpu_platform.core.values import dig, env_of
-
-_CONTAINER_ONLY = (
-    "version",
-    "repository",
-    "image",
-    "precompiled",
-    "kernel_module_type",
-    "upgrade",
-    "proxy",
-    "package_mirror",
-)
 
 
 def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     yield from _version(settings)
     yield from _driver_mode(settings)
-    yield from _driver_version(settings, values)
+    if settings.driver.mode == "container":
+        yield from _driver_version(settings, values)
+    elif settings.driver.mode == "preinstalled":
+        fix = "Upgrade the nodes' driver, or use the device plugin."
+        yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
     yield from _toolkit(settings, values)
     yield from _unused_toolkit(settings)
     yield from _pull_secrets(settings)
@@ -40,7 +33,7 @@ def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterato
     for path, needed in {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}.items():
         if dig(values, path, needed) != needed:
             cause = "the operator's experimental GPUCluster mode has no ClusterPolicy, toolkit or GPU labels."
-            yield error("setting-conflict", f"operator.values.{path}", cause, "Remove it, and use `allocation: dra`.")
+            yield conflict(f"operator.values.{path}", cause, "Remove it, and use `allocation: dra`.")
 
 
 def _version(settings: WithGpuOperator) -> Iterator[Finding]:
@@ -58,40 +51,29 @@ def _version(settings: WithGpuOperator) -> Iterator[Finding]:
 
 
 def _driver_mode(settings: WithGpuOperator) -> Iterator[Finding]:
-    driver = settings.driver
+    driver, version = settings.driver, settings.operator_version
     if driver.mode == "container" and settings.distribution == "kind":
-        cause = "a kind node is a container, and cannot load a driver."
         fix = "Use `mock`, or `preinstalled` if the machine has a GPU and its driver."
-        yield error("setting-conflict", "driver.mode", cause, fix, "distribution")
+        yield conflict("driver.mode", "a kind node is a container, and cannot load a driver.", fix, "distribution")
     if driver.root and driver.mode != "preinstalled":
         cause = f"the {driver.mode} driver has a fixed place."
-        yield error("setting-conflict", "driver.root", cause, "Remove it, or use `mode: preinstalled`.", "driver.mode")
-    for name in _CONTAINER_ONLY if driver.mode != "container" else ():
-        if name in driver.model_fields_set:
+        yield conflict("driver.root", cause, "Remove it, or use `mode: preinstalled`.", "driver.mode")
+    for name in DriverSettings.model_fields if driver.mode != "container" else ():
+        if name in driver.model_fields_set - {"mode", "root"}:
             key = f"driver.{driver.key_of(name)}"
             cause = f"this has no effect, as the operator installs no driver in `{driver.mode}` mode."
             yield warning("setting-unused", key, cause, "Remove it.", "driver.mode")
-    if (
-        driver.kernel_module_type
-        and driver.mode == "container"
-        and not settings.operator_version.has(Feature.KERNEL_MODULE_TYPE)
-    ):
-        cause = f"operator {settings.operator_version} ignores it."
+    if driver.kernel_module_type and driver.mode == "container" and not version.has(Feature.KERNEL_MODULE_TYPE):
         fix = "Upgrade the operator, or set `operator.values.driver.useOpenKernelModules`."
-        yield error("setting-conflict", "driver.kernelModuleType", cause, fix, "operator.version")
+        yield conflict("driver.kernelModuleType", f"operator {version} ignores it.", fix, "operator.version")
     if driver.mode == "mock" and settings.toolkit.enabled:
         cause = "Mokka stages its own libraries, and the toolkit then finds no driver."
-        yield error("setting-conflict", "toolkit.enabled", cause, "Remove it.", "driver.mode")
+        yield conflict("toolkit.enabled", cause, "Remove it.", "driver.mode")
     if driver.mode == "mock" and settings.operands.mig_manager:
-        yield error("setting-conflict", "operands.migManager", "Mokka has no MIG devices.", "Remove it.", "driver.mode")
+        yield conflict("operands.migManager", "Mokka has no MIG devices.", "Remove it.", "driver.mode")
 
 
 def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
-    if settings.driver.mode == "preinstalled":
-        fix = "Upgrade the nodes' driver, or use the device plugin."
-        yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
-    if settings.driver.mode != "container":
-        return
     version, precompiled = dig(values, "driver.version"), dig(values, "driver.usePrecompiled")
     key = "operator.values.driver.version" if version is not None and not settings.driver.version else "driver.version"
     if isinstance(version, float):
@@ -101,18 +83,17 @@ def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterat
     numbers = version_numbers(text) if text[:1].isdigit() else ()
     if precompiled is True and (version is None or len(numbers) > 1):
         cause = "precompiled images are tagged by driver branch, not by full version."
-        yield error("setting-conflict", key, cause, 'Set it to a branch, like "580".', "driver.precompiled")
+        yield conflict(key, cause, 'Set it to a branch, like "580".', "driver.precompiled")
     if not precompiled and len(numbers) == 1:
         cause = f"{version} is only a branch, and just the precompiled images are tagged by branch."
         fix = 'Write the whole version in quotes, like "580.105.08", or set `driver.precompiled: true`.'
-        yield error("setting-conflict", key, cause, fix, "driver.precompiled")
+        yield conflict(key, cause, fix, "driver.precompiled")
     yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
 
 
 def _too_old_for_dra(settings: WithGpuOperator, key: str, version: str, fix: str) -> Iterator[Finding]:
     if settings.allocation == "dra" and version[:1].isdigit() and version_numbers(version) < LOWEST_DRA_DRIVER:
-        cause = f"DRA needs driver 580 or later, and this is {version}."
-        yield error("setting-conflict", key, cause, fix, "allocation")
+        yield conflict(key, f"DRA needs driver 580 or later, and this is {version}.", fix, "allocation")
 
 
 def _toolkit(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
@@ -120,14 +101,12 @@ def _toolkit(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Find
         key = "toolkit.nri" if settings.toolkit.nri else "operator.values.cdi.nriPluginEnabled"
         if not settings.operator_version.has(Feature.NRI):
             cause = f"the NRI plugin came in operator v26.3, and this is {settings.operator_version}."
-            yield error("setting-conflict", key, cause, "Remove it, or upgrade the operator.", "operator.version")
+            yield conflict(key, cause, "Remove it, or upgrade the operator.", "operator.version")
         if dig(values, "toolkit.enabled") is False:
             cause = "the NRI plugin is part of the toolkit, which is off."
-            fix = "Remove it, or set `toolkit.enabled: true`."
-            yield error("setting-conflict", key, cause, fix, "toolkit.enabled", "driver.mode")
+            yield conflict(key, cause, "Remove it, or set `toolkit.enabled: true`.", "toolkit.enabled", "driver.mode")
         if dig(values, "cdi.enabled") is False:
-            fix = "Remove `operator.values.cdi.enabled`."
-            yield error("setting-conflict", key, "the NRI plugin needs CDI, which is off.", fix)
+            yield conflict(key, "the NRI plugin needs CDI, which is off.", "Remove `operator.values.cdi.enabled`.")
     config = env_of(values, "toolkit").get("CONTAINERD_CONFIG")
     if isinstance(config, str) and config.endswith(".tmpl"):
         cause = "CONTAINERD_CONFIG names a template. RKE2 and k3s then build on the toolkit's output, and can lose CNI."
@@ -151,13 +130,13 @@ def _unused_toolkit(settings: WithGpuOperator) -> Iterator[Finding]:
 def _dra(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     if not settings.operator_version.has(Feature.DRA):
         cause = f"DRA needs operator v25.10.0 or later, and this is {settings.operator_version}."
-        yield error("setting-conflict", "operator.version", cause, "Raise it, or use the device plugin.", "allocation")
+        yield conflict("operator.version", cause, "Raise it, or use the device plugin.", "allocation")
     if dig(values, "cdi.enabled") is False:
-        yield error("setting-conflict", "operator.values.cdi.enabled", "DRA needs CDI.", "Remove it.", "allocation")
+        yield conflict("operator.values.cdi.enabled", "DRA needs CDI.", "Remove it.", "allocation")
     if any(dig(values, f"devicePlugin.config.{key}") for key in ("name", "data", "default")):
         cause = "this configures the device plugin, which is off under DRA."
         fix = "Remove it, or use `allocation: device-plugin`. Under DRA, each claim says how it shares its GPU."
-        yield error("setting-conflict", "operator.values.devicePlugin.config", cause, fix, "allocation")
+        yield conflict("operator.values.devicePlugin.config", cause, fix, "allocation")
 
 
 def _pull_secrets(settings: WithGpuOperator) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.fields import Model, seconds
 from gpu_platform.core.findings import Finding, warning
 from gpu_platform.core.steps import GpusReady, Manifest, Namespace, Step, manifest
+from gpu_platform.core.values import Values
 
 MOCK_DRIVER_ROOT = "/var/lib/nvml-mock/driver"
 CONTAINER_DRIVER_ROOT = "/run/nvidia/driver"
@@ -31,15 +32,12 @@ def driver_root(settings: WithGpuOperator) -> str:
     return roots.get(settings.driver.mode) or settings.driver.root or settings.traits.host_driver_root
 
 
-def tolerations(settings: WithGpuOperator, *built_in: dict[str, Any]) -> list[dict[str, Any]]:
+def tolerate(values: Values, path: str, settings: WithGpuOperator, *built_in: dict[str, Any]) -> None:
     """A list in values replaces the chart's, so `built_in` repeats the chart's own tolerations."""
     wanted = [*built_in, *(toleration.as_fields() for toleration in settings.tolerations)]
-    return [toleration for index, toleration in enumerate(wanted) if toleration not in wanted[:index]]
-
-
-def tolerations_setting(settings: WithGpuOperator) -> str | None:
-    """Raw values are free to replace our tolerations, until the user has set some."""
-    return "tolerations" if settings.tolerations else None
+    unique = [toleration for index, toleration in enumerate(wanted) if toleration not in wanted[:index]]
+    # Raw values are free to replace our tolerations, until the user has set some.
+    values.set(path, unique, by="tolerations" if settings.tolerations else None)
 
 
 def namespace_steps(id: str, namespace: str, settings: WithGpuOperator) -> Iterator[Step]:
@@ -47,12 +45,9 @@ def namespace_steps(id: str, namespace: str, settings: WithGpuOperator) -> Itera
     yield Namespace(f"{id}-namespace", namespace, privileged=True)
     if settings.traits.critical_pod_quota:
         classes = ["system-node-critical", "system-cluster-critical"]
-        spec = {
-            "hard": {"pods": "100k"},  # The quota only has to exist. A low one would cap the size of the fleet.
-            "scopeSelector": {
-                "matchExpressions": [{"operator": "In", "scopeName": "PriorityClass", "values": classes}]
-            },
-        }
+        critical = {"matchExpressions": [{"operator": "In", "scopeName": "PriorityClass", "values": classes}]}
+        # The quota only has to exist. A low one would cap the size of the fleet.
+        spec = {"hard": {"pods": "100k"}, "scopeSelector": critical}
         body = manifest("v1", "ResourceQuota", f"gpu-platform-{id}", namespace, spec=spec)
         yield Manifest(f"{id}-quota", body, after=(f"{id}-namespace",))
 

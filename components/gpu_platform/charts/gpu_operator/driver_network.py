@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
-from gpu_platform.charts.gpu_operator.network_settings import Proxy
-from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.gpu_operator.settings import Proxy, WithGpuOperator
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.leaves import Generated, Secret, without_unset
 from gpu_platform.core.steps import Manifest, Step, manifest, secret

@@ -54,30 +54,20 @@ def scrape_gpus(values: Values, settings: WithGpuOperator) -> None:
         return
     scraping.service_monitor(values, settings, "dcgmExporter.serviceMonitor")
     values.set("dcgmExporter.serviceMonitor.relabelings", [_NODE_LABEL], by="monitoring")
-    _counters(values, settings)
+    # Our list of counters replaces the default one, unless raw values name another.
+    raw = settings.operator.values
+    is_named = dig(raw, "dcgmExporter.config.name") or _reads_elsewhere(raw)
+    if not is_named and settings.operator_version.has(Feature.COUNTER_LIST):
+        data = dig(raw, "dcgmExporter.config.data") or _DEFAULTS + _ADDED
+        values.set("dcgmExporter.config", {"create": True, "name": hashed_name("dcgm-counters", data), "data": data})
 
 
 def operator_monitor(settings: WithGpuOperator, namespace: str) -> Iterator[Step]:
     """The operator makes a monitor for itself, but that takes no labels, so a choosy Prometheus needs ours."""
-    if settings.scraping and settings.scraping.labels:
+    if labels := settings.scraping and settings.scraping.labels:
         spec = {"selector": {"matchLabels": {"app": "gpu-operator"}}, "endpoints": [{"port": "gpu-operator-metrics"}]}
-        body = manifest(
-            scraping.API, "ServiceMonitor", "gpu-platform", namespace, labels=settings.scraping.labels, spec=spec
-        )
+        body = manifest(scraping.API, "ServiceMonitor", "gpu-platform", namespace, labels=labels, spec=spec)
         yield Manifest("operator-monitor", body, after=("operator-namespace", *scraping.crds_step(settings)))
-
-
-def _counters(values: Values, settings: WithGpuOperator) -> None:
-    """Give the exporter our list, unless raw values name another. A list replaces the default one."""
-    raw = settings.operator.values
-    if (
-        dig(raw, "dcgmExporter.config.name")
-        or _reads_elsewhere(raw)
-        or not settings.operator_version.has(Feature.COUNTER_LIST)
-    ):
-        return  # Charts before v24.9 cannot create the ConfigMap.
-    data = dig(raw, "dcgmExporter.config.data") or _DEFAULTS + _ADDED
-    values.set("dcgmExporter.config", {"create": True, "name": hashed_name("dcgm-counters", data), "data": data})
 
 
 def emitted(values: Mapping[str, Any]) -> set[str]:

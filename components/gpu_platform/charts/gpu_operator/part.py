@@ -14,6 +14,7 @@ from gpu_platform.charts.gpu_operator.pools.raw_sharing import resource_name
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import operator_values
 from gpu_platform.core import scraping
+from gpu_platform.core.impact import CHANGES_SCRAPING, harmless
 from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.steps import Release, Step
@@ -70,5 +71,9 @@ PART = Part(
     check=lambda settings, releases: check_operator(settings, releases["operator"].values),
     outputs=_outputs,
     preflight_kinds=common.GPU_KINDS,
+    object_impact={
+        "ResourceQuota": (harmless("*", "A quota only applies to new pods."),),
+        "ServiceMonitor": (harmless("*", CHANGES_SCRAPING),),
+    },
     adopt=_adopt,
 )

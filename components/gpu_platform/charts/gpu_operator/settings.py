@@ -1,16 +1,18 @@
 """Settings of the GPU Operator and its driver."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
-from gpu_platform.charts.gpu_operator.network_settings import PackageMirror, Proxy
 from gpu_platform.charts.gpu_operator.pool_settings import Pool, PoolName
 from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, MOCK_VERSION, OperatorVersion
 from gpu_platform.core.fields import (
     ANY_CASE,
     AS_TEXT,
+    MAY_BE_ENCRYPTED,
+    MAY_BE_OUTPUT,
     Count,
     Duration,
     InvalidError,
@@ -21,6 +23,7 @@ from gpu_platform.core.fields import (
     Version,
     matching,
 )
+from gpu_platform.core.secrets import mark_credentials
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
 Allocation = Annotated[Literal["device-plugin", "dra"], ANY_CASE]
@@ -30,6 +33,7 @@ DriverVersion = Annotated[
 ]
 Selector = Annotated[str, matching(r"([\w!][-\w./=!(), ]*)?", "a label selector", "`app=training,tier!=batch`")]
 CountOrShare = Annotated[str, AS_TEXT, matching(r"[1-9]\d*|([1-9]\d?|100)%", "a count or a share", "`2` or `25%`")]
+FileName = Annotated[str, matching(r"[\w-][\w.-]*", "a file name", "`mirror.list` or `mirror.repo`")]
 
 
 class WaitForPods(Model):
@@ -73,6 +77,41 @@ class UpgradePolicy(Model):
     wait_for_pods: WaitForPods = Field(default_factory=WaitForPods)
     pod_deletion: PodDeletion = Field(default_factory=PodDeletion)
     drain: Drain = Field(default_factory=Drain)
+
+
+def _proxy_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+/?", url):  # The message leaves out the value, which may hold a password.
+        fix = "Write it like `http://user:password@host:3128`, with any `/` or `@` in the password percent-encoded."
+        raise InvalidError("this is not a proxy's URL.", fix)
+    return url
+
+
+if TYPE_CHECKING:
+    ProxyUrl = Text
+else:
+    ProxyUrl = Annotated[
+        str, AfterValidator(_proxy_url), MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, AfterValidator(mark_credentials)
+    ]
+
+
+class Proxy(Model):
+    """The proxy through which the driver container fetches packages. A URL with a password in it is kept secret."""
+
+    http: ProxyUrl | None = None
+    """Such as `http://proxy.your.domain:3128`."""
+    https: ProxyUrl | None = None
+    """By default, the same as `http`."""
+    no_proxy: tuple[str, ...] = ()
+    """Hosts, domains and address ranges to reach directly. Include the API server's."""
+
+
+class PackageMirror(Model):
+    """Where the driver container gets kernel headers and compilers."""
+
+    sources: dict[FileName, Annotated[Text, AfterValidator(mark_credentials)]] = Field(default_factory=dict)
+    """Files for the package manager's sources folder, by name: `*.list` on Ubuntu, `*.repo` on RHEL."""
+    ca_bundle: Text | None = None
+    """PEM certificates to trust the mirror, or the proxy, by."""
 
 
 class DriverSettings(Model):

@@ -19,7 +19,8 @@ def operator_values(settings: WithGpuOperator) -> Values:
     by_mode = {"container": _container_driver, "preinstalled": _host_driver, "mock": _mock_driver}
     by_mode[settings.driver.mode](values, settings)
     _toolkit(values, settings)
-    _tolerations(values, settings)
+    if settings.tolerations:
+        _tolerations(values, settings)
     for name, enabled in settings.operands:
         operand = Operands.key_of(name)
         values.link(f"{operand}.enabled", enabled, to=f"operands.{operand}")
@@ -31,10 +32,9 @@ def operator_values(settings: WithGpuOperator) -> Values:
 
 
 def toolkit_enabled(settings: WithGpuOperator) -> bool:
-    if settings.toolkit.enabled is not None:
-        return settings.toolkit.enabled
     mode = settings.driver.mode
-    return mode == "container" or (mode == "preinstalled" and not settings.traits.image_has_toolkit)
+    is_needed = mode == "container" or (mode == "preinstalled" and not settings.traits.image_has_toolkit)
+    return is_needed if settings.toolkit.enabled is None else settings.toolkit.enabled
 
 
 def _container_driver(values: Values, settings: WithGpuOperator) -> None:
@@ -126,17 +126,10 @@ def _toolkit(values: Values, settings: WithGpuOperator) -> None:
 
 
 def _tolerations(values: Values, settings: WithGpuOperator) -> None:
-    if not settings.tolerations:
-        return
-    roles = (
-        ["control-plane"]
-        if settings.operator_version.has(Feature.NO_MASTER_TOLERATION)
-        else ["master", "control-plane"]
-    )
-    control_plane = [
+    master, control_plane = (
         {"key": f"node-role.kubernetes.io/{role}", "operator": "Equal", "value": "", "effect": "NoSchedule"}
-        for role in roles
-    ]
-    values.set("daemonsets.tolerations", common.tolerations(settings, common.GPU_TOLERATION), by="tolerations")
-    worker = common.tolerations(settings, *control_plane, common.GPU_TOLERATION)
-    values.set("node-feature-discovery.worker.tolerations", worker, by="tolerations")
+        for role in ("master", "control-plane")
+    )
+    roles = [control_plane] if settings.operator_version.has(Feature.NO_MASTER_TOLERATION) else [master, control_plane]
+    common.tolerate(values, "daemonsets.tolerations", settings, common.GPU_TOLERATION)
+    common.tolerate(values, "node-feature-discovery.worker.tolerations", settings, *roles, common.GPU_TOLERATION)

@@ -24,7 +24,5 @@ def spec_clashes(location: list[str], typed: Mapping[str, Any], raw: Mapping[str
     for key, value in typed.items():
         values.set(key, value, by=key)
     for pin in values.contradicted_by(raw):
-        setting = key_path([*location, *pin.path])
-        yield error(
-            "values-clash", key_path([*location, "spec", *pin.path]), f"this contradicts `{setting}`.", "Keep one."
-        )
+        key, setting = key_path([*location, "spec", *pin.path]), key_path([*location, *pin.path])
+        yield error("values-clash", key, f"this contradicts `{setting}`.", "Keep one.")

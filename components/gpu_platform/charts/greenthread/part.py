@@ -5,12 +5,12 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
 from gpu_platform.charts.gpu_operator.workloads import short_product_name, spec_clashes
-from gpu_platform.charts.greenthread.chart import GREENTHREAD, MODEL_IMPACT, REGISTRY
-from gpu_platform.charts.greenthread.settings import GreenThreadSettings, LayerSettings, ServedModel, WithGreenThread
+from gpu_platform.charts.greenthread.settings import GreenThreadSettings, LayerSettings, WithGreenThread
 from gpu_platform.core import scraping
-from gpu_platform.core.chart import Chart, Fields
+from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role
 from gpu_platform.core.fields import seconds
-from gpu_platform.core.findings import Finding, error, warning
+from gpu_platform.core.findings import Finding, conflict, warning
+from gpu_platform.core.impact import CHANGES_SCRAPING, METADATA, harmless, restarts, unknown
 from gpu_platform.core.leaves import Generated, Secret, without_unset
 from gpu_platform.core.parts import Live, Objects, Part, Reading, Releases
 from gpu_platform.core.registry import pull_secret
@@ -20,7 +20,8 @@ from gpu_platform.core.steps import Licensed, Manifest, Namespace, Step, is_held
 from gpu_platform.core.validation import key_path, required
 from gpu_platform.core.values import Values, dig, merge
 
-MODEL_API = "greenthread.ai/v1alpha1"
+_API = "greenthread.ai/v1alpha1"
+_REGISTRY = "licence.greenthread.ai"
 _REGISTRY_USER = "licence"
 _PULL_SECRET = "greenthread-registry"
 _LAYERS = {
@@ -28,25 +29,49 @@ _LAYERS = {
     "greenthread.aiConsole": ("ai-console", "className"),
 }
 """By key, in install order: our name for the release and its namespace, and the likely key of its ingress class."""
+_MODEL_IMPACT = (METADATA, unknown("spec", "GreenThread does not document what this does to a running model."))
+_ROLE = Role("GreenThread", "services", name=".*greenthread-(controller|webhook|agent).*")
+
+GREENTHREAD = Chart(
+    name="greenthread",
+    repository=f"oci://{_REGISTRY}/greenthread/charts",
+    version=None,
+    release="greenthread",
+    namespace="greenthread-system",
+    step="greenthread",
+    section="greenthread",
+    images=Images(pull_secrets="global.imagePullSecrets", documented=False),
+    pods=Pods("greenthread-(controller|webhook|agent)$", "greenthread(-ai)?/(controller|webhook|agent)", _ROLE),
+    impact=(
+        harmless("serviceMonitor", CHANGES_SCRAPING),
+        restarts(
+            "licence.token controller.huggingFaceToken global.imagePullSecrets",
+            "GreenThread's own pods may restart to take the new credential.",
+        ),
+        unknown("*", "GreenThread does not document what this does to running models."),
+    ),
+    dead_keys=tuple(
+        DeadKey(old, "only GreenThread's earlier charts are known to read this.", f"Use `{new}`.")
+        for old, new in {
+            "licenceToken": "greenthread.licenceToken",
+            "huggingfaceToken": "greenthread.huggingFaceToken",
+            "monitoring.enabled": "monitoring",
+        }.items()
+    ),
+)
 
 
-def _pull_secret(own: GreenThreadSettings, namespace: str, name: Generated | None = None) -> dict[str, Any]:
-    return pull_secret(REGISTRY, _REGISTRY_USER, _token(own), namespace, name)
-
-
-def _owns_pull_secret(own: GreenThreadSettings) -> bool:
+def _pull_secret(own: GreenThreadSettings, id: str, namespace: str, after: str, name: Any = None) -> Iterator[Step]:
     """An adopted engine keeps the pull Secret that it has."""
-    return not is_held_back(("global", "imagePullSecrets"), own.hold_back)
-
-
-def _token(own: GreenThreadSettings) -> Secret:
-    return Secret(own.licence_token)
+    if not is_held_back(("global", "imagePullSecrets"), own.hold_back):
+        body = pull_secret(_REGISTRY, _REGISTRY_USER, Secret(own.licence_token), namespace, name)
+        yield Manifest(id, body, after=(after,))
 
 
 def _login(own: GreenThreadSettings, chart: str | None) -> tuple[str, Secret] | None:
     """The licence goes to the vendor's registry, and to no other."""
-    is_vendors = chart is None or chart.startswith(f"oci://{REGISTRY}/")
-    return (_REGISTRY_USER, _token(own)) if is_vendors else None
+    is_vendors = chart is None or chart.startswith(f"oci://{_REGISTRY}/")
+    return (_REGISTRY_USER, Secret(own.licence_token)) if is_vendors else None
 
 
 def _steps(settings: WithGreenThread) -> Iterator[Step]:
@@ -57,32 +82,25 @@ def _steps(settings: WithGreenThread) -> Iterator[Step]:
     values.set("global.imagePullSecrets", [{"name": Generated(_PULL_SECRET)}])
     values.set("serviceMonitor.enabled", True if settings.scraping else None)
     after = ("greenthread-namespace", _PULL_SECRET, *GPUS_READY, *scraping.crds_step(settings))
-    login = _login(own, own.chart)
-    engine = release(GREENTHREAD, values, own, after=after, login=login)
+    engine = release(GREENTHREAD, values, own, after=after, login=_login(own, own.chart))
     # The agent is a kubelet plugin, and needs the host's paths.
     yield Namespace("greenthread-namespace", engine.namespace, privileged=True)
-    if _owns_pull_secret(own):
-        yield Manifest(_PULL_SECRET, _pull_secret(own, engine.namespace), after=("greenthread-namespace",))
+    yield from _pull_secret(own, _PULL_SECRET, engine.namespace, "greenthread-namespace")
     yield engine
     yield Licensed("licensed", engine.namespace, timeout=seconds(own.licence_timeout), after=("greenthread",))
     yield from _models(own, engine.namespace)
     yield from _layers(settings, own)
 
 
-def _model_fields(model: ServedModel) -> dict[str, Any]:
-    return model.as_fields("namespace", "spec")
-
-
 def _models(own: GreenThreadSettings, default: str) -> Iterator[Step]:
     for namespace in sorted({model.namespace or default for model in own.models.values()} - {default}):
         # A Model's sidecar image is private too, and its pod can only use a Secret in its own namespace.
-        yield Namespace(f"models-namespace-{namespace}", namespace)
-        if _owns_pull_secret(own):
-            copy = _pull_secret(own, namespace, Generated(_PULL_SECRET))
-            yield Manifest(f"{_PULL_SECRET}-{namespace}", copy, after=(f"models-namespace-{namespace}",))
+        step = Namespace(f"models-namespace-{namespace}", namespace)
+        yield step
+        yield from _pull_secret(own, f"{_PULL_SECRET}-{namespace}", namespace, step.id, Generated(_PULL_SECRET))
     for name, model in own.models.items():
         namespace = model.namespace or default
-        body = manifest(MODEL_API, "Model", name, namespace, spec=merge(_model_fields(model), model.spec))
+        body = manifest(_API, "Model", name, namespace, spec=merge(model.as_fields("namespace", "spec"), model.spec))
         yield Manifest(f"model-{name}", body, after=("licensed", f"{_PULL_SECRET}-{namespace}"))
 
 
@@ -113,7 +131,7 @@ def _check(settings: WithGreenThread, _: Releases) -> Iterator[Finding]:
         yield required("greenthread.licenceToken", "It is the licence, and the login to the registry.", secret=True)
     if settings.allocation != "dra" and not settings.needs_device_plugin:  # That part reports the clash.
         cause = "GreenThread shares GPUs through DRA, and cannot run beside the device plugin."
-        yield error("setting-conflict", "greenthread", cause, "Set `allocation: dra`.", "allocation")
+        yield conflict("greenthread", cause, "Set `allocation: dra`.", "allocation")
     if not own.version:
         yield _unpinned("greenthread")
     if settings.scraping and settings.scraping.labels:
@@ -123,7 +141,7 @@ def _check(settings: WithGreenThread, _: Releases) -> Iterator[Finding]:
     for name, model in own.models.items():
         location = ["greenthread", "models", name]
         yield from short_product_name(key_path([*location, "product"]), model.product)
-        yield from spec_clashes(location, _model_fields(model), model.spec)
+        yield from spec_clashes(location, model.as_fields("namespace", "spec"), model.spec)
     yield from _check_layers(settings, own)
 
 
@@ -136,7 +154,7 @@ def _unpinned(section: str) -> Finding:
 def _check_layers(settings: WithGreenThread, own: GreenThreadSettings) -> Iterator[Finding]:
     if own.ai_console and not own.liquid_compute:
         key = "greenthread.liquidCompute"
-        yield error("setting-conflict", "greenthread.aiConsole", "it runs on LiquidCompute.", f"Add `{key}`.", key)
+        yield conflict("greenthread.aiConsole", "it runs on LiquidCompute.", f"Add `{key}`.", key)
     for key, layer in _given_layers(own).items():
         if not layer.chart:
             yield required(f"{key}.chart", "The vendor gives each customer its reference.")
@@ -144,7 +162,7 @@ def _check_layers(settings: WithGreenThread, own: GreenThreadSettings) -> Iterat
             yield _unpinned(key)
         for needed, section in {"ingress": settings.ingress, "certificates": settings.certificates}.items():
             if section is None:
-                yield error("setting-conflict", key, f"it needs `{needed}`.", f"Add the `{needed}` section.", needed)
+                yield conflict(key, f"it needs `{needed}`.", f"Add the `{needed}` section.", needed)
 
 
 def _adopt(live: Live) -> dict[str, Any]:
@@ -169,7 +187,7 @@ PART = Part(
     step_ids="greenthread greenthread-namespace greenthread-registry greenthread-registry-* licensed model-* "
     "models-namespace-* liquidcompute liquidcompute-namespace ai-console ai-console-namespace",
     check=_check,
-    object_impact={"Model": MODEL_IMPACT},
+    object_impact={"Model": _MODEL_IMPACT},
     adopt=_adopt,
     adopt_objects=Objects("Model", "greenthread", _read_model),
 )

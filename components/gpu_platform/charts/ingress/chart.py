@@ -1,27 +1,28 @@
 """The charts of Traefik and ingress-nginx."""
 
+from functools import partial
+
 from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role, joined_name, on_while_off
-from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, Rule
+from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, destroys, harmless, restarts, unknown
 from gpu_platform.core.values import dig
 
 _ROLE = Role("the ingress controller", "services", app="(rke2-)?(traefik|ingress-nginx)")
+_moved = partial(DeadKey, since=(41,), severity="error")
 _REDIRECT = "the chart no longer reads this path.", "Move it under `ports.web.http.redirections`."
 _IMPACT = (
     RENAMES,
     EXTRA_OBJECTS,
-    Rule(
+    destroys(
         "service.type service.spec.type service.enabled controller.service.type controller.service.enabled",
-        "destroys",
         "A load balancer that the Service had is released, and its address with it.",
         lambda edit: edit.old in (None, "LoadBalancer", True) and edit.new not in (None, "LoadBalancer", True),
     ),
-    Rule(
+    unknown(
         "ingressClass.name controller.ingressClass controller.ingressClassResource.name",
-        "unknown",
         "Ingresses that name the old class are no longer served.",
     ),
-    Rule("metrics.prometheus.serviceMonitor controller.metrics.serviceMonitor", "harmless", CHANGES_SCRAPING),
-    Rule("*", "restarts", "The ingress controller reloads or restarts, which can cut long streams; GPU pods carry on."),
+    harmless("metrics.prometheus.serviceMonitor controller.metrics.serviceMonitor", CHANGES_SCRAPING),
+    restarts("*", "The ingress controller reloads or restarts, which can cut long streams; GPU pods carry on."),
 )
 
 
@@ -47,16 +48,14 @@ TRAEFIK = Chart(
     pods=Pods("traefik$", "traefik", _ROLE),
     impact=_IMPACT,
     dead_keys=(
-        DeadKey(
+        _moved(
             "service.type",
             "the chart ignores this, and reads `service.spec.type`.",
             "Set `ingress.serviceType` instead.",
-            since=(41,),
-            severity="error",
         ),
-        DeadKey("ports.web.redirections", *_REDIRECT, since=(41,), severity="error"),
-        DeadKey("ports.web.redirectTo", *_REDIRECT, since=(41,), severity="error"),
-        DeadKey("logs", "the chart no longer reads this.", "Use `log` and `accessLog`.", since=(41,), severity="error"),
+        _moved("ports.web.redirections", *_REDIRECT),
+        _moved("ports.web.redirectTo", *_REDIRECT),
+        _moved("logs", "the chart no longer reads this.", "Use `log` and `accessLog`."),
     ),
 )
 

@@ -91,9 +91,7 @@ def _check(settings: WithIngress, _: Releases) -> Iterator[Finding]:
     if ingress.controller == "existing":
         if not ingress.class_name:
             yield required("ingress.className", "It names the class to use; `kubectl get ingressclass` lists them.")
-        yield from unused_when_existing(
-            "ingress", ingress, set(IngressSettings.model_fields) - {"controller", "class_name"}
-        )
+        yield from unused_when_existing("ingress", ingress, ingress.model_fields_set - {"controller", "class_name"})
         return
     if ingress.controller == "nginx":
         cause = "ingress-nginx was retired in March 2026, and gets no security fixes."

@@ -1,11 +1,12 @@
 """Issuer settings that could never yield a certificate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from gpu_platform.charts.cert_manager.part import namespace_of
 from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns01
 from gpu_platform.charts.issuer.settings import WithIssuer
-from gpu_platform.core.findings import Finding, error, warning
+from gpu_platform.core.findings import Finding, conflict, error, warning
+from gpu_platform.core.parts import Releases
 from gpu_platform.core.release import unused_when_existing
 from gpu_platform.core.settings import present
 from gpu_platform.core.validation import key_path, required
@@ -22,14 +23,14 @@ _ISSUERS_OF = {
 }
 
 
-def check_issuer(settings: WithIssuer) -> Iterator[Finding]:
+def check_issuer(settings: WithIssuer, _: Releases) -> Iterator[Finding]:
     certificates = present(settings.certificates)
     given = certificates.as_fields()
     for key, issuers in _ISSUERS_OF.items():
         if key in given and certificates.issuer not in issuers:
             cause = f"the `{certificates.issuer}` issuer does not use it."
             fix = f"Remove it, or set `certificates.issuer` to {' or '.join(issuers)}."
-            yield error("setting-conflict", f"certificates.{key}", cause, fix, "certificates.issuer")
+            yield conflict(f"certificates.{key}", cause, fix, "certificates.issuer")
     if certificates.existing:
         yield from unused_when_existing("certificates", certificates, ("version", "values", "chart", "release_name"))
         if dig(given, "dns01.route53.serviceAccountRole") is not None:
@@ -38,8 +39,9 @@ def check_issuer(settings: WithIssuer) -> Iterator[Finding]:
     yield from _own_namespace(certificates)
     if certificates.is_acme:
         yield from _acme(settings, certificates)
-        if not dig(certificates.spec, "acme.solvers"):
-            yield from _unprovable(settings, certificates)
+        for title, request in () if dig(certificates.spec, "acme.solvers") else certificates.issue.items():
+            key = key_path(["certificates", "issue", title, "dnsNames"])
+            yield from _unprovable(key, request.dns_names, certificates.dns01, bool(settings.ingress))
 
 
 def _own_namespace(certificates: CertificatesSettings) -> Iterator[Finding]:
@@ -48,7 +50,7 @@ def _own_namespace(certificates: CertificatesSettings) -> Iterator[Finding]:
     makes_root = certificates.issuer == "ca" and not certificates.ca_secret
     if makes_root and root in certificates.issue and certificates.issue[root].namespace == namespace:
         key = key_path(["certificates", "issue", root])
-        yield error("setting-conflict", key, "this is the name of the CA's own certificate.", "Choose another name.")
+        yield conflict(key, "this is the name of the CA's own certificate.", "Choose another name.")
     has_secrets = makes_root or certificates.credentials
     if has_secrets and (certificates.values.get("clusterResourceNamespace") or namespace) != namespace:
         key, cause = "certificates.values.clusterResourceNamespace", f"the issuer's Secrets are made in {namespace}."
@@ -65,13 +67,13 @@ def _acme(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[
     elif not settings.ingress and not dig(certificates.spec, "acme.solvers"):
         cause = "HTTP-01 challenges need an ingress class, and there is none."
         fix = "Add `ingress` (with `controller: existing` and `className` if you have one), or `certificates.dns01`."
-        yield error("setting-conflict", "certificates.issuer", cause, fix, "ingress", "certificates.dns01")
+        yield conflict("certificates.issuer", cause, fix, "ingress", "certificates.dns01")
 
 
 def _dns01(dns01: Dns01) -> Iterator[Finding]:
     key = "certificates.dns01"
     if bool(dns01.route53) == bool(dns01.cloudflare):
-        yield error("setting-conflict", key, "it needs exactly one DNS provider.", "Give `route53` or `cloudflare`.")
+        yield conflict(key, "it needs exactly one DNS provider.", "Give `route53` or `cloudflare`.")
     if any(isinstance(zone, str) and zone.startswith("*") for zone in dns01.zones):
         yield error("setting-invalid", f"{key}.zones", "a zone covers every name under it already.", "Remove the `*.`.")
     if dns01.cloudflare and not dns01.cloudflare.api_token:
@@ -83,20 +85,17 @@ def _dns01(dns01: Dns01) -> Iterator[Finding]:
             yield required(f"{key}.route53.accessKeyId", "It goes with `secretAccessKey`.")
 
 
-def _unprovable(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[Finding]:
+def _unprovable(key: str, names: Iterable[object], dns01: Dns01 | None, has_ingress: bool) -> Iterator[Finding]:
     """Names that no solver would take."""
-    dns01 = certificates.dns01
     zones = dns01.zones if dns01 else ()
-    wanted = {
-        key_path(["certificates", "issue", title, "dnsNames"]): request.dns_names
-        for title, request in certificates.issue.items()
-    }
-    for key, name in ((key, name) for key, names in wanted.items() for name in names if isinstance(name, str)):
-        if dns01 and (not zones or any(not isinstance(z, str) or f".{name}".endswith(f".{z}") for z in zones)):
+    if dns01 and not (zones and all(isinstance(zone, str) for zone in zones)):
+        return  # DNS-01 takes every name, or may once its zones are known.
+    for name in names:
+        if not isinstance(name, str) or any(f".{name}".endswith(f".{zone}") for zone in zones):
             continue
         if name.startswith("*."):
             fix = "Add `certificates.dns01`, with `zones` that cover it if you list any. Or name each host."
-            yield error("setting-conflict", key, f"HTTP-01 cannot prove `{name}`.", fix, "certificates.dns01")
-        elif dns01 and not settings.ingress:
+            yield conflict(key, f"HTTP-01 cannot prove `{name}`.", fix, "certificates.dns01")
+        elif dns01 and not has_ingress:
             cause = f"`{name}` is in none of `certificates.dns01.zones`, and HTTP-01 has no ingress."
-            yield error("setting-conflict", key, cause, "Add its zone, or `ingress`.", "certificates.dns01", "ingress")
+            yield conflict(key, cause, "Add its zone, or `ingress`.", "certificates.dns01", "ingress")

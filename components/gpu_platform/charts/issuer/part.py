@@ -6,14 +6,14 @@ from typing import Any
 
 from gpu_platform.charts.cert_manager.part import namespace_of
 from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns01
-from gpu_platform.charts.issuer import solver
 from gpu_platform.charts.issuer.checks import check_issuer
 from gpu_platform.charts.issuer.settings import WithIssuer
 from gpu_platform.core.chart import Fields
 from gpu_platform.core.fields import seconds
-from gpu_platform.core.impact import Rule
+from gpu_platform.core.impact import harmless
 from gpu_platform.core.leaves import Generated, derive, without_unset
 from gpu_platform.core.parts import Objects, Part, Reading
+from gpu_platform.core.registry import secret_copy, secret_names
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
 from gpu_platform.core.values import dig, merge
@@ -33,7 +33,7 @@ def _steps(settings: WithIssuer) -> Iterator[Step]:
     spec: dict[str, Any] = {"selfSigned": {}}
     if certificates.is_acme:
         spec = {"acme": _acme(settings, certificates)}
-        yield from solver.secret_copies(settings)
+        yield from _solver_secrets(settings, certificates)
         if credentials := certificates.credentials:
             yield Manifest("issuer-credentials", secret(namespace, credentials), after=("cert-manager-namespace",))
     elif certificates.issuer == "ca":
@@ -48,9 +48,8 @@ def _steps(settings: WithIssuer) -> Iterator[Step]:
         yield Namespace(f"certificates-namespace-{target}", target)
     for title, request in certificates.issue.items():
         body = _certificate(title, request.namespace, name, dnsNames=list(request.dns_names))
-        yield Manifest(
-            f"certificate-{title}", body, after=("issuer-ready", f"certificates-namespace-{request.namespace}")
-        )
+        after = ("issuer-ready", f"certificates-namespace-{request.namespace}")
+        yield Manifest(f"certificate-{title}", body, after=after)
 
 
 def _certificate(name: str, namespace: str, issuer: str, **fields: Any) -> dict[str, Any]:
@@ -59,9 +58,8 @@ def _certificate(name: str, namespace: str, issuer: str, **fields: Any) -> dict[
 
 
 def _private_root(name: str, namespace: str) -> Iterator[Step]:
-    yield Manifest(
-        "issuer-bootstrap", manifest(_API, "ClusterIssuer", name, None, spec={"selfSigned": {}}), after=_AFTER
-    )
+    bootstrap = manifest(_API, "ClusterIssuer", name, None, spec={"selfSigned": {}})
+    yield Manifest("issuer-bootstrap", bootstrap, after=_AFTER)
     # Ten years and a kept key: clients that trust this root should not have to learn a new one every 60 days.
     key = {"algorithm": "ECDSA", "size": 256, "rotationPolicy": "Never"}
     root = _certificate(name, namespace, name, isCA=True, commonName=name[:64], duration="87600h0m0s", privateKey=key)
@@ -79,7 +77,7 @@ def _acme(settings: WithIssuer, certificates: CertificatesSettings) -> dict[str,
         ingress_class = settings.ingress.ingress_class
         # GKE's controller reads only the old annotation.
         key = "class" if ingress_class in ("gce", "gce-internal") else "ingressClassName"
-        solvers.append({"http01": {"ingress": {key: ingress_class, **solver.pod_fields(settings)}}})
+        solvers.append({"http01": {"ingress": {key: ingress_class, **_solver_pod(settings)}}})
     return without_unset(
         server=_SERVERS.get(certificates.issuer, certificates.server),
         email=certificates.email,
@@ -102,6 +100,22 @@ def _dns01_solver(dns01: Dns01) -> dict[str, Any]:
         )
         provider = {"route53": fields}
     return without_unset(dns01=provider, selector={"dnsZones": list(dns01.zones)} if dns01.zones else None)
+
+
+def _solver_pod(settings: WithIssuer) -> dict[str, Any]:
+    """For the issuer's `http01.ingress`. An existing cert-manager chooses its own solver image."""
+    names = [] if present(settings.certificates).existing else secret_names(settings.images, "cert-manager")
+    return {"podTemplate": {"spec": {"imagePullSecrets": [{"name": name} for name in names]}}} if names else {}
+
+
+def _solver_secrets(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[Step]:
+    """The HTTP-01 solver runs in each certificate's namespace, and needs pull Secrets there."""
+    if not _solver_pod(settings):
+        return
+    requested = [request.namespace for request in certificates.issue.values()]
+    made_by = {namespace: f"certificates-namespace-{namespace}" for namespace in requested} | settings.tls_namespaces
+    for namespace in sorted(made_by.keys() - {namespace_of(certificates)}):
+        yield from secret_copy(settings.images, "cert-manager", namespace, after=(made_by[namespace],))
 
 
 def _read_issuer(name: str, spec: Fields) -> Reading:
@@ -128,11 +142,11 @@ PART = Part(
     steps=_steps,
     step_ids="issuer issuer-credentials issuer-bootstrap issuer-root issuer-ready certificate-* "
     "certificates-namespace-* cert-manager-pull-secret-*",
-    check=lambda settings, _: check_issuer(settings),
+    check=check_issuer,
     outputs=lambda settings, _: {"issuerName": present(settings.certificates).issuer_name},
     adopt_objects=Objects("ClusterIssuer", "cert-manager", _read_issuer, fields_at=("acme",), rank=_rank),
     object_impact={
-        "ClusterIssuer": (Rule("*", "harmless", "Issued certificates stay valid, and renewals use the new settings."),),
-        "Certificate": (Rule("*", "harmless", "The certificate is issued again, and the old one serves until then."),),
+        "ClusterIssuer": (harmless("*", "Issued certificates stay valid, and renewals use the new settings."),),
+        "Certificate": (harmless("*", "The certificate is issued again, and the old one serves until then."),),
     },
 )

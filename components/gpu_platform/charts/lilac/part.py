@@ -6,10 +6,10 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL, short_product_name, spec_clashes
-from gpu_platform.charts.lilac.chart import DOCKER_HUB, LILAC, POOL_IMPACT
-from gpu_platform.charts.lilac.settings import LilacPool, LilacSettings, WithLilac
-from gpu_platform.core.chart import Fields
-from gpu_platform.core.findings import Finding, error
+from gpu_platform.charts.lilac.settings import LilacPool, WithLilac
+from gpu_platform.core.chart import Chart, Fields, Images, Pods, Role
+from gpu_platform.core.findings import Finding, conflict, error
+from gpu_platform.core.impact import METADATA, evicts, harmless, restarts, turned_off, unknown
 from gpu_platform.core.leaves import Generated
 from gpu_platform.core.parts import Objects, Part, Reading, Releases
 from gpu_platform.core.release import release
@@ -18,15 +18,33 @@ from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
 from gpu_platform.core.validation import key_path, required
 from gpu_platform.core.values import Values, merge
 
-POOL_API = "gpu.getlilac.com/v1alpha1"
+_API = "gpu.getlilac.com/v1alpha1"
+_ROLE = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator", kinds=("GPUPool",))
 
+LILAC = Chart(
+    name="lilac-gpu-operator",
+    repository="oci://public.ecr.aws/lilac",
+    version="0.3.5",
+    release="lilac-gpu-operator",
+    namespace="lilac-system",
+    step="lilac",
+    section="lilac",
+    component="Lilac",
+    lowest_kubernetes=28,
+    images=Images(documented=False),
+    pods=Pods("lilac-gpu-operator$", "lilac-gpu-operator", _ROLE),
+    impact=(
+        restarts("(version) apiKey image resources disconnectTimeout", "Lilac's operator restarts."),
+        unknown("*", "Lilac does not document what this does to its inference pods."),
+    ),
+)
 
-def _values(lilac: LilacSettings) -> Values:
-    values, given = Values(), lilac.as_fields()
-    for key in ("apiKey", "clusterName", "controlPlaneUrl", "disconnectTimeout", "resources"):
-        values.link(key, given.get(key), to=f"lilac.{key}")
-    values.link("image.tag", lilac.image_tag, to="lilac.imageTag")
-    return values
+_POOL_IMPACT = (
+    METADATA,
+    evicts("spec.workloads.inference", "Lilac stops its own inference pods in this pool.", turned_off),
+    harmless("spec.preemption spec.hfTokenSecretRef", "This applies to later pods and evictions."),
+    unknown("spec", "Lilac may stop its own inference pods to fit the pool; your pods carry on."),
+)
 
 
 def _pool_fields(pool: LilacPool) -> dict[str, Any]:
@@ -38,8 +56,12 @@ def _pool_fields(pool: LilacPool) -> dict[str, Any]:
 
 def _steps(settings: WithLilac) -> Iterator[Step]:
     lilac = present(settings.lilac)
-    chart = LILAC if lilac.registry == "ecr" else replace(LILAC, repository=DOCKER_HUB)
-    operator = release(chart, _values(lilac), lilac, after=("lilac-namespace", *GPUS_READY))
+    values, given = Values(), lilac.as_fields()
+    for key in ("apiKey", "clusterName", "controlPlaneUrl", "disconnectTimeout", "resources"):
+        values.link(key, given.get(key), to=f"lilac.{key}")
+    values.link("image.tag", lilac.image_tag, to="lilac.imageTag")
+    chart = LILAC if lilac.registry == "ecr" else replace(LILAC, repository="oci://docker.io/getlilac")
+    operator = release(chart, values, lilac, after=("lilac-namespace", *GPUS_READY))
     yield Namespace("lilac-namespace", operator.namespace)
     yield operator
     for name, pool in lilac.pools.items():
@@ -48,7 +70,7 @@ def _steps(settings: WithLilac) -> Iterator[Step]:
             body = secret(operator.namespace, {"token": pool.hugging_face_token})
             yield Manifest(token, body, after=("lilac-namespace",))
             spec["hfTokenSecretRef"] = {"name": Generated(token), "key": "token"}
-        body = manifest(POOL_API, "GPUPool", name, operator.namespace, spec=merge(spec, pool.spec))
+        body = manifest(_API, "GPUPool", name, operator.namespace, spec=merge(spec, pool.spec))
         yield Manifest(f"lilac-pool-{name}", body, after=("lilac", token))
 
 
@@ -63,10 +85,10 @@ def _check(settings: WithLilac, _: Releases) -> Iterator[Finding]:
             "it cannot run beside GreenThread. Lilac needs the device plugin and GreenThread needs DRA, neither sees "
             "what the other hands out, and the GPU of a sleeping model would look idle to Lilac."
         )
-        yield error("setting-conflict", "lilac", cause, "Give each a cluster of its own.", "greenthread")
+        yield conflict("lilac", cause, "Give each a cluster of its own.", "greenthread")
     elif settings.allocation == "dra":
         cause = "Lilac names no DRA support, and would find no GPUs without the device plugin."
-        yield error("setting-conflict", "lilac", cause, "Set `allocation: device-plugin`.", "allocation")
+        yield conflict("lilac", cause, "Set `allocation: device-plugin`.", "allocation")
     for name, pool in lilac.pools.items():
         location = ["lilac", "pools", name]
         yield from short_product_name(key_path([*location, "nodeSelector"]), pool.node_selector.get(PRODUCT_LABEL))
@@ -90,5 +112,5 @@ PART = Part(
     step_ids="lilac lilac-namespace lilac-token-* lilac-pool-*",
     check=_check,
     adopt_objects=Objects("GPUPool", "lilac", _read_pool),
-    object_impact={"GPUPool": POOL_IMPACT},
+    object_impact={"GPUPool": _POOL_IMPACT},
 )

@@ -60,9 +60,8 @@ class Window(Model):
     @model_validator(mode="after")
     def _has_both_ends(self) -> Self:
         if (self.start is None) != (self.end is None) or (self.start and self.start == self.end):
-            raise InvalidError(
-                "a window needs a start and a different end.", "Give both, or neither for the whole day."
-            )
+            fix = "Give both, or neither for the whole day."
+            raise InvalidError("a window needs a start and a different end.", fix)
         return self
 
 

@@ -3,13 +3,32 @@
 from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator import common
-from gpu_platform.charts.mokka.chart import MOKKA
 from gpu_platform.charts.mokka.settings import WithMokka
-from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.chart import Chart, Images, Pods, Role
+from gpu_platform.core.findings import Finding, conflict
+from gpu_platform.core.impact import RENAMES, restarts
 from gpu_platform.core.parts import Part, Releases
 from gpu_platform.core.release import release
 from gpu_platform.core.steps import Namespace, Step
 from gpu_platform.core.values import Values
+
+_ROLE = Role("Mokka", "driver", "nvml-mock.*", image=".*/nvml-mock", tolerations="tolerations")
+
+MOKKA = Chart(
+    name="nvml-mock",
+    repository="oci://ghcr.io/nvidia/k8s-test-infra/chart",
+    version="0.3.0",
+    release="nvml-mock",
+    namespace="mokka",
+    step="mokka",
+    section="mokka",
+    component="Mokka",
+    serves_gpus=True,
+    lowest_kubernetes=28,
+    images=Images(untraceable=("nri.image",)),
+    pods=Pods("nvml-mock", "nvml-mock", _ROLE),
+    impact=(RENAMES, restarts("*", "Mokka restarts and stages its mock GPUs again; no pod is evicted.")),
+)
 
 
 def _gpus_in(profile: str) -> int:
@@ -17,15 +36,13 @@ def _gpus_in(profile: str) -> int:
 
 
 def _steps(settings: WithMokka) -> Iterator[Step]:
-    mokka = settings.mokka
-    values = Values()
+    mokka, values = settings.mokka, Values()
     # Both are always set, as the chart's defaults differ between builds of one version.
     values.link("gpu.profile", mokka.profile, to="mokka.profile")
     values.link("gpu.count", mokka.count or _gpus_in(mokka.profile), to="mokka.count")
     values.link("nodeSelector", mokka.node_selector, to="mokka.nodeSelector")
     # The chart tolerates every taint, which makes GPU nodes of nodes where the operands never run.
-    tolerations = common.tolerations(settings, common.GPU_TOLERATION)
-    values.set("tolerations", tolerations, by=common.tolerations_setting(settings))
+    common.tolerate(values, "tolerations", settings, common.GPU_TOLERATION)
     mock = release(MOKKA, values, mokka, after=("mokka-namespace",), protect=settings.protect)
     yield Namespace("mokka-namespace", mock.namespace, privileged=True)
     yield mock
@@ -35,7 +52,7 @@ def _check(settings: WithMokka, _: Releases) -> Iterator[Finding]:
     mokka, most = settings.mokka, _gpus_in(settings.mokka.profile)
     if mokka.count and mokka.count > most:
         cause = f"the {mokka.profile} profile has {most} GPUs, and Mokka would quietly stop there."
-        yield error("setting-conflict", "mokka.count", cause, f"Use {most} or fewer, or add nodes.", "mokka.profile")
+        yield conflict("mokka.count", cause, f"Use {most} or fewer, or add nodes.", "mokka.profile")
 
 
 PART = Part(

@@ -5,7 +5,8 @@ Series are reduced to one per GPU first, as the exporter repeats a GPU for each 
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gpu_platform.charts.gpu_operator import metrics
@@ -27,21 +28,21 @@ _NODE_GPUS = "node:gpus:count"
 
 @dataclass(frozen=True)
 class Alert:
-    name: str
     severity: str
+    name: str
     expr: str
-    lasting: str
     summary: str
     action: str
-    records: tuple[tuple[str, str], ...] = ()
+    lasting: str = "0m"
+    records: Mapping[str, str] = field(default_factory=dict)
     """The recording rules that `expr` reads."""
 
     @property
     def fields(self) -> set[str]:
-        return set(re.findall(r"DCGM_\w+", " ".join([self.expr, *dict(self.records).values()])))
+        return set(re.findall(r"DCGM_\w+", " ".join([self.expr, *self.records.values()])))
 
     def rules(self) -> Iterator[dict[str, Any]]:
-        yield from ({"record": name, "expr": expr} for name, expr in self.records)
+        yield from ({"record": name, "expr": expr} for name, expr in self.records.items())
         yield {
             "alert": self.name,
             "expr": self.expr,
@@ -60,105 +61,91 @@ def _xids(matcher: str) -> str:
     return _per_gpu(f"last_over_time(DCGM_FI_DEV_XID_ERRORS{{{matcher}}}[15m])", "err_code")
 
 
+_critical, _warning = partial(Alert, "critical"), partial(Alert, "warning")
 _OTHER_XIDS = f'err_code!~"0|{_FATAL_XIDS}|{_APPLICATION_XIDS}"'
 _EARLIER_XIDS = _per_gpu("last_over_time(DCGM_FI_DEV_XID_ERRORS[1h] offset 1h)", "err_code")
+_HEAT = _per_gpu("DCGM_FI_DEV_GPU_TEMP")
 _REMAPPED = "DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS"
 
 _HARDWARE = (
-    Alert(
+    _critical(
         "GpuXidFatal",
-        "critical",
         _xids(f'err_code=~"{_FATAL_XIDS}"') + f" and on (node) {_UP}",
-        "0m",
         _GPU + " reported XID {{ $labels.err_code }}, and cannot be trusted until it is reset.",
         f"{_DRAIN}, save the output of `nvidia-bug-report.sh`, and reboot. If it comes back, replace the GPU.",
     ),
-    Alert(
+    _warning(
         "GpuXidError",
-        "warning",
         f"({_xids(_OTHER_XIDS)} > 0 unless {_EARLIER_XIDS}) and on (node) {_UP}",
-        "0m",
         _GPU + " reported XID {{ $labels.err_code }}.",
         "Read `dmesg | grep Xid` on the node, and look the code up at https://docs.nvidia.com/deploy/xid-errors/.",
     ),
-    Alert(
+    _critical(
         "GpuEccUncorrectable",
-        "critical",
         _per_gpu("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL") + " > 0",
-        "0m",
         f"{_GPU} had a memory error that ECC could not correct.",
         f"{_DRAIN} and reboot, so that the bad memory is taken out of use. Rerun the work that was on this GPU.",
     ),
-    Alert(
+    _warning(
         "GpuRowsRemapped",
-        "warning",
         f"{_per_gpu(_REMAPPED)} > {_per_gpu(f'{_REMAPPED} offset 1h')}",
-        "0m",
         f"{_GPU} marked a bad memory row to be swapped for a spare.",
         "The swap needs a reset. If `nvidia-smi -q -d ROW_REMAPPER` shows it pending, drain and reboot the node.",
     ),
-    Alert(
+    _critical(
         "GpuRowRemapFailed",
-        "critical",
         _per_gpu("DCGM_FI_DEV_ROW_REMAP_FAILURE") + " > 0",
-        "0m",
         f"{_GPU} has bad memory that it cannot swap for a spare.",
         f"{_DRAIN} and have the GPU replaced. A reset will not help.",
     ),
-    Alert(
+    _warning(
         "GpuHot",
-        "warning",
-        _per_gpu("DCGM_FI_DEV_GPU_TEMP") + " > 87",
-        "10m",
+        f"{_HEAT} > 87",
         _GPU + " is at {{ $value }} °C.",
         "Check the node's fans, airflow and inlet temperature. Move work off it if it does not cool.",
+        lasting="10m",
     ),
-    Alert(
+    _warning(
         "GpuThermalThrottling",
-        "warning",
         _per_gpu("rate(DCGM_FI_DEV_THERMAL_VIOLATION[5m])") + " / 1e9 > 0.1",
-        "10m",
         _GPU + " is slowed by heat {{ $value | humanizePercentage }} of the time.",
         "Check the node's cooling. If only this GPU is slowed, have its heat sink checked.",
+        lasting="10m",
     ),
-    Alert(
+    _critical(
         "GpuNodeLostGpus",
-        "critical",
         # A node that left has no count at all, and one that only took over an old node's name was created anew.
         f"max_over_time({_NODE_GPUS}[1d]) - {_NODE_GPUS} > 0 unless on (node) changes(kube_node_created[1d]) > 0",
-        "10m",
         "{{ $labels.node }} has lost {{ $value }} of its GPUs.",
         f"{_DRAIN}, look for XID 79 in `dmesg`, and power-cycle it. If `nvidia-smi -L` is still short, replace it.",
-        ((_NODE_GPUS, f"count by (node) ({_per_gpu('DCGM_FI_DEV_GPU_TEMP')}) or 0 * max by (node) ({_UP} == 1)"),),
+        lasting="10m",
+        records={_NODE_GPUS: f"count by (node) ({_HEAT}) or 0 * max by (node) ({_UP} == 1)"},
     ),
 )
 
 _EXPORTER = (
-    Alert(
+    _warning(
         "GpuExporterDown",
-        "warning",
         f"max by (node) ({_UP}) == 0",
-        "20m",
         "The DCGM exporter on {{ $labels.node }} does not answer, so its GPUs go unwatched.",
         "Run `gpu-platform doctor`, and read the log of that node's nvidia-dcgm-exporter pod.",
+        lasting="20m",
     ),
-    Alert(
+    _warning(
         "GpuExporterMissing",
-        "warning",
         f"max(gpu_operator_gpu_nodes_total) > 0 unless on () {_UP}",
-        "30m",
         "There are GPU nodes, but Prometheus knows of no DCGM exporter.",
         "Run `gpu-platform doctor`. If the exporter's pods run, check that `monitoring.labels` suit your Prometheus.",
+        lasting="30m",
     ),
 )
 
-_UPGRADE = Alert(
+_UPGRADE = _critical(
     "GpuDriverUpgradeFailed",
-    "critical",
     "max(gpu_operator_nodes_upgrades_failed) > 0",
-    "10m",
     "The driver upgrade failed on {{ $value }} of the GPU nodes, which stay cordoned.",
     "Run `gpu-platform doctor` for the nodes and the cause. Mend it, or set `driver.version` back and run `pulumi up`.",
+    lasting="10m",
 )
 
 
@@ -170,12 +157,12 @@ def _idle(prefix: str) -> Alert:
     held = f'DCGM_FI_DEV_FB_USED{{{prefix}pod!~"|nvidia-dcgm-exporter-.*"}} or DCGM_FI_DEV_FB_USED > 1024'
     pod = f"{{{{ with $labels.{prefix}pod }}}} by {{{{ $labels.{prefix}namespace }}}}/{{{{ . }}}}{{{{ end }}}}"
     return Alert(
-        "GpuAllocatedButIdle",
         "info",
+        "GpuAllocatedButIdle",
         f"{_per_gpu(f'DCGM_FI_DEV_GPU_UTIL or {busy}', *holder)} < 1 and on (UUID, GPU_I_ID) ({held})",
-        "2h",
         f"{_GPU} is held{pod}, and has done no work for two hours.",
         "Ask its owner to scale it down, or move such work to a time-sliced or MIG pool.",
+        lasting="2h",
     )
 
 
@@ -202,7 +189,7 @@ def check(settings: WithMonitoring) -> Iterator[Finding]:
     values = operator_release(settings).values
     emitted = metrics.emitted(values)
     if left_out := [alert for alert in _wanted(values) if not alert.fields <= emitted]:
-        missing = ", ".join(sorted({field for alert in left_out for field in alert.fields} - emitted))
+        missing = ", ".join(sorted({name for alert in left_out for name in alert.fields} - emitted))
         names = ", ".join(alert.name for alert in left_out)
         cause = f"these are left out, as the exporter is not known to emit what they read: {names}."
         fix = f"Drop your own counter list, or give it as `dcgmExporter.config.data` with {missing}."

@@ -1,9 +1,10 @@
 """The charts of kube-prometheus-stack, and of its CRDs."""
 
 from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role, joined_name, on_while_off
-from gpu_platform.core.impact import EXTRA_OBJECTS, RENAMES, Rule, turned_off
+from gpu_platform.core.impact import EXTRA_OBJECTS, RENAMES, destroys, harmless, restarts, turned_off, unknown
 from gpu_platform.core.values import dig
 
+SELECTED_KINDS = ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig")
 _REPOSITORY = "https://prometheus-community.github.io/helm-charts"
 _ROLE = Role("Prometheus", "services", app="prometheus|(kube-prometheus-stack-)?prometheus-operator")
 
@@ -33,10 +34,8 @@ PROMETHEUS_CRDS = Chart(
     crd_group="monitoring.coreos.com",
     keep_theirs="monitoring.crds.enabled: false",
     impact=(
-        Rule(
-            "crds.*.enabled", "unknown", "If Helm deletes a CRD, every team's objects of that kind go too.", turned_off
-        ),
-        Rule("(version) crds", "harmless", "The CRDs are updated in place, and no pod changes."),
+        unknown("crds.*.enabled", "If Helm deletes a CRD, every team's objects of that kind go too.", turned_off),
+        harmless("(version) crds", "The CRDs are updated in place, and no pod changes."),
     ),
 )
 
@@ -60,29 +59,22 @@ PROMETHEUS_STACK = Chart(
     impact=(
         RENAMES,
         EXTRA_OBJECTS,
-        Rule(
-            "prometheus.enabled alertmanager.enabled grafana.enabled",
-            "destroys",
-            "This part of monitoring is deleted.",
-            turned_off,
+        destroys(
+            "prometheus.enabled alertmanager.enabled grafana.enabled", "This part of monitoring is deleted.", turned_off
         ),
-        Rule(
+        unknown(
             "prometheus.prometheusSpec.storageSpec alertmanager.alertmanagerSpec.storage grafana.persistence",
-            "unknown",
             "The pod may come back on another volume, without the data that it has now.",
         ),
-        Rule(
+        harmless(
             "defaultRules additionalPrometheusRulesMap alertmanager.config grafana.ingress",
-            "harmless",
             "This is picked up without a restart.",
         ),
-        Rule("grafana.dashboards", "harmless", "Only Grafana restarts, to load the dashboard."),
-        Rule(
-            "*", "restarts", "Monitoring pods may restart, and those with no volume lose their data; GPU pods carry on."
-        ),
+        harmless("grafana.dashboards", "Only Grafana restarts, to load the dashboard."),
+        restarts("*", "Monitoring pods may restart, and those with no volume lose their data; GPU pods carry on."),
     ),
     dead_keys=(
-        *map(_empty_selector, ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig")),
+        *map(_empty_selector, SELECTED_KINDS),
         DeadKey(
             "grafana.adminPassword",
             "the chart ignores this, as Grafana's login comes from a Secret.",

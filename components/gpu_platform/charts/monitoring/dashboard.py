@@ -34,47 +34,36 @@ _HEAT, _POWER = _gpus("DEV_GPU_TEMP"), _gpus("DEV_POWER_USAGE")
 _ALERTS = 'ALERTS{alertname=~"Gpu.*", alertstate="firing"}'
 _MODELS = _gpus("DEV_GPU_TEMP", by="gpu, modelName, DCGM_FI_DRIVER_VERSION")
 
-# Each row: the panel type, its height, and the panels that share its width.
-_ROWS = (
-    (
-        "stat",
-        4,
-        _Panel("GPU nodes", f"count(count by (node) ({_HEAT})) or vector(0)"),
-        _Panel("GPUs", f"count({_HEAT}) or vector(0)"),
-        _Panel("Mean utilisation", f"avg({_BUSY})", "percent"),
-        _Panel("Memory in use", f"sum({_USED}) / sum({_USED} + {_FREE})", "percentunit"),
-        _Panel("Total power", f"sum({_POWER})", "watt"),
-        _Panel("Alerts firing", f"count({_ALERTS}) or vector(0)"),
-    ),
-    (
-        "table",
-        7,
-        _Panel("GPUs by node", f"count by (node, modelName, DCGM_FI_DRIVER_VERSION) ({_MODELS})"),
-        _Panel("Alerts", f"count by (alertname, severity, node, gpu) ({_ALERTS})"),
-    ),
-    (
-        "timeseries",
-        8,
-        _Panel("Utilisation", _BUSY, "percent"),
-        _Panel("Memory", f"{_USED} / ({_USED} + {_FREE})", "percentunit"),
-        _Panel("Tensor core activity", _gpus("PROF_PIPE_TENSOR_ACTIVE"), "percentunit"),
-    ),
-    (
-        "timeseries",
-        8,
-        _Panel("Temperature", _HEAT, "celsius"),
-        _Panel("Power", _POWER, "watt"),
-        _Panel("Time slowed by heat", _gpus("DEV_THERMAL_VIOLATION", rate=True) + " / 1e9", "percentunit"),
-    ),
-    (
-        "timeseries",
-        8,
-        _Panel("Latest XID code", _gpus("DEV_XID_ERRORS"), "none"),
-        _Panel("Corrected memory errors", _gpus("DEV_ECC_SBE_VOL_TOTAL")),
-        _Panel("Uncorrected memory errors", _gpus("DEV_ECC_DBE_VOL_TOTAL")),
-        _Panel("PCIe replays a second", _gpus("DEV_PCIE_REPLAY_COUNTER", rate=True)),
-    ),
+_TOTALS = (
+    _Panel("GPU nodes", f"count(count by (node) ({_HEAT})) or vector(0)"),
+    _Panel("GPUs", f"count({_HEAT}) or vector(0)"),
+    _Panel("Mean utilisation", f"avg({_BUSY})", "percent"),
+    _Panel("Memory in use", f"sum({_USED}) / sum({_USED} + {_FREE})", "percentunit"),
+    _Panel("Total power", f"sum({_POWER})", "watt"),
+    _Panel("Alerts firing", f"count({_ALERTS}) or vector(0)"),
 )
+_TABLES = (
+    _Panel("GPUs by node", f"count by (node, modelName, DCGM_FI_DRIVER_VERSION) ({_MODELS})"),
+    _Panel("Alerts", f"count by (alertname, severity, node, gpu) ({_ALERTS})"),
+)
+_LOAD = (
+    _Panel("Utilisation", _BUSY, "percent"),
+    _Panel("Memory", f"{_USED} / ({_USED} + {_FREE})", "percentunit"),
+    _Panel("Tensor core activity", _gpus("PROF_PIPE_TENSOR_ACTIVE"), "percentunit"),
+)
+_THERMALS = (
+    _Panel("Temperature", _HEAT, "celsius"),
+    _Panel("Power", _POWER, "watt"),
+    _Panel("Time slowed by heat", _gpus("DEV_THERMAL_VIOLATION", rate=True) + " / 1e9", "percentunit"),
+)
+_ERRORS = (
+    _Panel("Latest XID code", _gpus("DEV_XID_ERRORS"), "none"),
+    _Panel("Corrected memory errors", _gpus("DEV_ECC_SBE_VOL_TOTAL")),
+    _Panel("Uncorrected memory errors", _gpus("DEV_ECC_DBE_VOL_TOTAL")),
+    _Panel("PCIe replays a second", _gpus("DEV_PCIE_REPLAY_COUNTER", rate=True)),
+)
+_ROWS = (("stat", 4, _TOTALS), ("table", 7, _TABLES), *(("timeseries", 8, row) for row in (_LOAD, _THERMALS, _ERRORS)))
+"""Each row's panel type, its height, and the panels that share its width."""
 _TABLE_COLUMNS = {
     "excludeByName": {"Time": True},
     "renameByName": {"Value": "count", "modelName": "model", "DCGM_FI_DRIVER_VERSION": "driver"},
@@ -83,7 +72,7 @@ _TABLE_COLUMNS = {
 
 def _panels() -> Iterator[dict[str, Any]]:
     top = 0
-    for kind, height, *panels in _ROWS:
+    for kind, height, panels in _ROWS:
         width = _GRID_WIDTH // len(panels)
         for column, panel in enumerate(panels):
             query = {"refId": "A", "expr": panel.expr, "legendFormat": _LEGEND, "instant": kind != "timeseries"}

@@ -8,8 +8,8 @@ from gpu_platform.charts.monitoring import alerts, dashboard
 from gpu_platform.charts.monitoring.chart import PROMETHEUS_CRDS, PROMETHEUS_STACK
 from gpu_platform.charts.monitoring.settings import MonitoringSettings, WithMonitoring
 from gpu_platform.charts.monitoring.values import destinations, grafana_url, stack_values
-from gpu_platform.core.findings import Finding, error, warning
-from gpu_platform.core.impact import Rule
+from gpu_platform.core.findings import Finding, conflict, error, warning
+from gpu_platform.core.impact import harmless
 from gpu_platform.core.leaves import Generated, Secret
 from gpu_platform.core.parts import Live, Part, Releases
 from gpu_platform.core.release import release, unused_when_existing
@@ -47,8 +47,7 @@ def _stack(settings: WithMonitoring, monitoring: MonitoringSettings, namespace: 
         values = Values()
         # Deleting a CRD would delete every team's monitors and rules with it.
         values.set("crds.annotations", {"helm.sh/resource-policy": "keep"})
-        chart = replace(PROMETHEUS_CRDS, namespace=namespace)
-        yield release(chart, values, monitoring.crds, after=in_namespace)
+        yield release(replace(PROMETHEUS_CRDS, namespace=namespace), values, monitoring.crds, after=in_namespace)
     if _owns_login(monitoring):
         if monitoring.grafana.admin_password is None:
             yield Password("grafana-password")
@@ -59,8 +58,7 @@ def _stack(settings: WithMonitoring, monitoring: MonitoringSettings, namespace: 
     after: tuple[str, ...] = (*in_namespace, "prometheus-crds", "grafana-admin")
     if behind_nginx and monitoring.crds.enabled:
         after += ("ingress",)
-    values = stack_values(settings, monitoring)
-    yield release(PROMETHEUS_STACK, values, monitoring, after=after)
+    yield release(PROMETHEUS_STACK, stack_values(settings, monitoring), monitoring, after=after)
 
 
 def _check(settings: WithMonitoring, _: Releases) -> Iterator[Finding]:
@@ -68,13 +66,13 @@ def _check(settings: WithMonitoring, _: Releases) -> Iterator[Finding]:
     if monitoring.alerts:
         yield from alerts.check(settings)
     if monitoring.existing:
-        used = ("existing", "labels", "namespace", "alerts", "dashboard")
-        yield from unused_when_existing("monitoring", monitoring, set(type(monitoring).model_fields) - set(used))
+        used = {"existing", "labels", "namespace", "alerts", "dashboard"}
+        yield from unused_when_existing("monitoring", monitoring, monitoring.model_fields_set - used)
         return
     host = monitoring.grafana.host
     if host is not None and not settings.ingress:
         fix = "Add `ingress: {}`, or name the class you have with `ingress: {controller: existing, className: ...}`."
-        yield error("setting-conflict", "monitoring.grafana.host", "no ingress would serve it.", fix, "ingress")
+        yield conflict("monitoring.grafana.host", "no ingress would serve it.", fix, "ingress")
     elif host is not None and not settings.certificates:
         cause = "Grafana's login would travel over plain HTTP."
         yield warning("grafana-without-tls", "monitoring.grafana.host", cause, "Add `certificates`.", "certificates")
@@ -129,7 +127,10 @@ PART = Part(
     check=_check,
     outputs=_outputs,
     preflight_kinds=("CustomResourceDefinition", "Prometheus"),
-    object_impact={"PrometheusRule": (Rule("*", "harmless", "Prometheus reloads its rules."),)},
+    object_impact={
+        "PrometheusRule": (harmless("*", "Prometheus reloads its rules."),),
+        "ConfigMap": (harmless("*", "Grafana reloads the dashboard."),),
+    },
     adopt=_adopt,
     unadoptable=_unadoptable,
 )

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Any
 
-from gpu_platform.charts.gpu_operator.common import tolerations
+from gpu_platform.charts.gpu_operator.common import tolerate
+from gpu_platform.charts.monitoring.chart import SELECTED_KINDS
 from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver, WithMonitoring
 from gpu_platform.core.leaves import Generated, Secret, derive, without_unset
 from gpu_platform.core.values import Values, dig, merge
@@ -18,8 +19,8 @@ def stack_values(settings: WithMonitoring, monitoring: MonitoringSettings) -> Va
     for component in _CONTROL_PLANE:
         values.set(f"{component}.enabled", monitoring.scrape_control_plane)
     if settings.tolerations:
-        wanted = tolerations(settings, {"effect": "NoSchedule", "operator": "Exists"})
-        values.set("prometheus-node-exporter.tolerations", wanted, by="tolerations")
+        every_taint = {"effect": "NoSchedule", "operator": "Exists"}
+        tolerate(values, "prometheus-node-exporter.tolerations", settings, every_taint)
     _prometheus(values, monitoring)
     _alertmanager(values, monitoring)
     _grafana(values, monitoring)
@@ -34,7 +35,7 @@ def grafana_url(settings: WithMonitoring, host: Any) -> Any:
 def _prometheus(values: Values, monitoring: MonitoringSettings) -> None:
     spec = "prometheus.prometheusSpec"
     # Otherwise Prometheus ignores whatever lacks its own release label, which is all that other charts make.
-    for kind in ("serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"):
+    for kind in SELECTED_KINDS:
         values.set(f"{spec}.{kind}SelectorNilUsesHelmValues", False)
     is_given = "retention" in monitoring.model_fields_set
     values.link(f"{spec}.retention", monitoring.retention, to="monitoring.retention", pin=is_given)
@@ -87,9 +88,8 @@ def _grafana(values: Values, monitoring: MonitoringSettings) -> None:
         values.set("grafana.deploymentStrategy.type", "Recreate")  # Two pods cannot share the volume.
     if monitoring.grafana.nvidia_dashboard:
         provider = {"name": "nvidia", "type": "file", "options": {"path": "/var/lib/grafana/dashboards/nvidia"}}
-        values.set(
-            "grafana.dashboardProviders", {"dashboardproviders.yaml": {"apiVersion": 1, "providers": [provider]}}
-        )
+        files = {"dashboardproviders.yaml": {"apiVersion": 1, "providers": [provider]}}
+        values.set("grafana.dashboardProviders", files)
         values.set("grafana.dashboards.nvidia.dcgm-exporter", _NVIDIA_DASHBOARD)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 
 from gpu_platform.commands.impact.report import Report, clipped, contrast
 from gpu_platform.commands.impact.verdicts import Change
@@ -83,11 +84,8 @@ def _word(word: str) -> str:
 
 
 def _fitting(lines: list[str], room: int) -> list[str]:
-    for count, line in enumerate(lines):
-        room -= _size([line])
-        if room < 0:
-            return lines[:count]
-    return lines
+    ends = accumulate(_size([line]) for line in lines)
+    return [line for line, end in zip(lines, ends, strict=True) if end <= room]
 
 
 def _size(lines: Sequence[str]) -> int:

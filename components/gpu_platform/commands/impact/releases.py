@@ -7,7 +7,7 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.commands.impact.preview import PreviewStep
 from gpu_platform.commands.impact.verdicts import Change, assess_values, edits, judge
-from gpu_platform.core.impact import UNKNOWN, Edit, Rule, Side
+from gpu_platform.core.impact import UNKNOWN, Edit, Side, destroys, harmless, unknown
 from gpu_platform.core.leaves import SECRET, printable
 from gpu_platform.plan.parts import CHARTS, chart_named
 
@@ -34,16 +34,15 @@ def _swaps(edit: Edit) -> bool:
 
 
 _OPTIONS = (
-    Rule("chart", "destroys", "Another chart takes this one's place, and Helm deletes what it installed.", _swaps),
-    Rule("chart", "unknown", "This may be another chart.", lambda edit: _name(edit.old) != _name(edit.new)),
-    Rule("chart", "unknown", "The chart's digest changes, so its content may.", lambda edit: "@" in str(edit.new)),
-    Rule("chart repositoryOpts verify keyring devel", "harmless", "Only where or how Helm gets the chart changes."),
-    Rule("description", "harmless", "Only the release's description changes."),
-    Rule("valueYamlFiles", "harmless", "The provider merges these files into the values, which are judged one by one."),
-    Rule(
+    destroys("chart", "Another chart takes this one's place, and Helm deletes what it installed.", _swaps),
+    unknown("chart", "This may be another chart.", lambda edit: _name(edit.old) != _name(edit.new)),
+    unknown("chart", "The chart's digest changes, so its content may.", lambda edit: "@" in str(edit.new)),
+    harmless("chart repositoryOpts verify keyring devel", "Only where or how Helm gets the chart changes."),
+    harmless("description", "Only the release's description changes."),
+    harmless("valueYamlFiles", "The provider merges these files into the values, which are judged one by one."),
+    harmless(
         "timeout maxHistory skipAwait waitForJobs atomic cleanupOnFail createNamespace dependencyUpdate lint "
         "resetValues allowNullValues disableOpenapiValidation renderSubchartNotes takeOwnership",
-        "harmless",
         "This changes how Helm runs, and not what it installs.",
     ),
 )

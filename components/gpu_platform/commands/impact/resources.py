@@ -1,21 +1,30 @@
 """From the steps of a preview to changes, for the resources that belong to the GPU platform."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
+from gpu_platform.charts.gpu_operator.impact.layouts import node_rules
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
-from gpu_platform.commands.impact import objects, releases
+from gpu_platform.commands.impact import releases
 from gpu_platform.commands.impact.preview import Preview, PreviewStep
 from gpu_platform.commands.impact.verdicts import Change, edits, judge, shown
-from gpu_platform.core.impact import Scope, Side
+from gpu_platform.core.impact import METADATA, Rule, Scope, Side, harmless, unknown
 from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.values import dig
-from gpu_platform.plan.parts import CHARTS
+from gpu_platform.plan.parts import CHARTS, PARTS
 
 _OURS = "gpu-platform:index:"
 _IDLE = ("same", "read", "refresh", "discard", "read-replacement", "discard-replaced", "remove-pending-replace")
 _REPLACING = ("replace", "create-replacement", "import-replacement")
 _DELETING = ("delete", "delete-replaced")
+_UNLABELLED = "Running pods stay, but the cluster's default Pod Security level may refuse the next ones."
+RULES: dict[str, Sequence[Rule]] = {
+    "NamespacePatch": (unknown("metadata.labels", _UNLABELLED, lambda edit: edit.old == "privileged"), METADATA),
+    "Secret": (harmless("*", "The Secret gets new content; what uses it is judged by itself."),),
+    **{kind: rules for part in PARTS for kind, rules in part.object_impact.items()},
+}
+"""What an edit disturbs, by the object's kind."""
 _Operator = tuple[Side, Side]
 """The GPU Operator's values before and after."""
 
@@ -95,7 +104,7 @@ def _replaced(step: PreviewStep, operator: _Operator, is_retained: bool) -> list
         return [Change("unknown", "A second release is installed, and the old one stays beside it.")]
     if is_moved:
         return [_destroyed(step, "replaced, as its provider points at another cluster or is itself replaced")]
-    if step.kind in objects.RECREATED:
+    if step.kind in ("ConfigMap", "Secret"):  # The provider replaces these to edit them.
         return _edited(step, operator) or [Change("harmless", f"This {step.kind} is made again, with nothing lost.")]
     if not causes:
         return [_destroyed(step, "replaced")]
@@ -119,7 +128,7 @@ def _edited(step: PreviewStep, operator: _Operator) -> list[Change]:
 
 
 def _edits(step: PreviewStep, old: dict[str, object], operator: _Operator) -> list[Change]:
-    rules = objects.rules_for(step.kind, *operator)
+    rules = node_rules(*operator) if step.kind == "NodePatch" else RULES.get(step.kind, ())
     changes = [judge(rules, edit) for edit in edits(Side(old), Side(step.new), step.reported)]
     if step.kind != "Secret":
         return changes

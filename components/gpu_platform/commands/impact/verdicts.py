@@ -14,9 +14,9 @@ from gpu_platform.core.secrets import mark_credentials
 from gpu_platform.core.values import ABSENT, KeyPath, dig, nest
 from gpu_platform.plan.parts import chart_named
 
-_IDLE = Rule("", "harmless", "This is the value that was already in force.")
-_UNASSESSED = Rule("", "unknown", "No rule says what this does to running work.")
-_OPAQUE = Rule("", "unknown", "The preview does not show what changes under this key, and some of it can stop work.")
+_IDLE = Rule("harmless", "", "This is the value that was already in force.")
+_UNASSESSED = Rule("unknown", "", "No rule says what this does to running work.")
+_OPAQUE = Rule("unknown", "", "The preview does not show what changes under this key, and some of it can stop work.")
 
 
 @dataclass(frozen=True)

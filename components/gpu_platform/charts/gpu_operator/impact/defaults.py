@@ -3,58 +3,35 @@
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
+from gpu_platform.core.values import flatten
 
 _ALWAYS: dict[str, Any] = {
+    **{f"{operand}.enabled": True for operand in ("dcgmExporter", "gfd", "nfd", "toolkit")},
+    **{f"{operand}.enabled": False for operand in ("dcgm", "gdrcopy", "gds", "nodeStatusExporter")},
     "daemonsets.priorityClassName": "system-node-critical",
     "daemonsets.tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
-    "devicePlugin.enabled": True,
-    "devicePlugin.config.create": False,
-    "devicePlugin.config.default": "",
-    "devicePlugin.config.name": "",
-    "dcgm.enabled": False,
-    "dcgmExporter.enabled": True,
-    "driver.enabled": True,
-    "driver.repository": "nvcr.io/nvidia",
-    "driver.image": "driver",
+    "devicePlugin": {"enabled": True, "config": {"create": False, "default": "", "name": ""}},
+    "driver": {"enabled": True, "repository": "nvcr.io/nvidia", "image": "driver", "usePrecompiled": False},
     "driver.imagePullPolicy": "IfNotPresent",
     "driver.imagePullSecrets": [],
     "driver.env": [],
-    "driver.usePrecompiled": False,
-    "driver.nvidiaDriverCRD.enabled": False,
-    "driver.nvidiaDriverCRD.deployDefaultCR": True,
-    "driver.nvidiaDriverCRD.driverType": "gpu",
-    "driver.rdma.enabled": False,
-    "driver.rdma.useHostMofed": False,
+    "driver.nvidiaDriverCRD": {"enabled": False, "deployDefaultCR": True, "driverType": "gpu"},
+    "driver.rdma": {"enabled": False, "useHostMofed": False},
     "driver.certConfig.name": "",
     "driver.kernelModuleConfig.name": "",
     "driver.licensingConfig.nlsEnabled": True,
     "driver.repoConfig.configMapName": "",
     "driver.virtualTopology.config": "",
-    "driver.manager.repository": "nvcr.io/nvidia/cloud-native",
-    "driver.manager.image": "k8s-driver-manager",
+    "driver.manager": {"repository": "nvcr.io/nvidia/cloud-native", "image": "k8s-driver-manager"},
     "driver.manager.imagePullPolicy": "IfNotPresent",
-    "driver.startupProbe.initialDelaySeconds": 60,
-    "driver.startupProbe.periodSeconds": 10,
-    "driver.startupProbe.timeoutSeconds": 60,
+    "driver.startupProbe": {"initialDelaySeconds": 60, "periodSeconds": 10, "timeoutSeconds": 60},
     "driver.startupProbe.failureThreshold": 120,
-    "driver.upgradePolicy.autoUpgrade": True,
-    "driver.upgradePolicy.maxParallelUpgrades": 1,
-    "driver.upgradePolicy.maxUnavailable": "25%",
-    "gdrcopy.enabled": False,
-    "gds.enabled": False,
-    "gfd.enabled": True,
-    "hostPaths.rootFS": "/",
-    "hostPaths.driverInstallDir": "/run/nvidia/driver",
+    "driver.upgradePolicy": {"autoUpgrade": True, "maxParallelUpgrades": 1, "maxUnavailable": "25%"},
+    "hostPaths": {"rootFS": "/", "driverInstallDir": "/run/nvidia/driver"},
     "mig.strategy": "single",
-    "migManager.enabled": True,
-    "migManager.config.default": "all-disabled",
-    "migManager.config.name": "",
-    "nfd.enabled": True,
-    "nodeStatusExporter.enabled": False,
+    "migManager": {"enabled": True, "config": {"default": "all-disabled", "name": ""}},
     "operator.runtimeClass": "nvidia",
-    "sandboxWorkloads.enabled": False,
-    "sandboxWorkloads.defaultWorkload": "container",
-    "toolkit.enabled": True,
+    "sandboxWorkloads": {"enabled": False, "defaultWorkload": "container"},
     "validator.imagePullSecrets": [],
 }
 _IN_V24: dict[str, Any] = {
@@ -62,15 +39,12 @@ _IN_V24: dict[str, Any] = {
     "driver.useOpenKernelModules": False,
     "driver.licensingConfig.configMapName": "",
     "driver.manager.env": [
-        {"name": name, "value": value}
-        for name, value in {
-            "ENABLE_GPU_POD_EVICTION": "true",
-            "ENABLE_AUTO_DRAIN": "false",
-            "DRAIN_USE_FORCE": "false",
-            "DRAIN_POD_SELECTOR_LABEL": "",
-            "DRAIN_TIMEOUT_SECONDS": "0s",
-            "DRAIN_DELETE_EMPTYDIR_DATA": "false",
-        }.items()
+        {"name": "ENABLE_GPU_POD_EVICTION", "value": "true"},
+        {"name": "ENABLE_AUTO_DRAIN", "value": "false"},
+        {"name": "DRAIN_USE_FORCE", "value": "false"},
+        {"name": "DRAIN_POD_SELECTOR_LABEL", "value": ""},
+        {"name": "DRAIN_TIMEOUT_SECONDS", "value": "0s"},
+        {"name": "DRAIN_DELETE_EMPTYDIR_DATA", "value": "false"},
     ],
 }
 _SINCE: list[tuple[tuple[int, ...], dict[str, Any]]] = [
@@ -83,7 +57,8 @@ _SINCE: list[tuple[tuple[int, ...], dict[str, Any]]] = [
 
 def defaults_of(chart_version: str | None) -> dict[str, Any]:
     """By dotted path. What differs from one release to the next is left out for a version that we have not checked."""
-    version, defaults = OperatorVersion(chart_version), dict(_ALWAYS)
+    version = OperatorVersion(chart_version)
+    defaults = {".".join(path): value for path, value in flatten(_ALWAYS)}
     if version.has(Feature.KNOWN_VALUES) and not version.has(Feature.SLIM_DEFAULTS):
         defaults |= _IN_V24
     for feature, values in _SINCE:

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.core.impact import Edit, Scope, Side
+from gpu_platform.core.impact import METADATA, Edit, Rule, Scope, Side, evicts, restarts
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig, merge, nest
 
@@ -64,6 +64,36 @@ def mps_configs(side: Side) -> tuple[str, ...]:
     configs = data if isinstance(data, Mapping) and side.get("devicePlugin.enabled") else {}
     names = [name for name, text in configs.items() if dig(_parse(text), "sharing.mps")]
     return (*names, "") if side.get("devicePlugin.config.default") in names else tuple(names)
+
+
+def node_rules(before: Side, after: Side) -> tuple[Rule, ...]:
+    """For a patch of a node. `before` and `after` are the operator's values, which say what its labels mean."""
+    return (
+        evicts(
+            "metadata.labels",
+            "The node's GPUs are partitioned again, which needs every GPU pod on it to stop.",
+            lambda edit: edit.path[-1] == MIG_LABEL and partitions(before, edit.old) != partitions(after, edit.new),
+            _relabelled_node,
+        ),
+        evicts(
+            "metadata.labels",
+            "The node's MPS control daemon stops, which breaks the pods that share a GPU through it.",
+            lambda edit: edit.path[-1] == PLUGIN_LABEL and edit.old in mps_configs(before),
+            _relabelled_node,
+        ),
+        restarts(
+            "metadata.labels",
+            "The node's device plugin reloads how GPUs are shared; running pods keep theirs.",
+            lambda edit: edit.path[-1] == PLUGIN_LABEL,
+        ),
+        METADATA,
+    )
+
+
+def _relabelled_node(edit: Edit) -> Scope:
+    """The node, unless it has this label already."""
+    settled = ("", NO_MIG) if edit.new in (None, NO_MIG) else (edit.new,)
+    return Scope(edit.after.get("metadata.name"), edit.path[-1], unless=settled)
 
 
 def _parse(text: Any) -> Any:

@@ -4,21 +4,20 @@ The source is the operator's `controllers/object_controls.go`, which builds each
 `upgrade_controller.go`, which upgrades every node whose driver pod is not from the DaemonSet's newest template.
 """
 
-from dataclasses import replace
 from functools import partial
 
 from gpu_platform.charts.gpu_operator.impact import layouts
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
 from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
-from gpu_platform.core.impact import Edit, Rollout, Rule, Scope, Side, turned_off, turned_on
+from gpu_platform.core.impact import Edit, Rollout, Scope, evicts, harmless, restarts, turned_off, turned_on, unknown
 from gpu_platform.core.values import env_of
 
 _DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
 _ROLLS = "so each node's GPU pods are evicted and its driver is loaded again."
 
 
-def _has(side: Side, feature: tuple[int, ...]) -> bool:
-    return OperatorVersion(side.version).has(feature)
+def _will_have(edit: Edit, feature: tuple[int, ...]) -> bool:
+    return OperatorVersion(edit.after.version).has(feature)
 
 
 def _has_driver(edit: Edit) -> bool:
@@ -31,8 +30,8 @@ def _is_off(edit: Edit) -> bool:
 
 
 def _keeps_digest(edit: Edit) -> bool:
-    has_digest = _has_driver(edit) and _has(edit.before, Feature.DRIVER_DIGEST)
-    return has_digest and _has(edit.after, Feature.RESTART_WITHOUT_EVICTION)
+    has_digest = _has_driver(edit) and OperatorVersion(edit.before.version).has(Feature.DRIVER_DIGEST)
+    return has_digest and _will_have(edit, Feature.RESTART_WITHOUT_EVICTION)
 
 
 def _embeds_containerd(edit: Edit) -> bool:
@@ -58,7 +57,7 @@ def _rollout(edit: Edit) -> Rollout:
         force=policy("gpuPodDeletion.force") is True,
         delete_empty_dir=policy("gpuPodDeletion.deleteEmptyDir") is True,
         drain=policy("drain.enable") is True,
-        sees_claims=_has(edit.after, Feature.EVICTS_CLAIMS),
+        sees_claims=_will_have(edit, Feature.EVICTS_CLAIMS),
     )
 
 
@@ -79,156 +78,140 @@ def _new_layout(edit: Edit) -> str:
     return f"{nodes} are partitioned again, which needs every GPU pod on them to stop."
 
 
-_rolls_driver = partial(Rule, verdict="evicts", when=_has_driver, scope=_DRIVER_NODES, rollout=_rollout)
+_rolls_driver = partial(evicts, when=_has_driver, scope=_DRIVER_NODES, rollout=_rollout)
 _OUTSIDE_DIGEST = (
     "daemonsets.labels daemonsets.annotations daemonsets.tolerations daemonsets.priorityClassName "
     "driver.resources driver.*Probe driver.imagePull* driver.hostNetwork driver.manager.imagePull*"
 )
 
 _DRIVER = (
-    Rule(
+    harmless(
         "driver gds gdrcopy dcgm dcgmExporter devicePlugin gfd migManager nodeStatusExporter toolkit sandboxWorkloads",
-        "harmless",
         "This part of the operator is off, so the value is not used.",
         _is_off,
     ),
-    Rule("driver.enabled", "evicts", "The nodes change drivers, which no GPU pod outlives.", scope=Scope()),
-    Rule(
+    evicts("driver.enabled", "The nodes change drivers, which no GPU pod outlives.", scope=Scope()),
+    unknown(
         "driver.upgradePolicy.autoUpgrade",
-        "unknown",
         "Any node whose driver pod is out of date starts its upgrade at once, and a preview cannot tell if one is.",
         lambda edit: _has_driver(edit) and turned_on(edit),
     ),
-    Rule("driver.upgradePolicy", "harmless", "This paces later driver upgrades, and starts none."),
-    Rule("daemonsets.updateStrategy daemonsets.rollingUpdate", "harmless", "This paces later restarts of operands."),
-    Rule("hostPaths.kubeletRootDir", "restarts", "The operands that mount the kubelet's folder restart."),
-    _rolls_driver("(version)", reason=_new_chart),
-    _rolls_driver("driver.version driver.image driver.repository", reason=f"The driver's image changes, {_ROLLS}"),
+    harmless("driver.upgradePolicy", "This paces later driver upgrades, and starts none."),
+    harmless("daemonsets.updateStrategy daemonsets.rollingUpdate", "This paces later restarts of operands."),
+    restarts("hostPaths.kubeletRootDir", "The operands that mount the kubelet's folder restart."),
+    _rolls_driver("(version)", _new_chart),
+    _rolls_driver("driver.version driver.image driver.repository", f"The driver's image changes, {_ROLLS}"),
     # The controller then skips its eviction, but whether GPU work survives is up to the driver's image.
     _rolls_driver(
         _OUTSIDE_DIGEST,
-        reason="The driver's pod is replaced on every node. This alone keeps its config digest, so the operator tries "
+        "The driver's pod is replaced on every node. This alone keeps its config digest, so the operator tries "
         "that without evicting, but GPU work only survives if the driver's image can reuse the loaded modules.",
         when=_keeps_digest,
     ),
-    _rolls_driver("gds gdrcopy", reason=f"This runs inside the driver's pod, {_ROLLS}"),
-    _rolls_driver("driver", reason=f"The driver's pod changes, {_ROLLS}"),
-    _rolls_driver("daemonsets hostPaths", reason=f"This goes into every operand's pod, the driver's too, {_ROLLS}"),
+    _rolls_driver("gds gdrcopy", f"This runs inside the driver's pod, {_ROLLS}"),
+    _rolls_driver("driver", f"The driver's pod changes, {_ROLLS}"),
+    _rolls_driver("daemonsets hostPaths", f"This goes into every operand's pod, the driver's too, {_ROLLS}"),
     _rolls_driver(
         "validator.imagePullSecrets",
-        reason=f"Before v26.3 the driver's pod gets these secrets too, {_ROLLS}",
-        when=lambda edit: _has_driver(edit) and not _has(edit.after, Feature.SEPARATE_DRIVER_PULL_SECRETS),
+        f"Before v26.3 the driver's pod gets these secrets too, {_ROLLS}",
+        when=lambda edit: _has_driver(edit) and not _will_have(edit, Feature.SEPARATE_DRIVER_PULL_SECRETS),
     ),
-    Rule("driver gds gdrcopy", "harmless", "The operator runs no driver here, before or after this change."),
+    harmless("driver gds gdrcopy", "The operator runs no driver here, before or after this change."),
 )
 
 _ALLOCATION = (
-    Rule(
+    evicts(
         "devicePlugin.enabled clusterPolicy gpuCluster",
-        "evicts",
         "GPUs get another allocator, which knows nothing of the pods that hold them, so those must be recreated.",
         scope=Scope(),
     ),
-    Rule("sandboxWorkloads", "evicts", "This moves GPUs between containers and virtual machines.", scope=Scope()),
-    Rule(
+    evicts("sandboxWorkloads", "This moves GPUs between containers and virtual machines.", scope=Scope()),
+    evicts(
         "(version) devicePlugin daemonsets hostPaths validator.repository validator.image validator.version",
-        "evicts",
         "The MPS control daemon restarts with the device plugin, which breaks the pods that share a GPU through it.",
         lambda edit: layouts.mps_configs(edit.before),
         lambda edit: Scope(label=PLUGIN_LABEL, among=layouts.mps_configs(edit.before)),
     ),
-    Rule("devicePlugin.config", "restarts", "The device plugin reloads how GPUs are shared; running pods keep theirs."),
-    Rule("devicePlugin", "restarts", "The device plugin restarts; running pods keep their GPUs."),
+    restarts("devicePlugin.config", "The device plugin reloads how GPUs are shared; running pods keep theirs."),
+    restarts("devicePlugin", "The device plugin restarts; running pods keep their GPUs."),
 )
 
 _MIG = (
-    Rule("migManager.config.data", "harmless", "This partitions no GPU.", layouts.partitions_nothing),
-    Rule("migManager.config.data", "evicts", _new_layout, scope=layouts.nodes_on_layout),
-    Rule(
+    harmless("migManager.config.data", "This partitions no GPU.", layouts.partitions_nothing),
+    evicts("migManager.config.data", _new_layout, scope=layouts.nodes_on_layout),
+    evicts(
         "migManager.config.name",
-        "evicts",
         "The MIG layouts come from another ConfigMap, and nodes are partitioned again wherever it differs.",
         layouts.mig_file_is_elsewhere,
         layouts.partitioned_nodes,
     ),
-    Rule(
+    evicts(
         "migManager.config.default",
-        "evicts",
         "Nodes that name no MIG layout get this one, in place of any partitions that they have.",
         turned_on,
         Scope(label=MIG_LABEL, among=("",)),
     ),
-    Rule(
+    evicts(
         "migManager.enabled",
-        "evicts",
         "The MIG manager starts, and partitions each node as its label says.",
         turned_on,
         layouts.partitioned_nodes,
     ),
-    Rule("migManager", "restarts", "The MIG manager restarts, and leaves alone the nodes that have their layout."),
-    Rule(
+    restarts("migManager", "The MIG manager restarts, and leaves alone the nodes that have their layout."),
+    evicts(
         "mig.strategy",
-        "evicts",
         "MIG devices are offered under other resource names, so the pods that use them must be recreated.",
         _partitions,
         layouts.partitioned_nodes,
     ),
-    Rule("mig.strategy", "restarts", "The device plugin and GPU feature discovery restart."),
+    restarts("mig.strategy", "The device plugin and GPU feature discovery restart."),
 )
 
-_RUNTIME = Rule(
-    "toolkit cdi", "restarts", "The toolkit restarts and has the container runtime reload; running containers carry on."
-)
 _OPERANDS = (
-    Rule(
+    harmless(
         "cdi.default operator.defaultRuntime",
-        "harmless",
         "The operator no longer reads this.",
-        lambda edit: _has(edit.after, Feature.CDI_BY_DEFAULT),
+        lambda edit: _will_have(edit, Feature.CDI_BY_DEFAULT),
     ),
-    Rule("operator.defaultRuntime", "harmless", "The operator finds the container runtime by itself."),
-    Rule(
+    harmless("operator.defaultRuntime", "The operator finds the container runtime by itself."),
+    unknown(
         "toolkit.enabled",
-        "unknown",
         "The toolkit leaves the container runtime, and GPU pods then only start on nodes that have their own.",
         turned_off,
     ),
-    replace(
-        _RUNTIME,
-        reason="The toolkit reloads containerd, which restarts RKE2 or k3s on each GPU node; containers carry on.",
-        when=_embeds_containerd,
+    restarts(
+        "toolkit cdi",
+        "The toolkit reloads containerd, which restarts RKE2 or k3s on each GPU node; containers carry on.",
+        _embeds_containerd,
     ),
-    _RUNTIME,
-    Rule("(version)", "restarts", "The operator and its operands restart; the driver is not theirs, and stays loaded."),
-    Rule("daemonsets hostPaths validator", "restarts", "The operands restart; the driver stays loaded."),
-    Rule("dcgmExporter.serviceMonitor dcgmExporter.service", "harmless", "This changes how GPU metrics are scraped."),
-    Rule("dcgmExporter dcgm nodeStatusExporter", "restarts", "A metrics exporter restarts, which leaves a short gap."),
-    Rule("gfd", "restarts", "GPU feature discovery restarts; running pods are not placed again."),
-    Rule(
+    restarts("toolkit cdi", "The toolkit restarts and has the container runtime reload; running containers carry on."),
+    restarts("(version)", "The operator and its operands restart; the driver is not theirs, and stays loaded."),
+    restarts("daemonsets hostPaths validator", "The operands restart; the driver stays loaded."),
+    harmless("dcgmExporter.serviceMonitor dcgmExporter.service", "This changes how GPU metrics are scraped."),
+    restarts("dcgmExporter dcgm nodeStatusExporter", "A metrics exporter restarts, which leaves a short gap."),
+    restarts("gfd", "GPU feature discovery restarts; running pods are not placed again."),
+    evicts(
         "nfd.enabled",
-        "evicts",
         "Unless another Node Feature Discovery labels the nodes, the operator takes its operands and driver off them.",
         turned_off,
         Scope(),
     ),
-    Rule(
+    unknown(
         "node-feature-discovery.worker.config node-feature-discovery.worker.nodeSelector "
         "node-feature-discovery.worker.affinity node-feature-discovery.master.config",
-        "unknown",
         "This decides which nodes are labelled as having GPUs, and a node that loses the label loses its operands.",
     ),
-    Rule("nfd node-feature-discovery", "restarts", "Node Feature Discovery restarts; the nodes keep their labels."),
-    Rule(
+    restarts("nfd node-feature-discovery", "Node Feature Discovery restarts; the nodes keep their labels."),
+    harmless(
         "*Manager.repository *Manager.imagePullSecrets *Manager.driverManager draDriver.repository "
         "draDriver.imagePullSecrets *andboxDevicePlugin.repository *andboxDevicePlugin.imagePullSecrets",
-        "harmless",
         "This operand only runs with virtual machines or a GPUCluster, which are off.",
         lambda edit: not edit.after.get("sandboxWorkloads.enabled") and not edit.after.get("gpuCluster.deployCR"),
     ),
-    Rule("operator.runtimeClass", "unknown", "Pods that name the old RuntimeClass may no longer start."),
-    Rule("operator.upgradeCRD operator.cleanupCRD psa", "harmless", "No pod changes."),
-    Rule("operator.use_ocp_driver_toolkit", "unknown", "On OpenShift this changes how the driver is built."),
-    Rule("operator", "restarts", "The operator's own pod restarts; GPU work does not depend on it."),
+    unknown("operator.runtimeClass", "Pods that name the old RuntimeClass may no longer start."),
+    harmless("operator.upgradeCRD operator.cleanupCRD psa", "No pod changes."),
+    unknown("operator.use_ocp_driver_toolkit", "On OpenShift this changes how the driver is built."),
+    restarts("operator", "The operator's own pod restarts; GPU work does not depend on it."),
 )
 
 RULES = (*_DRIVER, *_ALLOCATION, *_MIG, *_OPERANDS)

@@ -7,7 +7,7 @@ from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools import geometry, offer
 from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS, MODELS, MOST_MPS_CLIENTS, GpuModel
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
-from gpu_platform.core.findings import Finding, did_you_mean, error, warning
+from gpu_platform.core.findings import Finding, conflict, did_you_mean, error, warning
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.phrases import amounts
 from gpu_platform.core.values import dig
@@ -20,7 +20,11 @@ def check_pools(settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterato
     pool_of_node: dict[str, str] = {}
     for name, pool in settings.pools.items():
         key = f"pools.{name}"
-        yield from _model(key, pool)
+        if pool.gpu and not geometry.candidates(pool):
+            cause = f"we do not know the model `{pool.gpu}`, so this pool is passed on unchecked.{_assumption(pool)}"
+            compare = "Compare a MIG layout with `nvidia-smi mig -lgip` on one of the nodes."
+            fix = did_you_mean(pool.gpu, (model.name for model in MODELS), then=compare)
+            yield warning("pool-unchecked", f"{key}.gpu", cause, fix)
         yield from _sharing(key, pool, settings)
         if pool.mig:
             yield from _layout(key, pool, pool.mig)
@@ -32,14 +36,6 @@ def check_pools(settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterato
             if (other := pool_of_node.setdefault(node, key)) != key:
                 cause, fix = f"{node} is also in `{other}`.", "Keep it in one: all of a node's GPUs are shared alike."
                 yield error("pool-overlap", f"{key}.nodes", cause, fix, f"{other}.nodes")
-
-
-def _model(key: str, pool: Pool) -> Iterator[Finding]:
-    if pool.gpu and not geometry.candidates(pool):
-        cause = f"we do not know the model `{pool.gpu}`, so this pool is passed on unchecked.{_assumption(pool)}"
-        compare = "Compare a MIG layout with `nvidia-smi mig -lgip` on one of the nodes."
-        fix = did_you_mean(pool.gpu, (model.name for model in MODELS), then=compare)
-        yield warning("pool-unchecked", f"{key}.gpu", cause, fix)
 
 
 def _assumption(pool: Pool) -> str:
@@ -84,7 +80,7 @@ def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findin
     for other, used in {"mig": pool.mig, "timeSlicing": pool.time_slicing}.items():
         if pool.mps and used:
             cause = f"the device plugin cannot combine MPS with `{other}`."
-            yield error("setting-conflict", f"{key}.mps", cause, "Keep one, or make two pools.", f"{key}.{other}")
+            yield conflict(f"{key}.mps", cause, "Keep one, or make two pools.", f"{key}.{other}")
     for way, used, gate in (("timeSlicing", pool.time_slicing, "TimeSlicingSettings"), ("mps", pool.mps, "MPSSupport")):
         if used and settings.allocation == "dra":
             cause = f"`{way}` pools need the device plugin. Under DRA, a pool offers whole GPUs or MIG."
@@ -92,7 +88,7 @@ def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findin
                 "Use `mig` or `allocation: device-plugin`. Or let pods share one ResourceClaim, "
                 f"configured behind the alpha gate `dra.values.featureGates.{gate}`."
             )
-            yield error("setting-conflict", f"{key}.{way}", cause, fix, "allocation")
+            yield conflict(f"{key}.{way}", cause, fix, "allocation")
     if pool.rename and not pool.replicas:
         yield warning("setting-unused", f"{key}.rename", "only `timeSlicing` and `mps` can rename.", "Remove it.")
 
@@ -100,7 +96,7 @@ def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findin
 def _mig_support(key: str, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
     if settings.driver.mode == "mock":
         fix = "Use `timeSlicing`, or try MIG in `gpu-sandbox`."
-        yield error("setting-conflict", key, "Mokka has no MIG devices.", fix, "driver.mode")
+        yield conflict(key, "Mokka has no MIG devices.", fix, "driver.mode")
         return
     yield from _needs_operand(key, values, "migManager", "applies the layout")
     yield from _needs_operand(key, values, "gfd", "marks the nodes that can do MIG")
@@ -109,7 +105,7 @@ def _mig_support(key: str, settings: WithGpuOperator, values: Mapping[str, Any])
 def _needs_operand(key: str, values: Mapping[str, Any], operand: str, job: str) -> Iterator[Finding]:
     if dig(values, f"{operand}.enabled") is False:
         fix = f"Remove `operands.{operand}` or `operator.values.{operand}.enabled`."
-        yield error("setting-conflict", key, f"`{operand}` {job}, and it is off.", fix, f"operands.{operand}")
+        yield conflict(key, f"`{operand}` {job}, and it is off.", fix, f"operands.{operand}")
 
 
 def _strategy(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Finding]:
@@ -123,10 +119,10 @@ def _strategy(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findi
     reason = _RAW_STRATEGY if is_raw else next(f"pools.{name}.mps" for name, p in settings.pools.items() if p.mps)
     forced = f"`{reason}` makes the cluster's MIG strategy `{strategy}`"
     if strategy != "single":
-        yield error("setting-conflict", f"{key}.mig", f"{forced}, which hides MIG.", f"Remove `{reason}`.", reason)
+        yield conflict(f"{key}.mig", f"{forced}, which hides MIG.", f"Remove `{reason}`.", reason)
     elif any(len(counts) != 1 for counts, _ in geometry.variants(pool)):
         cause = f"{forced}, which needs all of a node's instances to have one profile."
-        yield error("setting-conflict", f"{key}.mig", cause, f"Use one profile, or remove `{reason}`.", reason)
+        yield conflict(f"{key}.mig", cause, f"Use one profile, or remove `{reason}`.", reason)
     elif not is_raw:
         cause = f"{forced}, so pods request these instances as {offer.GPU_RESOURCE}, and no longer by profile."
         fix = f"Use `timeSlicing` in place of MPS, or accept it by setting `{_RAW_STRATEGY}: single`."
@@ -137,7 +133,7 @@ def _mps(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, A
     yield from _needs_operand(key, values, "gfd", "marks the nodes that run the MPS daemon")
     if offer.strategy(settings) == "mixed":
         cause = "the device plugin refuses MPS under the `mixed` MIG strategy."
-        yield error("setting-conflict", key, cause, f"Remove `{_RAW_STRATEGY}`, or use `timeSlicing`.", _RAW_STRATEGY)
+        yield conflict(key, cause, f"Remove `{_RAW_STRATEGY}`, or use `timeSlicing`.", _RAW_STRATEGY)
     limit = max((model.mps_clients for model in geometry.candidates(pool)), default=MOST_MPS_CLIENTS)
     if pool.replicas > limit:
         cause = f"MPS serves at most {limit} clients on this GPU."

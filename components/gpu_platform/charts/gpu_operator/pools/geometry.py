@@ -1,5 +1,6 @@
 """Whether a MIG layout fits a GPU, and what the built-in layouts mean."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
@@ -68,10 +69,9 @@ def variants(pool: Pool) -> list[tuple[Counts, tuple[str, ...]]]:
     if not isinstance(pool.mig, str):
         return [] if pool.mig is None else [(pool.mig, ())]
     found = meanings(pool.mig, candidates(pool)) or meanings(pool.mig, MIG_MODELS)
-    by_counts: dict[tuple[tuple[str, int], ...], tuple[str, ...]] = {}
+    by_counts: dict[tuple[tuple[str, int], ...], tuple[str, ...]] = defaultdict(tuple)
     for model, counts in found:
-        key = tuple(counts.items())
-        by_counts[key] = (*by_counts.get(key, ()), *model.device_ids)
+        by_counts[tuple(counts.items())] += model.device_ids
     if len(by_counts) > 1:
         return [(dict(counts), device_ids) for counts, device_ids in by_counts.items()]
     return [(found[0][1] if found else _assumed(pool.mig), ())]

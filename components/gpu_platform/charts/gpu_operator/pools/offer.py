@@ -40,11 +40,6 @@ class Offer:
     """How many pods may use each GPU or instance."""
 
     @property
-    def per_gpu(self) -> Counts | None:
-        """None if it cannot be predicted."""
-        return self.possible[0] if len(self.possible) == 1 else None
-
-    @property
     def node_selector(self) -> dict[str, str]:
         """A label that only this pool's nodes carry, if there is one."""
         return next(({key: value} for key, value in self.labels.items() if value.startswith(ENTRY_PREFIX)), {})
@@ -54,16 +49,16 @@ class Offer:
             "sharing": self.sharing,
             "labels": dict(self.labels),
             "nodes": list(self.nodes),
-            "perGpu": None if self.per_gpu is None else dict(self.per_gpu),
+            "perGpu": dict(self.possible[0]) if len(self.possible) == 1 else None,
             "requests": list(self.requests),
             "nodeSelector": self.node_selector,
         }
 
     def __str__(self) -> str:
-        counts = amounts((self.per_gpu or {}).items())
+        counts = amounts(self.possible[0].items())
         labels = " ".join(f"{key}={value}" for key, value in self.labels.items())
         rows = {
-            "Each GPU offers": "what its model allows; set `gpu` to see" if self.per_gpu is None else counts,
+            "Each GPU offers": counts if len(self.possible) == 1 else "what its model allows; set `gpu` to see",
             "Pods request": " or ".join(self.requests),
             "Pods select": ", ".join(f"{key}: {value}" for key, value in self.node_selector.items()),
             "Nodes": ", ".join(self.nodes) or (labels and f"those labelled {labels}"),

@@ -8,7 +8,7 @@ import yaml
 from gpu_platform.charts.gpu_operator.pools import offer
 from gpu_platform.charts.gpu_operator.pools.models import MOST_MPS_CLIENTS
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
-from gpu_platform.core.findings import Finding, error
+from gpu_platform.core.findings import Finding, conflict
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.validation import key_path
 from gpu_platform.core.values import dig
@@ -21,7 +21,7 @@ def check_raw_sharing(settings: WithGpuOperator) -> Iterator[Finding]:
     for name, text in data.items() if isinstance(data, Mapping) else ():
         key = key_path(["operator", "values", *_DATA, str(name)])
         for cause in dict.fromkeys(_faults(_sharing(text), offer.strategy(settings))):
-            yield error("setting-conflict", key, cause, "Correct it, or say how nodes share GPUs with `pools`.")
+            yield conflict(key, cause, "Correct it, or say how nodes share GPUs with `pools`.")
 
 
 def resource_name(values: Mapping[str, Any]) -> str:
