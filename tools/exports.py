@@ -10,11 +10,11 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from gpu_platform.commands.schema import field_docstrings
 from gpu_platform.core.fields import PLAIN, Model
 from gpu_platform.core.shapes import alternatives, marks, model_of, type_at
 from gpu_platform.deploy.args import Args
 from gpu_platform.deploy.components import all_components
-from gpu_platform.plan.schema import field_docstrings
 from gpu_platform.plan.settings import PlatformSettings
 
 ROOT = Path(__file__).parents[1]

@@ -7,9 +7,8 @@ import pytest
 from gpu_platform.cli import main
 from gpu_platform.cluster.redact import redact
 from gpu_platform.cluster.redact_text import redact_log
-from gpu_platform.core import credentials
 from gpu_platform.core.leaves import Secret, printable
-from gpu_platform.core.secrets import is_credential
+from gpu_platform.core.secrets import is_credential, mark_live
 from gpu_platform.plan.planner import make_plan
 from support.previews import document, upgrade
 
@@ -34,7 +33,7 @@ def test_the_proxy_setting_goes_through_a_secret(url, tmp_path, capsys):
 def test_raw_and_adopted_values_are_secret(url):
     operator = make_plan({"operator": {"values": values(url)}}).releases["operator"]
     assert "hush" not in str(printable(operator.values))
-    assert isinstance(credentials.mark(values(url))["driver"]["env"][0]["value"], Secret)
+    assert isinstance(mark_live(values(url))["driver"]["env"][0]["value"], Secret)
 
 
 @pytest.mark.parametrize("url", LOOSE)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.objects import created, grouped, labels_of, namespace_of
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core import credentials
+from gpu_platform.core.secrets import mark_live
 from gpu_platform.core.values import dig, merge
 
 HELM_RECORDS = "owner=helm"
@@ -45,7 +45,7 @@ class Record:
     @cached_property
     def values(self) -> Any:
         """What was given to Helm, with each credential a Secret."""
-        return credentials.mark(self.content.get("config") or {})
+        return mark_live(self.content.get("config") or {})
 
     @cached_property
     def effective(self) -> Any:

@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from gpu_platform.core.chart import Chart
+from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.impact import Rule
-from gpu_platform.core.settings import CommonSettings
-from gpu_platform.core.steps import Release, Step
+from gpu_platform.core.leaves import Secret
+from gpu_platform.core.settings import CommonSettings, ReleaseSettings
+from gpu_platform.core.steps import Release, Source, Step
+from gpu_platform.core.values import Values
 
 S = TypeVar("S", bound=CommonSettings)
 Releases = Mapping[str, Release]
@@ -84,3 +87,32 @@ class Part(Generic[S]):
 
     def may_yield(self, step_id: str) -> bool:
         return any(fnmatchcase(step_id, pattern) for pattern in self.step_ids.split())
+
+
+def release(
+    chart: Chart,
+    values: Values,
+    own: ReleaseSettings,
+    *,
+    after: tuple[str, ...],
+    login: tuple[str, Secret] | None = None,
+    protect: bool = False,
+) -> Release:
+    """The release of `chart` from its vendor. The plan then points it at the stack's own sources, if there are any."""
+    repository, _, name = (own.chart or f"{chart.repository}/{chart.name}").rpartition("/")
+    return Release(
+        chart.step,
+        section=chart.section,
+        chart=chart.name,
+        version=chart.spelling_of(own.version) if own.version else chart.version,
+        source=Source.remote(repository, name, *(login or ())),
+        name=own.release_name or chart.release,
+        namespace=own.namespace or chart.namespace,
+        wanted=values,
+        hold_back=own.hold_back,
+        raw=own.values,
+        unchecked=own.unchecked,
+        timeout=seconds(own.timeout),
+        after=after,
+        protect=protect,
+    )

@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpu_platform.core.findings import fold
 from gpu_platform.core.leaves import SECRET, Secret, is_output
+from gpu_platform.core.values import Location, key_path, walk
 
 _CREDENTIAL_KEY = re.compile(
     r"(password|passwd|passphrase|token|credentials|dsn|clientsecret|webhookurl|slackapiurl"
@@ -15,6 +16,17 @@ _CREDENTIAL_KEY = re.compile(
 _SECRET_URL = re.compile(r"://([^/\s:]*:[^/\s]+@|hooks\.slack\.com/\S)")
 _PROXY_LOGIN = re.compile(r"(\w+://)?+[^:]*:.+@")
 """A proxy may be given with no scheme, and people leave a `/` in its password unescaped."""
+_PLACES = re.compile(
+    r"^alertmanager\.(stringConfig$|config\..*(api_url|_secret|user_key|_configs\[\d+\]\.url)$)"
+    r"|\b(extraSecret\.data|envRenderSecret|secureJsonData|secureSettings)\b"
+    r"|^grafana\.(ldap\.config|(alerting|notifiers)\b.*\.settings\.(url|integrationKey))$"
+    r"|(_SECRET|\.[Aa]uthorization)$"
+)
+"""Where charts keep a credential under a key that does not give it away."""
+_TEXTS = re.compile(
+    r"PRIVATE KEY-----|hooks\.slack\.com/|\b(password|token|secret_key|client_secret)\"?\s*[:=] *[^\s$]", re.IGNORECASE
+)
+"""A credential inside a file or a command line that is given as one string."""
 
 
 def is_credential(key: str, value: object) -> bool:
@@ -37,6 +49,36 @@ def mark_credentials(tree: Any, key: str = "") -> Any:
     if isinstance(tree, list | tuple):
         return [mark_credentials(item, key) for item in tree]
     return Secret(tree, in_clear=isinstance(tree, str)) if is_credential(key, tree) else tree
+
+
+def mark_live(values: Mapping[str, Any]) -> Any:
+    """`mark_credentials`, but more suspicious: nobody has marked the secrets in a cluster's values for us."""
+    return _mark_by_place(mark_credentials(values), (), inside_secret=False)
+
+
+def secrets_in(tree: Any, location: Location = ()) -> Iterator[tuple[Location, Secret]]:
+    return ((place, leaf) for place, leaf in walk(tree, location) if isinstance(leaf, Secret))
+
+
+def _mark_by_place(tree: Any, location: Location, *, inside_secret: bool) -> Any:
+    if isinstance(tree, Mapping):
+        payload = ("data", "stringData") if tree.get("kind") == "Secret" else ()
+        # An `env` entry's value goes by the entry's name.
+        renamed: dict[str, str] = {"value": tree["name"]} if isinstance(tree.get("name"), str) else {}
+        return {
+            key: _mark_by_place(
+                item, (*location, renamed.get(key, str(key))), inside_secret=inside_secret or key in payload
+            )
+            for key, item in tree.items()
+        }
+    if isinstance(tree, list):
+        return [_mark_by_place(item, (*location, at), inside_secret=inside_secret) for at, item in enumerate(tree)]
+    path = key_path(location)
+    if isinstance(tree, str):
+        is_credential = bool(tree and (inside_secret or _PLACES.search(path) or _TEXTS.search(tree)))
+    else:  # `--set` makes a number of a password that is all digits.
+        is_credential = type(tree) is int and path.lower().endswith("password")
+    return Secret(str(tree), in_clear=True) if is_credential else tree
 
 
 def set_command(key: str, *, secret: bool = True) -> str:

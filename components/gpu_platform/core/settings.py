@@ -1,6 +1,6 @@
 """Settings that every part has, and where charts and images come from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field
@@ -20,6 +20,8 @@ from gpu_platform.core.fields import (
     Version,
     matching,
 )
+from gpu_platform.core.findings import Finding, warning
+from gpu_platform.core.values import Values
 
 ChartVersion = Annotated[
     Version, matching(r"[vV]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "a chart version", '"25.10.1": three numbers, no range')
@@ -78,6 +80,12 @@ class ReleaseSettings(Model):
     """The release's namespace. Changing it reinstalls."""
     timeout: Timeout = "10m"
     """How long Helm waits for the release's own pods and hooks."""
+
+    def unused_when_existing(self, section: str, fields: Iterable[str]) -> Iterator[Finding]:
+        """Warnings for those of `fields` that are set, in a section that installs nothing."""
+        for name in sorted(self.model_fields_set.intersection(fields)):
+            key = f"{section}.{self.key_of(name)}"
+            yield warning("setting-unused", key, "this has no effect on an existing install.", "Remove it.")
 
 
 class ChartSources(Model):
@@ -149,6 +157,17 @@ class CommonSettings(Model):
     def scraping(self) -> Scraping | None:
         """None unless the monitoring part is on."""
         return None
+
+    @property
+    def monitor_crds(self) -> tuple[str, ...]:
+        """What a release with a ServiceMonitor must come after."""
+        return (self.scraping.crds_step,) if self.scraping else ()
+
+    def add_service_monitor(self, values: Values, path: str, labels_key: str = "additionalLabels") -> None:
+        """Turn on the ServiceMonitor that a chart configures under `path`, if monitoring is on."""
+        if self.scraping:
+            values.set(f"{path}.enabled", True)
+            values.set(f"{path}.{labels_key}", self.scraping.labels, by="monitoring.labels")
 
 
 S = TypeVar("S", bound=Model)

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from gpu_platform.core.validation import key_path, within
-from gpu_platform.core.values import KeyPath, Values, merge
+from gpu_platform.core.values import KeyPath, Values, key_path, merge, within
+
+MONITORING_API = "monitoring.coreos.com/v1"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Source:
     ca_file: str | None = None
     path: Path | None = None
     """Where a local chart lies, as seen from this process."""
+
+    @classmethod
+    def remote(
+        cls, repository: str, name: str, username: Any = None, password: Any = None, ca_file: str | None = None
+    ) -> Self:
+        if repository.startswith("oci://"):
+            return cls(f"{repository}/{name}", None, username, password, ca_file)
+        return cls(name, repository, username, password, ca_file)
 
     @property
     def reference(self) -> str:

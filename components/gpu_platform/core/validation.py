@@ -1,7 +1,5 @@
 """Validation that reports every mistake at once, each with its key, cause and fix."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -12,9 +10,9 @@ from gpu_platform.core.fields import InvalidError, Model
 from gpu_platform.core.findings import Finding, closest, error, fold, limited, warning
 from gpu_platform.core.leaves import Secret, copy_tree, is_output
 from gpu_platform.core.secrets import set_command
+from gpu_platform.core.values import Location, key_path, within
 
 M = TypeVar("M", bound=Model)
-Location = Sequence[str | int]
 
 _EXPECTED = {
     "dict": "a map of keys",
@@ -59,19 +57,6 @@ def independent_of(invalid: Sequence[Finding], findings: Iterable[Finding]) -> l
         return any(within(subject, key) or (not subject.isalpha() and within(key, subject)) for key in keys)
 
     return [finding for finding in findings if not any(map(is_affected, finding.subjects))]
-
-
-def within(key: str, outer: str) -> bool:
-    return key == outer or key.startswith((f"{outer}.", f"{outer}["))
-
-
-def key_path(location: Location) -> str:
-    """A location as `pulumi config set --path` writes it."""
-    parts = (
-        f".{part}" if isinstance(part, str) and re.fullmatch(r'[^.["\]\n]+', part) else f"[{json.dumps(part)}]"
-        for part in location
-    )
-    return "".join(parts).removeprefix(".")
 
 
 def required(key: str, purpose: str, *, secret: bool = False, entry: str = "") -> Finding:

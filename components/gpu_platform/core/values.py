@@ -1,6 +1,8 @@
 """Building a chart's values from settings, and merging the user's raw values over them."""
 
 import hashlib
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +10,8 @@ from typing import Any
 from gpu_platform.core.leaves import copy_tree, is_opaque
 
 KeyPath = tuple[str, ...]
+Location = Sequence[str | int]
+"""A path that may also lead into lists."""
 ABSENT = object()
 """The default for `dig`, where a null must be told from no value."""
 
@@ -132,7 +136,7 @@ def flatten(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
         yield path, tree
 
 
-def walk(tree: Any, location: Sequence[str | int] = ()) -> Iterator[tuple[Sequence[str | int], Any]]:
+def walk(tree: Any, location: Location = ()) -> Iterator[tuple[Location, Any]]:
     """Everything in nested maps and lists, each map or list before what it holds."""
     yield location, tree
     if isinstance(tree, Mapping):
@@ -141,6 +145,19 @@ def walk(tree: Any, location: Sequence[str | int] = ()) -> Iterator[tuple[Sequen
     elif isinstance(tree, list | tuple):
         for place, child in enumerate(tree):
             yield from walk(child, (*location, place))
+
+
+def within(key: str, outer: str) -> bool:
+    return key == outer or key.startswith((f"{outer}.", f"{outer}["))
+
+
+def key_path(location: Location) -> str:
+    """A location as `pulumi config set --path` writes it."""
+    parts = (
+        f".{part}" if isinstance(part, str) and re.fullmatch(r'[^.["\]\n]+', part) else f"[{json.dumps(part)}]"
+        for part in location
+    )
+    return "".join(parts).removeprefix(".")
 
 
 def unflatten(leaves: Iterable[tuple[KeyPath, Any]]) -> dict[str, Any]:

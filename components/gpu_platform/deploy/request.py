@@ -10,8 +10,8 @@ from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.leaves import map_leaves, printable
 from gpu_platform.core.parts import Part
 from gpu_platform.core.shapes import as_data
-from gpu_platform.core.validation import leaves_by_key, within
-from gpu_platform.core.values import dig, merge, nest
+from gpu_platform.core.validation import leaves_by_key
+from gpu_platform.core.values import dig, merge, nest, within
 from gpu_platform.deploy.args import Args
 from gpu_platform.deploy.providers import Provider
 from gpu_platform.deploy.two_pass_plan import TwoPassPlan

@@ -7,7 +7,8 @@ import pulumi
 
 from gpu_platform.core.findings import CannotRunError, FindingsError
 from gpu_platform.core.leaves import Secret
-from gpu_platform.core.validation import Location, key_path, validate
+from gpu_platform.core.validation import validate
+from gpu_platform.core.values import Location, key_path
 from gpu_platform.deploy import sdk
 from gpu_platform.plan import stack_file
 from gpu_platform.plan.planner import plan_stack

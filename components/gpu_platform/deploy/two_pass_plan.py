@@ -20,8 +20,8 @@ from gpu_platform.core.findings import Finding, error, errors
 from gpu_platform.core.leaves import SECRET, Derived, Secret, copy_tree, is_output, map_leaves
 from gpu_platform.core.parts import Part
 from gpu_platform.core.shapes import alternatives, as_data, marks, type_at
-from gpu_platform.core.validation import independent_of, key_path
-from gpu_platform.core.values import ABSENT
+from gpu_platform.core.validation import independent_of
+from gpu_platform.core.values import ABSENT, key_path
 from gpu_platform.deploy import sdk
 from gpu_platform.plan.planner import Plan, review
 from gpu_platform.plan.settings import PlatformSettings

@@ -15,13 +15,11 @@ from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.records import Record
 from gpu_platform.cluster.snapshot import Object
-from gpu_platform.core.credentials import secrets_in
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import is_opaque, leaves_of
-from gpu_platform.core.secrets import set_command
+from gpu_platform.core.secrets import secrets_in, set_command
 from gpu_platform.core.steps import Manifest, Release, Step
-from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import KeyPath, dig, flatten, merge, nest, unflatten
+from gpu_platform.core.values import KeyPath, dig, flatten, key_path, merge, nest, unflatten
 from gpu_platform.plan.planner import Plan
 
 _STANDS_IN_FOR = ("metadata", "annotations", "gpu-platform/stands-in-for")

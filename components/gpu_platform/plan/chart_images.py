@@ -8,8 +8,7 @@ from typing import Any
 from gpu_platform.core.chart import Fields, Images, joined_name
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.registry import moved
-from gpu_platform.core.validation import Location, key_path
-from gpu_platform.core.values import Values, dig
+from gpu_platform.core.values import Location, Values, dig, key_path
 from gpu_platform.plan.indexing.index import ImageSlot, Index
 
 

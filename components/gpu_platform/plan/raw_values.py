@@ -8,8 +8,7 @@ from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.findings import Finding, Severity, closest, did_you_mean, fold, limited
 from gpu_platform.core.leaves import is_opaque
 from gpu_platform.core.steps import Release
-from gpu_platform.core.validation import Location, key_path, within
-from gpu_platform.core.values import ABSENT, dig, walk
+from gpu_platform.core.values import ABSENT, Location, dig, key_path, walk, within
 from gpu_platform.plan.indexing.index import ANY_KEY, CLOSED, ITEM, PARTIAL, STRICT, Shape, type_of
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import chart_named

@@ -9,8 +9,8 @@ from gpu_platform.core.fields import Model
 from gpu_platform.core.findings import Finding, error, errors, warning
 from gpu_platform.core.leaves import is_opaque, printable
 from gpu_platform.core.steps import Release, is_held_back
-from gpu_platform.core.validation import independent_of, key_path
-from gpu_platform.core.values import dig, flatten
+from gpu_platform.core.validation import independent_of
+from gpu_platform.core.values import dig, flatten, key_path
 from gpu_platform.plan.raw_values import check_values
 from gpu_platform.plan.settings import PlatformSettings
 from gpu_platform.plan.source_checks import check_images

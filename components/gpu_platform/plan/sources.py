@@ -11,7 +11,6 @@ from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.leaves import Generated
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.registry import own_secret, secret_names
-from gpu_platform.core.release import remote_source
 from gpu_platform.core.settings import ChartSources, CommonSettings, ImageSettings
 from gpu_platform.core.steps import Manifest, Release, Source, Step
 from gpu_platform.core.values import dig
@@ -37,7 +36,7 @@ def _source(release: Release, sources: ChartSources, folder: Path) -> Source:
         # A relative path stays so, or state would depend on the checkout's place.
         return Source(str(path) if path.is_absolute() else f"./{path}", path=folder / path)
     if sources.mirror:  # A vendor's login is never sent to a mirror.
-        return remote_source(sources.mirror, name, sources.username, sources.password, sources.ca_file)
+        return Source.remote(sources.mirror, name, sources.username, sources.password, sources.ca_file)
     return release.source
 
 

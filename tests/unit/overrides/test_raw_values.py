@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.versions import CHECKED
 from gpu_platform.core.leaves import Secret
-from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import merge, nest
+from gpu_platform.core.values import key_path, merge, nest
 from gpu_platform.plan.indexing.lookup import shipped_versions
 from gpu_platform.plan.planner import make_plan
 from support.guides import MOCK_OVERLAY, RKE2_VALUES, env

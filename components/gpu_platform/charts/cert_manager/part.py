@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 from gpu_platform.charts.cert_manager.settings import CertificatesSettings, WithCertificates
-from gpu_platform.core import scraping
 from gpu_platform.core.chart import POD_HASH, Chart, DeadKey, Images, Pods, Role, on_while_on
 from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, harmless, restarts, turned_off, unknown
-from gpu_platform.core.parts import Part
-from gpu_platform.core.release import release
+from gpu_platform.core.parts import Part, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Namespace, Step
 from gpu_platform.core.values import Values
@@ -73,13 +71,13 @@ def _steps(settings: WithCertificates) -> Iterator[Step]:
     certificates = present(settings.certificates)
     values = Values()
     values.set("crds.enabled", True)  # The chart keeps them on uninstall, and every team's certificates with them.
-    scraping.service_monitor(values, settings, "prometheus.servicemonitor", "labels")
+    settings.add_service_monitor(values, "prometheus.servicemonitor", "labels")
     route53 = certificates.dns01 and certificates.dns01.route53
     if route53 and route53.service_account_role is not None:
         role = {"eks.amazonaws.com/role-arn": route53.service_account_role}
         values.set("serviceAccount.annotations", role, by="certificates.dns01.route53.serviceAccountRole")
     yield Namespace("cert-manager-namespace", namespace_of(certificates))
-    after = ("cert-manager-namespace", *scraping.crds_step(settings))
+    after = ("cert-manager-namespace", *settings.monitor_crds)
     yield release(CERT_MANAGER, values, certificates, after=after)
 
 

@@ -10,8 +10,7 @@ from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_numbers
 from gpu_platform.core.findings import Finding, conflict
 from gpu_platform.core.impact import RENAMES, Scope, evicts, restarts, turned_off, unknown
-from gpu_platform.core.parts import Live, Part, Releases
-from gpu_platform.core.release import release
+from gpu_platform.core.parts import Live, Part, Releases, release
 from gpu_platform.core.steps import Step
 from gpu_platform.core.values import Values, dig
 

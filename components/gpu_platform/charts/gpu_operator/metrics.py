@@ -5,8 +5,7 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.core import scraping
-from gpu_platform.core.steps import Manifest, Step, manifest
+from gpu_platform.core.steps import MONITORING_API, Manifest, Step, manifest
 from gpu_platform.core.values import Values, dig, env_of, hashed_name
 
 # Lines of the exporter's CSV. It exits on a field that it does not know, or on a comma in the help.
@@ -52,7 +51,7 @@ def scrape_gpus(values: Values, settings: WithGpuOperator) -> None:
     """The GPU Operator's values for scraping DCGM."""
     if not settings.scraping or settings.operands.dcgm_exporter is False:
         return
-    scraping.service_monitor(values, settings, "dcgmExporter.serviceMonitor")
+    settings.add_service_monitor(values, "dcgmExporter.serviceMonitor")
     values.set("dcgmExporter.serviceMonitor.relabelings", [_NODE_LABEL], by="monitoring")
     # Our list of counters replaces the default one, unless raw values name another.
     raw = settings.operator.values
@@ -66,8 +65,8 @@ def operator_monitor(settings: WithGpuOperator, namespace: str) -> Iterator[Step
     """The operator makes a monitor for itself, but that takes no labels, so a choosy Prometheus needs ours."""
     if labels := settings.scraping and settings.scraping.labels:
         spec = {"selector": {"matchLabels": {"app": "gpu-operator"}}, "endpoints": [{"port": "gpu-operator-metrics"}]}
-        body = manifest(scraping.API, "ServiceMonitor", "gpu-platform", namespace, labels=labels, spec=spec)
-        yield Manifest("operator-monitor", body, after=("operator-namespace", *scraping.crds_step(settings)))
+        body = manifest(MONITORING_API, "ServiceMonitor", "gpu-platform", namespace, labels=labels, spec=spec)
+        yield Manifest("operator-monitor", body, after=("operator-namespace", *settings.monitor_crds))
 
 
 def emitted(values: Mapping[str, Any]) -> set[str]:

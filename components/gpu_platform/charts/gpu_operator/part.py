@@ -13,17 +13,15 @@ from gpu_platform.charts.gpu_operator.pools.offer import offers
 from gpu_platform.charts.gpu_operator.pools.raw_sharing import resource_name
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import operator_values
-from gpu_platform.core import scraping
 from gpu_platform.core.impact import CHANGES_SCRAPING, harmless
-from gpu_platform.core.parts import Live, Part, Releases
-from gpu_platform.core.release import release
+from gpu_platform.core.parts import Live, Part, Releases, release
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.values import dig
 
 
 def operator_release(settings: WithGpuOperator) -> Release:
     chart = replace(GPU_OPERATOR, version=settings.operator_version.text)
-    after = ("operator-namespace", "operator-quota", "mokka", *driver_network.STEPS, *scraping.crds_step(settings))
+    after = ("operator-namespace", "operator-quota", "mokka", *driver_network.STEPS, *settings.monitor_crds)
     step = release(chart, operator_values(settings), settings.operator, after=after)
     return replace(step, protect=settings.protect, upgrades_own_crds=True, description=configs.assignment(settings))
 

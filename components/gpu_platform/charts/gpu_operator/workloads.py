@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpu_platform.core.findings import Finding, error, warning
-from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import Values
+from gpu_platform.core.values import Values, key_path
 
 PRODUCT_LABEL = "nvidia.com/gpu.product"
 

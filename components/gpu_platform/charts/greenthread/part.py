@@ -6,19 +6,17 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
 from gpu_platform.charts.gpu_operator.workloads import short_product_name, spec_clashes
 from gpu_platform.charts.greenthread.settings import GreenThreadSettings, LayerSettings, WithGreenThread
-from gpu_platform.core import scraping
 from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, conflict, warning
 from gpu_platform.core.impact import CHANGES_SCRAPING, METADATA, harmless, restarts, unknown
 from gpu_platform.core.leaves import Generated, Secret, without_unset
-from gpu_platform.core.parts import Live, Objects, Part, Reading, Releases
+from gpu_platform.core.parts import Live, Objects, Part, Reading, Releases, release
 from gpu_platform.core.registry import pull_secret
-from gpu_platform.core.release import release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Licensed, Manifest, Namespace, Step, is_held_back, manifest
-from gpu_platform.core.validation import key_path, required
-from gpu_platform.core.values import Values, dig, merge
+from gpu_platform.core.validation import required
+from gpu_platform.core.values import Values, dig, key_path, merge
 
 _API = "greenthread.ai/v1alpha1"
 _REGISTRY = "licence.greenthread.ai"
@@ -81,7 +79,7 @@ def _steps(settings: WithGreenThread) -> Iterator[Step]:
     values.link("controller.huggingFaceToken", own.hugging_face_token, to="greenthread.huggingFaceToken")
     values.set("global.imagePullSecrets", [{"name": Generated(_PULL_SECRET)}])
     values.set("serviceMonitor.enabled", True if settings.scraping else None)
-    after = ("greenthread-namespace", _PULL_SECRET, *GPUS_READY, *scraping.crds_step(settings))
+    after = ("greenthread-namespace", _PULL_SECRET, *GPUS_READY, *settings.monitor_crds)
     engine = release(GREENTHREAD, values, own, after=after, login=_login(own, own.chart))
     # The agent is a kubelet plugin, and needs the host's paths.
     yield Namespace("greenthread-namespace", engine.namespace, privileged=True)

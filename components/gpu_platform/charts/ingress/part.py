@@ -5,12 +5,10 @@ from typing import Any
 
 from gpu_platform.charts.ingress.chart import INGRESS_NGINX, TRAEFIK
 from gpu_platform.charts.ingress.settings import IngressSettings, WithIngress
-from gpu_platform.core import scraping
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.leaves import derive, without_unset
-from gpu_platform.core.parts import Live, Part, Releases
-from gpu_platform.core.release import release, unused_when_existing
+from gpu_platform.core.parts import Live, Part, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Namespace, Step
 from gpu_platform.core.validation import required
@@ -50,7 +48,7 @@ def _traefik(settings: WithIngress, ingress: IngressSettings) -> Values:
     if ingress.host_ports:
         values.set("updateStrategy.rollingUpdate", {"maxUnavailable": 1, "maxSurge": 0})  # The old pod holds the ports.
     if settings.scraping:
-        scraping.service_monitor(values, settings, "metrics.prometheus.serviceMonitor")
+        settings.add_service_monitor(values, "metrics.prometheus.serviceMonitor")
         values.set("metrics.prometheus.disableAPICheck", True)
     return values
 
@@ -70,7 +68,7 @@ def _nginx(settings: WithIngress, ingress: IngressSettings) -> Values:
         values.set("controller.updateStrategy.rollingUpdate", {"maxUnavailable": 1, "maxSurge": 0})
     if settings.scraping:
         values.set("controller.metrics.enabled", True)
-        scraping.service_monitor(values, settings, "controller.metrics.serviceMonitor")
+        settings.add_service_monitor(values, "controller.metrics.serviceMonitor")
     return values
 
 
@@ -79,7 +77,7 @@ def _steps(settings: WithIngress) -> Iterator[Step]:
     if ingress.controller == "existing":
         return
     chart, values = (TRAEFIK, _traefik) if ingress.controller == "traefik" else (INGRESS_NGINX, _nginx)
-    after = ("ingress-namespace", *scraping.crds_step(settings))
+    after = ("ingress-namespace", *settings.monitor_crds)
     controller = release(chart, values(settings, ingress), ingress, after=after)
     yield Namespace("ingress-namespace", controller.namespace, privileged=ingress.host_ports)
     yield controller
@@ -91,7 +89,7 @@ def _check(settings: WithIngress, _: Releases) -> Iterator[Finding]:
     if ingress.controller == "existing":
         if not ingress.class_name:
             yield required("ingress.className", "It names the class to use; `kubectl get ingressclass` lists them.")
-        yield from unused_when_existing("ingress", ingress, ingress.model_fields_set - {"controller", "class_name"})
+        yield from ingress.unused_when_existing("ingress", ingress.model_fields_set - {"controller", "class_name"})
         return
     if ingress.controller == "nginx":
         cause = "ingress-nginx was retired in March 2026, and gets no security fixes."

@@ -7,10 +7,9 @@ from gpu_platform.charts.cert_manager.settings import CertificatesSettings, Dns0
 from gpu_platform.charts.issuer.settings import WithIssuer
 from gpu_platform.core.findings import Finding, conflict, error, warning
 from gpu_platform.core.parts import Releases
-from gpu_platform.core.release import unused_when_existing
 from gpu_platform.core.settings import present
-from gpu_platform.core.validation import key_path, required
-from gpu_platform.core.values import dig
+from gpu_platform.core.validation import required
+from gpu_platform.core.values import dig, key_path
 
 _ACME = ("letsencrypt", "letsencrypt-staging", "acme")
 _ISSUERS_OF = {
@@ -32,7 +31,7 @@ def check_issuer(settings: WithIssuer, _: Releases) -> Iterator[Finding]:
             fix = f"Remove it, or set `certificates.issuer` to {' or '.join(issuers)}."
             yield conflict(f"certificates.{key}", cause, fix, "certificates.issuer")
     if certificates.existing:
-        yield from unused_when_existing("certificates", certificates, ("version", "values", "chart", "release_name"))
+        yield from certificates.unused_when_existing("certificates", ("version", "values", "chart", "release_name"))
         if dig(given, "dns01.route53.serviceAccountRole") is not None:
             key, cause = "certificates.dns01.route53.serviceAccountRole", "this has no effect on an existing install."
             yield warning("setting-unused", key, cause, "Annotate its service account yourself, and remove this.")

@@ -11,12 +11,11 @@ from gpu_platform.core.chart import Chart, Fields, Images, Pods, Role
 from gpu_platform.core.findings import Finding, conflict, error
 from gpu_platform.core.impact import METADATA, evicts, harmless, restarts, turned_off, unknown
 from gpu_platform.core.leaves import Generated
-from gpu_platform.core.parts import Objects, Part, Reading, Releases
-from gpu_platform.core.release import release
+from gpu_platform.core.parts import Objects, Part, Reading, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Step, manifest, secret
-from gpu_platform.core.validation import key_path, required
-from gpu_platform.core.values import Values, merge
+from gpu_platform.core.validation import required
+from gpu_platform.core.values import Values, key_path, merge
 
 _API = "gpu.getlilac.com/v1alpha1"
 _ROLE = Role("Lilac's operator", "services", ".*lilac-gpu-operator.*", image=".*lilac-gpu-operator", kinds=("GPUPool",))

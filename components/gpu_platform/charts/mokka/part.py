@@ -7,8 +7,7 @@ from gpu_platform.charts.mokka.settings import WithMokka
 from gpu_platform.core.chart import Chart, Images, Pods, Role
 from gpu_platform.core.findings import Finding, conflict
 from gpu_platform.core.impact import RENAMES, restarts
-from gpu_platform.core.parts import Part, Releases
-from gpu_platform.core.release import release
+from gpu_platform.core.parts import Part, Releases, release
 from gpu_platform.core.steps import Namespace, Step
 from gpu_platform.core.values import Values
 

@@ -12,9 +12,8 @@ from typing import Any
 from gpu_platform.charts.gpu_operator import metrics
 from gpu_platform.charts.gpu_operator.part import operator_release
 from gpu_platform.charts.monitoring.settings import WithMonitoring
-from gpu_platform.core import scraping
 from gpu_platform.core.findings import Finding, warning
-from gpu_platform.core.steps import Manifest, manifest
+from gpu_platform.core.steps import MONITORING_API, Manifest, manifest
 from gpu_platform.core.values import dig
 
 _UP = 'up{job="nvidia-dcgm-exporter"}'
@@ -179,9 +178,9 @@ def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) ->
     emitted = metrics.emitted(values)
     rules = [rule for alert in _wanted(values) if alert.fields <= emitted for rule in alert.rules()]
     spec = {"groups": [{"name": "gpu-platform", "rules": rules}]}
-    body = manifest(scraping.API, "PrometheusRule", "gpu-alerts", namespace, labels=dict(labels), spec=spec)
+    body = manifest(MONITORING_API, "PrometheusRule", "gpu-alerts", namespace, labels=dict(labels), spec=spec)
     # The stack's webhook checks rules, and refuses them while its own release is rolling.
-    after = dict.fromkeys(["monitoring-namespace", *scraping.crds_step(settings), "prometheus"])
+    after = dict.fromkeys(["monitoring-namespace", *settings.monitor_crds, "prometheus"])
     return Manifest("gpu-alerts", body, after=tuple(after))
 
 

@@ -11,8 +11,7 @@ from gpu_platform.charts.monitoring.values import destinations, grafana_url, sta
 from gpu_platform.core.findings import Finding, conflict, error, warning
 from gpu_platform.core.impact import harmless
 from gpu_platform.core.leaves import Generated, Secret
-from gpu_platform.core.parts import Live, Part, Releases
-from gpu_platform.core.release import release, unused_when_existing
+from gpu_platform.core.parts import Live, Part, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Password, Step, is_held_back, secret
 from gpu_platform.core.validation import required
@@ -67,7 +66,7 @@ def _check(settings: WithMonitoring, _: Releases) -> Iterator[Finding]:
         yield from alerts.check(settings)
     if monitoring.existing:
         used = {"existing", "labels", "namespace", "alerts", "dashboard"}
-        yield from unused_when_existing("monitoring", monitoring, monitoring.model_fields_set - used)
+        yield from monitoring.unused_when_existing("monitoring", monitoring.model_fields_set - used)
         return
     host = monitoring.grafana.host
     if host is not None and not settings.ingress:

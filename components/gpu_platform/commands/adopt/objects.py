@@ -7,10 +7,10 @@ from gpu_platform.cluster.objects import is_ready, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Object
 from gpu_platform.commands.adopt.draft import Draft
 from gpu_platform.commands.adopt.install import OBJECTS, Choice, Install, gitops_manager, owner_of, title_of
-from gpu_platform.core import credentials
 from gpu_platform.core.findings import warning
 from gpu_platform.core.leaves import without_unset
 from gpu_platform.core.parts import Objects, Reading
+from gpu_platform.core.secrets import mark_live, secrets_in
 from gpu_platform.core.steps import Manifest
 from gpu_platform.core.values import dig, flatten, unflatten
 
@@ -56,7 +56,7 @@ def _why_not(item: Object) -> str | None:
         return f"it belongs to the release {release}"
     if dig(item, "metadata.ownerReferences") or dig(item, ("metadata", "labels", "liquidcompute.io/project")):
         return "a controller made it"
-    if any(credentials.secrets_in(credentials.mark(item.get("spec") or {}))):
+    if any(secrets_in(mark_live(item.get("spec") or {}))):
         return "its spec holds a credential, which an import would write to state in clear"
     return None
 

@@ -9,8 +9,7 @@ from gpu_platform.commands.impact.verdicts import Change, assess_values
 from gpu_platform.core.findings import Finding, errors
 from gpu_platform.core.impact import severity
 from gpu_platform.core.leaves import Generated, leaves_of, printable
-from gpu_platform.core.validation import key_path, within
-from gpu_platform.core.values import ABSENT, KeyPath, Values, dig, flatten, merge, nest, unflatten
+from gpu_platform.core.values import ABSENT, KeyPath, Values, dig, flatten, key_path, merge, nest, unflatten, within
 
 
 def reconcile(draft: Draft, id: str, record: Record, live: Mapping[str, Any], proposal: Proposal, take: bool) -> Draft:

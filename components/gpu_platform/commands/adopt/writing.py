@@ -9,13 +9,11 @@ from typing import Any
 import yaml
 
 from gpu_platform.commands.adopt.draft import Proposal
-from gpu_platform.core.credentials import secrets_in
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import SECRET, Secret
 from gpu_platform.core.parsing import Parser, UnreadableError, decode
-from gpu_platform.core.secrets import set_command
-from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import dig
+from gpu_platform.core.secrets import secrets_in, set_command
+from gpu_platform.core.values import dig, key_path
 from gpu_platform.plan.stack_file import ENCRYPTION_KEYS, PROJECT
 
 _HEADER = """\

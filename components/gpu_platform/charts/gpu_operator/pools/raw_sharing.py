@@ -10,8 +10,7 @@ from gpu_platform.charts.gpu_operator.pools.models import MOST_MPS_CLIENTS
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.findings import Finding, conflict
 from gpu_platform.core.parsing import Parser, UnreadableError
-from gpu_platform.core.validation import key_path
-from gpu_platform.core.values import dig
+from gpu_platform.core.values import dig, key_path
 
 _DATA = ("devicePlugin", "config", "data")
 
