@@ -1,8 +1,19 @@
-"""With CI=true, only a test that needs upstream's files may skip."""
+"""A wrong OPERATOR stops the run at once. With CI=true, only a test that needs upstream's files may skip."""
 
 import os
 
 import pytest
+
+from gpu_sandbox import SandboxError
+from gpu_sandbox.operator_folder import check_operator
+from support.sandboxes import BASE
+
+
+def pytest_sessionstart():
+    try:
+        check_operator(BASE)
+    except SandboxError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,6 +6,7 @@ happens however its owner dies, unless the owner first wrote a byte there to det
 
 import logging
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -14,6 +15,7 @@ from typing import NoReturn
 
 from gpu_sandbox.cluster.control_plane import ControlPlane
 from gpu_sandbox.cluster.nodes import first_nodes
+from gpu_sandbox.cluster.processes import end_pulumi_processes
 from gpu_sandbox.cluster.state import State
 from gpu_sandbox.errors import SandboxError
 from gpu_sandbox.simulators.engine import Engine
@@ -40,7 +42,9 @@ def serve(state: State) -> NoReturn:
                 state.ready_file.touch()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        end_pulumi_processes(state.mark)
         control_plane.stop()
+        shutil.rmtree(state.scratch, ignore_errors=True)
 
 
 def _stop_with_owner() -> None:

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,13 @@ from gpu_sandbox.charts.catalog import CHARTS, Chart
 from gpu_sandbox.charts.sources import stock_charts
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.cluster.distributions import DISTRIBUTIONS
-from gpu_sandbox.cluster.gpus import GPUS
 from gpu_sandbox.cluster.nodes import Hardware
 from gpu_sandbox.errors import SandboxError
-from gpu_sandbox.options import DRIVER_CONTAINER_FAULTS, FAULTS, Options
+from gpu_sandbox.operator_folder import check_operator, describe_operator
+from gpu_sandbox.options import DRIVER_CONTAINER_FAULTS, FAULTS, Options, fault_nodes, parse_fault
+from gpu_sandbox.pool_nodes import add_pool_nodes, pool_node_names
 from gpu_sandbox.sandbox import Sandbox
-from gpu_sandbox.simulators.objects import labels_of, name_of
+from gpu_sandbox.simulators.objects import is_ready, labels_of, name_of
 from gpu_sandbox.tools.cache import say
 from gpu_sandbox.workspace import NAMESPACE, Workspace, read_stack
 
@@ -29,13 +31,14 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
     """`base`, with nodes that suit a stack's config. What is wrong in the config is left for `up` to explain."""
     distribution = _word(config.get(f"{NAMESPACE}:distribution"))
     mode = _word(_section(config, "driver").get("mode"))
-    wanted = _section(config, "readiness").get("minNodes")
+    wanted = str(_section(config, "readiness").get("minNodes"))
+    missing = (int(wanted) if wanted.isdecimal() else 0) - sum(group.nodes for group in base.groups)
     return replace(
         base,
         distribution=distribution if distribution in DISTRIBUTIONS else "generic",
         gpu=None if mode == "mock" else base.gpu,
         host_driver=mode == "preinstalled",
-        nodes=max(base.nodes, int(str(wanted))) if str(wanted).isdecimal() else base.nodes,
+        nodes=max(base.nodes, missing),
     )
 
 
@@ -48,10 +51,18 @@ def deploy(folder: Path, project: Path, stack: str, base: Options) -> int:
     config = read_stack(project, stack)
     options = options_for(config, base)
     _check_faults(options, stack)
-    sandbox = _suitable_sandbox(folder, options, stack)
-    _add_pool_nodes(sandbox, config)
+    fault_nodes(options.faults, [*options.node_names, *pool_node_names(_section(config, "pools"))])
+    if pinned := _section(config, "operator").get("version"):
+        check_operator(options, f"v{_word(pinned).removeprefix('v')}")
+    sandbox = _suitable_sandbox(folder, replace(options, faults=()), stack)
     workspace = Workspace.prepare(sandbox, project, stack, config)
-    if extra := [chart for chart in _charts(workspace) if not (sandbox.charts / chart.file_name).exists()]:
+    add_pool_nodes(sandbox, _section(config, "pools"), workspace.ask("check").get("pools") or {})
+    _put_in_force(sandbox, options.faults)
+    charts = _charts(workspace)
+    for chart in charts:
+        if chart.name == "gpu-operator":
+            check_operator(options, chart.version)
+    if extra := [chart for chart in charts if not (sandbox.charts / chart.file_name).exists()]:
         stock_charts(sandbox.charts, options, extra)
     flags = () if sys.stdout.isatty() else ("--non-interactive",)
     code = workspace.run("pulumi", "up", "--yes", "--skip-preview", *flags, capture=False).returncode
@@ -70,8 +81,10 @@ def _section(config: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _check_faults(options: Options, stack: str) -> None:
     """A fault that cannot strike would look like a fault that went unnoticed."""
-    for fault in options.faults:
-        needs_container = fault in DRIVER_CONTAINER_FAULTS and (options.gpu is None or options.host_driver)
+    workers = [options, *(replace(options, **group.changes) for group in options.groups)]
+    has_container = any(each.gpu and not each.host_driver for each in workers)
+    for fault, _ in map(parse_fault, options.faults):
+        needs_container = fault in DRIVER_CONTAINER_FAULTS and not has_container
         if needs_container or (fault == "fabric-manager" and options.gpu is None):
             raise SandboxError(
                 f"The fault {fault} cannot strike the driver that stack {stack} uses. "
@@ -85,24 +98,24 @@ def _suitable_sandbox(folder: Path, options: Options, stack: str) -> Sandbox:
     """The running sandbox, if it has such nodes and holds no other stack; else a new one."""
     sandbox = Sandbox(folder)
     stacks = {file.name for file in sandbox.folder.glob("work/Pulumi.*.yaml")}
-    if sandbox.running and sandbox.options == replace(options, faults=()) and stacks <= {f"Pulumi.{stack}.yaml"}:
+    if sandbox.running and sandbox.options == options and stacks <= {f"Pulumi.{stack}.yaml"}:
         say(f"Using the sandbox that runs in {folder}")
+        check_operator(options)
+        say(describe_operator(options))
         stock_charts(sandbox.charts, options)
-        for fault in FAULTS:
-            (sandbox.set_fault if fault in options.faults else sandbox.clear_fault)(fault)
         return sandbox
-    say(f"Starting a sandbox for stack {stack}: {options.distribution}, {options.nodes} workers")
+    say(f"Starting a sandbox for stack {stack}: {options.distribution}, {len(options.node_names) - 1} workers")
     return Sandbox.start(folder, options, detach=True)
 
 
-def _add_pool_nodes(sandbox: Sandbox, config: dict[str, Any]) -> None:
-    """A pool that names its nodes needs them to exist."""
-    present = {name_of(node) for node in sandbox.list("Node")}
-    for pool in _section(config, "pools").values():
-        names = pool.get("nodes") if isinstance(pool, dict) else None
-        for name in sorted(set(map(str, names)) - present) if isinstance(names, list) else ():
-            sandbox.add_node(name, gpu=pool["gpu"] if str(pool.get("gpu")) in GPUS else sandbox.options.gpu)
-            present.add(name)
+def _put_in_force(sandbox: Sandbox, faults: Sequence[str]) -> None:
+    """These faults and no others. They may name a pool's nodes, so those come first."""
+    wanted = fault_nodes(faults, sandbox.node_names())
+    for fault in FAULTS:
+        if fault in wanted:
+            sandbox.set_fault(fault, wanted[fault])
+        else:
+            sandbox.clear_fault(fault)
 
 
 def _charts(workspace: Workspace) -> list[Chart]:
@@ -148,5 +161,7 @@ def _row(node: Obj, devices: Counter[str]) -> tuple[str, ...]:
     labels = labels_of(node)
     allocatable = {name: int(n) for name, n in node["status"]["allocatable"].items() if name.startswith("nvidia.com/")}
     offers = ", ".join(f"{count} x {name}" for name, count in (allocatable | devices).items() if count)
+    if not is_ready(node):
+        offers = "nothing: it is NotReady"
     product = labels.get("nvidia.com/gpu.product") or Hardware.of(node).gpu or "-"
     return name_of(node), product, labels.get("nvidia.com/cuda.driver-version.full", "-"), offers or "nothing"

@@ -15,11 +15,13 @@ from typing import Any, Self
 
 from gpu_sandbox.charts.sources import stock_charts
 from gpu_sandbox.cluster.api import Obj, manifest, url
-from gpu_sandbox.cluster.nodes import worker_node
+from gpu_sandbox.cluster.nodes import group_nodes, worker_node
+from gpu_sandbox.cluster.processes import STARTED_BY
 from gpu_sandbox.cluster.state import State
 from gpu_sandbox.environment import build_environment, search_path
 from gpu_sandbox.errors import SandboxError
-from gpu_sandbox.options import FAULTS_CONFIG_MAP, Options
+from gpu_sandbox.operator_folder import check_operator, describe_operator
+from gpu_sandbox.options import FAULTS_CONFIG_MAP, NodeGroup, Options, check_fault_name, fault_nodes
 from gpu_sandbox.tools.cache import say
 from gpu_sandbox.tools.conda import cluster_programs
 from gpu_sandbox.tools.pulumi import pulumi_programs
@@ -46,9 +48,12 @@ class Sandbox:
             raise SandboxError(f"{folder} holds other files, and a sandbox empties its folder. Choose a new folder.")
         if options.charts and not any(options.charts.glob("*.tgz")):
             raise SandboxError(f"There are no charts in {options.charts}. Give a folder of <name>-<version>.tgz files.")
+        check_operator(options)
+        faults = fault_nodes(options.faults, options.node_names)
         programs = cluster_programs()
         pulumi = pulumi_programs(offline=options.offline, optimised=options.optimised)
         say(f"Pulumi: {pulumi.origin}")
+        say(describe_operator(options))
         sandbox.stop()
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,8 +63,8 @@ class Sandbox:
             process = sandbox._spawn()
             stock_charts(sandbox.charts, options)
             sandbox._wait_until_ready()
-            for fault in options.faults:
-                sandbox.set_fault(fault)
+            for fault, nodes in faults.items():
+                sandbox.set_fault(fault, nodes)
         except BaseException:
             sandbox.stop()
             raise
@@ -109,8 +114,12 @@ class Sandbox:
 
     @property
     def env(self) -> dict[str, str]:
-        """A whole environment for subprocesses: this process's, with `exports` on top."""
-        return os.environ | self.exports
+        """A whole environment for subprocesses: this process's, with `exports` on top.
+
+        A Pulumi process that is started with it ends with the sandbox, and so do its temporary files.
+        """
+        temporary = {"TMPDIR": str(self._state.scratch)} if self.running else {}
+        return os.environ | self.exports | temporary | {STARTED_BY: self._state.mark}
 
     def list(self, kind: str) -> Sequence[Obj]:
         """Every object of a kind that the simulators know, such as `Node`, `Pod` or `ResourceSlice`."""
@@ -118,16 +127,37 @@ class Sandbox:
             return tuple(api.get(url(kind))["items"])
 
     def add_node(self, name: str, *, labels: Mapping[str, str] | None = None, **changes: Any) -> None:
-        """Join a worker like the others, but for `changes` to `gpu`, `gpus_per_node`, `host_driver` or `taints`."""
+        """Join a worker like the others, but for `changes` to `gpu`, `gpus_per_node`, `os`, `host_driver`, `taints`."""
         node = worker_node(name, replace(self.options, **changes), labels or {}, self._state.port("kubelet"))
+        self.create(node)
+
+    def add_group(self, group: NodeGroup) -> None:
+        """Join a group of workers."""
+        Options(nodes=0, groups=(group,))  # Refuses a wrong field.
+        if taken := [name for name in group.node_names if name in self.node_names()]:
+            raise SandboxError(f"There is a node {taken[0]} already. Give the group another name.")
+        self.create(*group_nodes(group, self.options, self._state.port("kubelet")))
+
+    def remove_node(self, name: str) -> None:
         with closing(self._state.connect()) as api:
-            api.create(node)
+            api.send("DELETE", url("Node", name=name), None)
+
+    def node_names(self) -> Sequence[str]:
+        return [node["metadata"]["name"] for node in self.list("Node")]
+
+    def create(self, *objects: Obj) -> None:
+        """Create objects of kinds that the simulators know."""
+        with closing(self._state.connect()) as api:
+            for obj in objects:
+                api.create(obj)
 
     def set_fault(self, fault: str, nodes: Sequence[str] = ()) -> None:
         """Put a fault in force, on the named nodes or else everywhere. It strikes running pods too."""
+        Options(faults=(f"{fault}={','.join(nodes)}" if nodes else fault,))  # Refuses what cannot strike.
         self._write_fault(fault, {fault: ",".join(nodes)})
 
     def clear_fault(self, fault: str) -> None:
+        check_fault_name(fault)
         self._write_fault(fault, {})
 
     def restart_api_server(self) -> None:
@@ -140,7 +170,6 @@ class Sandbox:
         self._wait_until_ready()
 
     def _write_fault(self, fault: str, data: dict[str, str]) -> None:
-        Options(faults=(fault,))  # Refuses an unknown name.
         namespace, name = FAULTS_CONFIG_MAP
         with closing(self._state.connect()) as api:
             api.apply(manifest("ConfigMap", name, namespace, data=data), manager=fault)

@@ -1,4 +1,4 @@
-"""End-to-end tests run the real Pulumi CLI against a sandbox, offline. CHARTS=DIR swaps in real charts."""
+"""End-to-end tests run the real Pulumi CLI against a sandbox, offline. CHARTS and OPERATOR swap in the real things."""
 
 import fcntl
 import os
@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from gpu_sandbox import Options, Sandbox, Workspace
+from gpu_sandbox import Workspace
 from gpu_sandbox.deploy import options_for
 from gpu_sandbox.workspace import read_stack
 from support.samples import ROOT
+from support.sandboxes import BASE, running
 from support.stack import Stack, as_config
 
 
@@ -28,9 +29,8 @@ def start_stack(tmp_path):
         def start(settings, *, project=ROOT, **options):
             name = settings if isinstance(settings, str) else "test"
             config = read_stack(project, name) if isinstance(settings, str) else as_config(settings)
-            charts = Path(os.environ["CHARTS"]).absolute() if os.environ.get("CHARTS") else None
-            suited = replace(options_for(config, Options(offline=True, charts=charts)), **options)
-            sandbox = cleanup.enter_context(Sandbox.start(tmp_path / "sandbox", suited))
+            suited = replace(options_for(config, BASE), **options)
+            sandbox = cleanup.enter_context(running(tmp_path / "sandbox", suited))
             return Stack(Workspace.prepare(sandbox, project, name, config))
 
         yield start

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.guides import API_KEY, GUIDES, ByHand, Guide, env
+from support.sandboxes import operator_with
 from support.stack import eventually
 
 pytestmark = pytest.mark.slow
@@ -70,7 +71,9 @@ def running(stack, guide):
 
 @pytest.mark.parametrize("name", INSTALLS)
 def test_adopting_a_guides_install_changes_nothing_that_runs(start_stack, name):
-    guide, stack = INSTALLS[name], start_stack({}, **INSTALLS[name].nodes)
+    guide = INSTALLS[name]
+    versions = [release.version for release in guide.releases if release.chart == "gpu-operator"]
+    stack = start_stack({}, operator=operator_with(*versions), **guide.nodes)
     install_by_hand(stack, guide)
     before = running(stack, guide)
     assert "gpu-platform adopt" in stack.up(fails=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.sandboxes import operator_with
 from support.stack import codes_in, eventually
 
 pytestmark = pytest.mark.slow
@@ -26,7 +27,7 @@ def advice(output, start):
 
 
 def test_an_operator_upgrade_is_green_only_once_every_node_runs_its_driver(start_stack):
-    stack = start_stack({"operator": {"version": "v24.9.0"}}, nodes=3, pod_delay=1)
+    stack = start_stack({"operator": {"version": "v24.9.0"}}, nodes=3, pod_delay=1, operator=operator_with("v24.9.0"))
     assert "long out of support" in stack.up()
     stack.configure({"operator": {"version": "v26.7.0"}})
     assert "Nothing was changed" in stack.up(fails=True)

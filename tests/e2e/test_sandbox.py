@@ -1,20 +1,16 @@
-"""The sandbox itself, driven with helm and kubectl as the vendors' guides would. `CHARTS=DIR` uses the real charts."""
+"""The sandbox itself, driven with helm and kubectl as the vendors' guides would."""
 
 import json
-import os
-import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
-from urllib.parse import urlsplit
+from dataclasses import replace
 
 import pytest
 
-from gpu_sandbox import FAULTS, Options, Sandbox
+from gpu_sandbox import FAULTS
+from support.sandboxes import BASE, running
 
-CHARTS = Path(os.environ["CHARTS"]).absolute() if os.environ.get("CHARTS") else None
 OPERATOR = "gpu-operator-v26.3.3"
 NO_DRIVER = {"driver": {"enabled": False}}
 
@@ -75,9 +71,8 @@ class Cluster:
 
 @contextmanager
 def cluster_with(folder, **options):
-    with Sandbox.start(folder, Options(offline=True, charts=CHARTS, **options)) as sandbox:
+    with running(folder, replace(BASE, **options)) as sandbox:
         yield Cluster(sandbox)
-    assert "Traceback" not in (folder / "logs" / "sandbox.log").read_text()
 
 
 def eventually(read, wanted):
@@ -96,6 +91,7 @@ def operator(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("container-driver")
 class TestContainerDriver:
     @pytest.fixture(autouse=True)
     def healthy(self, operator):
@@ -127,21 +123,6 @@ class TestContainerDriver:
         eventually(operator.symptoms, symptom)
         eventually(lambda: operator.by_name("ClusterPolicy")["cluster-policy"]["status"]["state"], "notReady")
         assert operator.offers("gpu-2") == {"gpu": 2}
-
-    def test_a_driver_in_use_stops_an_upgrade_at_the_first_node_until_it_is_freed(self, operator):
-        state = "nvidia.com/gpu-driver-upgrade-state"
-        operator.pod(
-            "job", "model", {"limits": {"nvidia.com/gpu": 1}}, nodeSelector={"kubernetes.io/hostname": "gpu-2"}
-        )
-        operator.sandbox.set_fault("driver-in-use")
-        operator.install(OPERATOR, driver={"version": "580.95.05"})
-        eventually(lambda: operator.label(state), ["upgrade-failed", "upgrade-required"])
-        eventually(operator.symptoms, "driver is in use")
-        assert operator.phase("job") == "Running"
-        operator.sandbox.clear_fault("driver-in-use")
-        eventually(lambda: operator.label(state), ["upgrade-done"] * 2)
-        eventually(lambda: operator.label("nvidia.com/cuda.driver-version.full"), ["580.95.05"] * 2)
-        assert operator.phase("job") is None
 
 
 @pytest.mark.slow
@@ -224,42 +205,3 @@ def test_mock_gpus_issuers_and_the_licence_behave_as_documented(tmp_path):
         assert "greenthread cluster is unlicenced" in cluster.create(*model, check=False)
         cluster.sandbox.clear_fault("licence")
         eventually(lambda: cluster.create(*model, check=False), "qwen created")
-
-
-def is_listening(kubeconfig):
-    port = urlsplit(json.loads(kubeconfig.read_text())["clusters"][0]["cluster"]["server"]).port
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def test_the_commands_start_a_sandbox_that_a_shell_can_use_and_stop_it(tmp_path):
-    script = """
-        gpu-sandbox up --offline --distribution K3S --nodes 0
-        eval "$(gpu-sandbox env)"
-        kubectl get nodes --no-headers
-        ls "$GPU_SANDBOX_CHARTS"
-    """
-    folder = tmp_path / "a folder"
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"GPU_SANDBOX_DIR": str(folder), "PATH": path}
-    try:
-        result = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True)
-    finally:
-        subprocess.run(["gpu-sandbox", "down"], env=env, check=True)
-    assert "v1.34.3+k3s1" in result.stdout, result.stderr
-    assert "gpu-1" not in result.stdout
-    assert "traefik-41.3.0.tgz" in result.stdout
-    assert "Charts as stand-ins" in result.stderr
-    assert not is_listening(folder / "kubeconfig")
-
-
-@pytest.mark.slow
-def test_a_sandbox_dies_with_a_killed_owner(tmp_path):
-    owner = (
-        "import os, sys, pathlib, gpu_sandbox as s;"
-        "kept = s.Sandbox.start(pathlib.Path(sys.argv[1]), s.Options(offline=True));"
-        "os.kill(os.getpid(), 9)"
-    )
-    assert subprocess.run([sys.executable, "-c", owner, tmp_path]).returncode == -9
-    eventually(lambda: Sandbox(tmp_path).running, False)
-    assert not is_listening(tmp_path / "kubeconfig")

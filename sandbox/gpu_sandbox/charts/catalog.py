@@ -28,8 +28,14 @@ OPERATOR_VERSIONS = {
 
 _NVIDIA = "https://helm.ngc.nvidia.com/nvidia"
 _PROMETHEUS = "https://prometheus-community.github.io/helm-charts"
+
+
+def operator_chart(version: str) -> Chart:
+    return Chart("gpu-operator", version, _NVIDIA)
+
+
 CHARTS = (
-    *(Chart("gpu-operator", version, _NVIDIA) for version in OPERATOR_VERSIONS),
+    *map(operator_chart, OPERATOR_VERSIONS),
     Chart("nvidia-dra-driver-gpu", "25.12.0", _NVIDIA),
     Chart("nvml-mock", "0.3.0", "oci://ghcr.io/nvidia/k8s-test-infra/chart"),
     Chart("traefik", "41.3.0", "https://traefik.github.io/charts"),

@@ -8,6 +8,7 @@ import gzip
 import io
 import json
 import tarfile
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
@@ -28,7 +29,13 @@ _CRDS = {
     "lilac-gpu-operator": ("crds", "gpu.getlilac.com/v1alpha1", "GPUPool"),
     "greenthread": ("crds", "greenthread.ai/v1alpha1", "Model GPUShareClaim GPU"),
 }
-_CLUSTER_SCOPED = ("ClusterPolicy", "ClusterIssuer", "GPU")
+_CLUSTER_SCOPED = ("ClusterPolicy", "NVIDIADriver", "ClusterIssuer", "GPU")
+_ANY_FIELDS = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_IMMUTABLE = {"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "this is an immutable field"}]}
+_DRIVER_FIELDS = {
+    "driverType": {"type": "string", "default": "gpu"} | _IMMUTABLE,
+    "usePrecompiled": {"type": "boolean"} | _IMMUTABLE,
+}
 
 
 def package(chart: Chart, folder: Path) -> None:
@@ -61,6 +68,8 @@ def _files(chart: Chart) -> dict[str, str]:
         place, api_version, kinds = _CRDS[chart.name]
         for kind, _, plural in (entry.partition("/") for entry in kinds.split()):
             files[f"{place}/{kind}.json"] = _crd(api_version, kind, plural or f"{kind.lower()}s")
+    if chart.name == "gpu-operator":
+        files["crds/NVIDIADriver.json"] = _crd("nvidia.com/v1alpha1", "NVIDIADriver", "nvidiadrivers", _DRIVER_FIELDS)
     if chart.name == "kube-prometheus-stack":  # Only a subchart's `crds` can be turned off by a value.
         subchart = {"name": "crds", "version": "0.0.0"}
         files["charts/crds/Chart.yaml"] = json.dumps({"apiVersion": "v2"} | subchart)
@@ -80,9 +89,10 @@ def _operator_values(values: str, version: str) -> str:
     )
 
 
-def _crd(api_version: str, kind: str, plural: str) -> str:
+def _crd(api_version: str, kind: str, plural: str, fields: Mapping[str, object] | None = None) -> str:
     group, version = api_version.split("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    known = {"properties": {"spec": _ANY_FIELDS | {"properties": fields}}} if fields else {}
+    schema = {"openAPIV3Schema": _ANY_FIELDS | known}
     spec = {
         "group": group,
         "names": {"kind": kind, "plural": plural},

@@ -1,15 +1,13 @@
 """Starts and stops etcd, the API server, the controller manager and the scheduler."""
 
-import ctypes
 import json
 import os
-import signal
 import subprocess
-import sys
 import time
 from contextlib import closing
 
 from gpu_sandbox.cluster.api import url
+from gpu_sandbox.cluster.processes import die_with_parent
 from gpu_sandbox.cluster.state import State
 from gpu_sandbox.errors import SandboxError
 from gpu_sandbox.tools.conda import cluster_programs
@@ -18,14 +16,13 @@ from gpu_sandbox.tools.conda import cluster_programs
 _CONTROLLERS = (
     "clusterrole-aggregation,daemonset,deployment,disruption,endpoint,endpointslice,garbagecollector,job,namespace,"
     "persistentvolume-binder,podgc,pv-protection,pvc-protection,replicaset,resource-claim-controller,resourcequota,"
-    "serviceaccount,statefulset,ttl-after-finished"
+    "serviceaccount,statefulset,taint-eviction-controller,ttl-after-finished"
 )
 _CRITICAL_PODS = {
     "scopeName": "PriorityClass",
     "operator": "In",
     "values": ["system-node-critical", "system-cluster-critical"],
 }
-_PR_SET_PDEATHSIG = 1
 
 
 class ControlPlane:
@@ -40,7 +37,7 @@ class ControlPlane:
         client, peer = (f"http://127.0.0.1:{state.port(name)}" for name in ("etcd", "etcd-peer"))
         self._spawn(
             "etcd",
-            f"--data-dir={state.folder / 'etcd'}",
+            f"--data-dir={state.scratch / 'etcd'}",
             f"--listen-client-urls={client}",
             f"--advertise-client-urls={client}",
             f"--listen-peer-urls={peer}",
@@ -149,5 +146,4 @@ def _admission(distribution: str) -> dict[str, object]:
 def _prepare_child(program: str) -> None:
     if program == "kube-controller-manager":
         os.nice(10)  # It walks every node for each pod that changes. Short of CPU, it does so once for many.
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()

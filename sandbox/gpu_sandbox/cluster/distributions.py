@@ -12,8 +12,21 @@ class System:
     version: str
     kernel: str
 
+    @property
+    def release_file(self) -> str:
+        """Its `/etc/os-release`."""
+        return f'PRETTY_NAME="{self.image}"\nID={self.id}\nVERSION_ID="{self.version}"\n'
 
-_UBUNTU = System("Ubuntu 24.04.3 LTS", "ubuntu", "24.04", "6.8.0-88-generic")
+
+SYSTEMS = {
+    "ubuntu24.04": System("Ubuntu 24.04.3 LTS", "ubuntu", "24.04", "6.8.0-88-generic"),
+    "ubuntu22.04": System("Ubuntu 22.04.5 LTS", "ubuntu", "22.04", "5.15.0-161-generic"),
+    "rhel9": System("Red Hat Enterprise Linux 9.6 (Plow)", "rhel", "9.6", "5.14.0-570.12.1.el9_6.x86_64"),
+    "amzn2023": System("Amazon Linux 2023.9.20251208", "amzn", "2023", "6.12.58-82.121.amzn2023.x86_64"),
+    "cos": System("Container-Optimized OS from Google", "cos", "125", "6.12.55+"),
+    "debian12": System("Debian GNU/Linux 12 (bookworm)", "debian", "12", "6.8.0-88-generic"),
+}
+_UBUNTU = SYSTEMS["ubuntu24.04"]
 _RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
 
 
@@ -25,6 +38,8 @@ class Distribution:
     gpu_labels: dict[str, str] = field(default_factory=dict)
     managed: bool = False
     """The provider hides the control plane."""
+    group_label: str = ""
+    """The label in which the provider names a node's group."""
     balancer: bool = True
     runtime: str = "containerd://2.1.5"
     containerd_socket: str = "/run/containerd/containerd.sock"
@@ -41,7 +56,8 @@ DISTRIBUTIONS = {
         "aws:///us-east-1a/i-{name}",
         {"eks.amazonaws.com/nodegroup": "sandbox", "topology.kubernetes.io/region": "us-east-1"},
         managed=True,
-        driver_system=System("Amazon Linux 2023.9.20251208", "amzn", "2023", "6.12.58-82.121.amzn2023.x86_64"),
+        group_label="eks.amazonaws.com/nodegroup",
+        driver_system=SYSTEMS["amzn2023"],
     ),
     "gke": Distribution(
         "-gke.1051000",
@@ -49,7 +65,8 @@ DISTRIBUTIONS = {
         {"cloud.google.com/gke-nodepool": "sandbox"},
         {"gke-no-default-nvidia-gpu-device-plugin": "true"},
         managed=True,
-        driver_system=System("Container-Optimized OS from Google", "cos", "125", "6.12.55+"),
+        group_label="cloud.google.com/gke-nodepool",
+        driver_system=SYSTEMS["cos"],
         driver_root="/home/kubernetes/bin/nvidia",
     ),
     "aks": Distribution(
@@ -57,6 +74,7 @@ DISTRIBUTIONS = {
         "azure:///subscriptions/0/resourceGroups/sandbox/providers/Microsoft.Compute/virtualMachines/{name}",
         {"kubernetes.azure.com/cluster": "sandbox", "kubernetes.azure.com/agentpool": "sandbox"},
         managed=True,
+        group_label="kubernetes.azure.com/agentpool",
     ),
     "rke2": Distribution(
         "+rke2r1",
@@ -77,6 +95,6 @@ DISTRIBUTIONS = {
         "",
         "kind://docker/sandbox/{name}",
         balancer=False,
-        system=System("Debian GNU/Linux 12 (bookworm)", "debian", "12", _UBUNTU.kernel),
+        system=SYSTEMS["debian12"],
     ),
 }

@@ -29,6 +29,8 @@ _A30 = {"1g.6gb": 4, "1g.6gb+me": 1, "2g.12gb": 2, "2g.12gb+me": 1, "4g.24gb": 1
 
 GPUS = {
     "T4": Gpu("Tesla T4", 15360, "turing", "7.5", "0x1EB810DE"),
+    "L4": Gpu("NVIDIA L4", 23034, "ada-lovelace", "8.9", "0x27B810DE"),
+    "A10G": Gpu("NVIDIA A10G", 23028, "ampere", "8.6", "0x223710DE"),
     "L40S": Gpu("NVIDIA L40S", 46068, "ada-lovelace", "8.9", "0x26B910DE"),
     "A30": Gpu("NVIDIA A30", 24576, "ampere", "8.0", "0x20B710DE", _A30, ("1g.6gb", "1g.6gb", "2g.12gb")),
     "A100-40GB": Gpu("NVIDIA A100-SXM4-40GB", 40960, "ampere", "8.0", "0x20B010DE", *_seven_slices(5, 10, 10, 20, 40)),

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from gpu_sandbox.cluster.api import Obj, manifest, timestamp
-from gpu_sandbox.cluster.distributions import DISTRIBUTIONS, System
-from gpu_sandbox.options import Options, parse_taint
+from gpu_sandbox.cluster.distributions import DISTRIBUTIONS, SYSTEMS, System
+from gpu_sandbox.options import CPU_NODE, NodeGroup, Options, parse_taint
 from gpu_sandbox.tools.conda import KUBERNETES_VERSION
 
 _ANNOTATION = "gpu-sandbox/hardware"
@@ -19,8 +19,9 @@ class Hardware:
     distribution: str = "generic"
     gpu: str | None = None
     count: int = 0
-    host_driver: bool = False
+    host_driver: bool | str = False
     worker: bool = True
+    os: str | None = None
 
     @classmethod
     def of(cls, node: Obj) -> "Hardware":
@@ -28,19 +29,28 @@ class Hardware:
 
     @property
     def system(self) -> System:
+        if self.os:
+            return SYSTEMS[self.os]
         distribution = DISTRIBUTIONS[self.distribution]
         return distribution.driver_system if self.host_driver else distribution.system
 
 
 def first_nodes(options: Options, kubelet_port: int) -> list[Obj]:
-    """`cpu-1`, where controllers can always run, and the workers `gpu-1` to `gpu-N`."""
+    """`cpu-1`, where controllers can always run, and the workers."""
     role = {} if DISTRIBUTIONS[options.distribution].managed else {"node-role.kubernetes.io/control-plane": ""}
-    cpu = _node("cpu-1", Hardware(options.distribution, worker=False), role, (), kubelet_port)
-    return [cpu, *(worker_node(f"gpu-{n + 1}", options, {}, kubelet_port) for n in range(options.nodes))]
+    cpu = _node(CPU_NODE, Hardware(options.distribution, worker=False), role, (), kubelet_port)
+    return [cpu, *(node for group in options.all_groups for node in group_nodes(group, options, kubelet_port))]
+
+
+def group_nodes(group: NodeGroup, options: Options, kubelet_port: int) -> list[Obj]:
+    key = DISTRIBUTIONS[options.distribution].group_label
+    labels = {key: group.name, **group.labels} if key and group.name != "gpu" else group.labels
+    changed = replace(options, **group.changes)
+    return [worker_node(name, changed, labels, kubelet_port) for name in group.node_names]
 
 
 def worker_node(name: str, options: Options, labels: Mapping[str, str], kubelet_port: int) -> Obj:
-    hardware = Hardware(options.distribution, options.gpu, options.gpus_per_node, options.host_driver)
+    hardware = Hardware(options.distribution, options.gpu, options.gpus_per_node, options.host_driver, os=options.os)
     pool_labels = DISTRIBUTIONS[options.distribution].gpu_labels if options.gpu else {}
     return _node(name, hardware, {**pool_labels, **labels}, options.taints, kubelet_port)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gpu_sandbox.cluster.api import Api, Obj
-from gpu_sandbox.options import Options
+from gpu_sandbox.options import NodeGroup, Options
 
 _SERVERS = ("etcd", "etcd-peer", "api", "kubelet")
 
@@ -45,6 +45,11 @@ class State:
     def ready_file(self) -> Path:
         return self.folder / "ready"
 
+    @property
+    def scratch(self) -> Path:
+        """What is of no use once the sandbox has stopped: etcd's data, temporary files, the real operator's files."""
+        return self.folder / "scratch"
+
     def log(self, program: str) -> Path:
         return self.folder / "logs" / f"{program}.log"
 
@@ -57,9 +62,15 @@ class State:
     def options(self) -> Options:
         """What the sandbox was started with, apart from faults, which come and go."""
         saved = self.record["options"]
-        return Options(
-            **saved | {"taints": tuple(saved["taints"]), "charts": saved["charts"] and Path(saved["charts"])}
-        )
+        paths = {name: Path(saved[name]) for name in ("charts", "operator") if saved.get(name)}
+        groups = tuple(NodeGroup(**_with_tuples(group)) for group in saved.get("groups", ()))
+        fields: Obj = _with_tuples(saved) | paths | {"groups": groups}
+        return Options(**fields)
+
+    @property
+    def mark(self) -> str:
+        """Tells this start's processes from any other's. Unlike the token, it is no secret."""
+        return f"{self.folder}:{self.port('api')}"
 
     def port(self, server: str) -> int:
         return int(self.record["ports"][server])
@@ -86,9 +97,13 @@ class State:
         record = {"options": kept, "env": env, "ports": _free_ports(), "token": secrets.token_hex(16)}
         self.record_file.write_text(json.dumps(record, indent=2, default=str))
         self.log("sandbox").parent.mkdir()
+        self.scratch.mkdir()
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.authority)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.server_pem)
+        self.write_kubeconfig(self.kubeconfig, self.record["token"])
+
+    def write_kubeconfig(self, path: Path, token: str) -> None:
         name = "gpu-sandbox"
         cluster = {"server": f"https://127.0.0.1:{self.port('api')}", "certificate-authority": str(self.authority)}
         kubeconfig = {
@@ -96,11 +111,15 @@ class State:
             "kind": "Config",
             "current-context": name,
             "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": {"token": record["token"]}}],
+            "users": [{"name": name, "user": {"token": token}}],
             "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
         }
-        self.kubeconfig.touch(0o600)
-        self.kubeconfig.write_text(json.dumps(kubeconfig, indent=2))
+        path.touch(0o600)
+        path.write_text(json.dumps(kubeconfig, indent=2))
+
+
+def _with_tuples(saved: Obj) -> Obj:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
 
 
 def _free_ports() -> dict[str, int]:

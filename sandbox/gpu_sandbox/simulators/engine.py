@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.cluster.state import State
-from gpu_sandbox.simulators import cert_manager, cloud, greenthread, lilac, prometheus
+from gpu_sandbox.simulators import cert_manager, cloud, greenthread, lilac, node_health, prometheus
 from gpu_sandbox.simulators.host import Host, Outcome, Program
 from gpu_sandbox.simulators.kubelet import Kubelet
 from gpu_sandbox.simulators.logs import serve_logs
@@ -18,25 +18,27 @@ from gpu_sandbox.simulators.nvidia import (
     device_plugin,
     dra,
     driver,
+    driver_manager,
+    driver_objects,
     gfd,
     mig,
     mokka,
     nfd,
+    node_labels,
     operator,
     toolkit,
     upgrades,
     validator,
     workloads,
 )
+from gpu_sandbox.simulators.nvidia.leader import Election
+from gpu_sandbox.simulators.nvidia.real_operator import RealOperator
 from gpu_sandbox.simulators.objects import uid_of
 from gpu_sandbox.simulators.store import Cluster
 from gpu_sandbox.simulators.watches import Watches
 
-_PROGRAMS: dict[str, Program] = {
-    name: program
-    for module in (device_plugin, dra, driver, greenthread, lilac, mig, nfd, operator, toolkit, validator)
-    for name, program in module.PROGRAMS.items()
-}
+_PLAYERS = (device_plugin, dra, driver, driver_manager, greenthread, lilac, mig, nfd, operator, toolkit, validator)
+_PROGRAMS: dict[str, Program] = {name: program for module in _PLAYERS for name, program in module.PROGRAMS.items()}
 """By container name."""
 _ON_EACH_NODE = (
     mokka.sync,
@@ -44,13 +46,14 @@ _ON_EACH_NODE = (
     mig.sync,
     gfd.sync,
     nfd.sync,
-    operator.label_node,
+    node_labels.sync,
     device_plugin.sync,
     dra.sync,
     greenthread.publish_gpus,
 )
 _CONTROLLERS = (
     operator.reconcile,
+    driver_objects.reconcile,
     upgrades.reconcile,
     cert_manager.reconcile,
     cloud.reconcile,
@@ -68,7 +71,13 @@ class Engine:
         cloud.prepare(self.cluster)
         greenthread.refuse_models(self.cluster)
         self._changes = Watches(state.connect).changes
-        self._kubelet = Kubelet(_play, state.options)
+        self._programs = dict(_PROGRAMS)
+        # The imitation acts only for a pod that won our election, so without one it is off.
+        self._operator: Election | RealOperator = Election()
+        if state.options.operator:
+            self._operator = RealOperator(state, state.options.operator)
+            self._programs["gpu-operator"] = self._operator.run
+        self._kubelet = Kubelet(self._play, state.options)
         self._hosts: dict[str, Host] = {}
         serve_logs(state.port("kubelet"), state.server_pem, self._outcome)
 
@@ -77,6 +86,7 @@ class Engine:
         cluster = self.cluster
         wait = min([longest_wait, *(when - time.monotonic() for when in cluster.alarms.values())])
         changed = self._take_changes(0 if cluster.dirty else max(wait, 0))
+        self._attempt(self._operator.step, cluster, "")
         for node in [node for node, when in cluster.alarms.items() if when <= time.monotonic()]:
             del cluster.alarms[node]
             cluster.dirty[node] = None
@@ -91,6 +101,10 @@ class Engine:
 
     def _settle(self, host: Host) -> None:
         """Take a node as far as it can go at once: each write may let the next stage start."""
+        self._attempt(node_health.sync, host, host.name)
+        if host.is_down:
+            self._kubelet.forget_reports(host)
+            return
         for _ in range(_ROUNDS_PER_NODE):
             for simulator in (self._kubelet.sync, *_ON_EACH_NODE):
                 self._attempt(simulator, host, host.name)
@@ -126,9 +140,10 @@ class Engine:
 
     def _outcome(self, namespace: str, name: str, container: str) -> Outcome | None:
         pod = self.cluster.get("Pod", name, namespace)
+        if pod and self.cluster.has_fault("not-ready", pod["spec"]["nodeName"]):
+            raise ConnectionAbortedError
         run = self._kubelet.runs.get(uid_of(pod)) if pod else None
         return run.outcomes.get(container) if run else None
 
-
-def _play(host: Host, pod: Obj, container: Obj) -> Outcome:
-    return _PROGRAMS.get(container["name"], workloads.run)(host, pod, container)
+    def _play(self, host: Host, pod: Obj, container: Obj) -> Outcome:
+        return self._programs.get(container["name"], workloads.run)(host, pod, container)

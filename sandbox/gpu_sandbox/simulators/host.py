@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import TypeVar
 from uuid import NAMESPACE_DNS, uuid5
 
 from gpu_sandbox.cluster.api import Obj
@@ -20,6 +21,8 @@ T = TypeVar("T")
 class Result(Enum):
     WORKS = auto()
     """An init container or a Job's ends well; any other runs and is ready."""
+    RUNS = auto()
+    """Even a Job's container runs and is ready."""
     FINISHES = auto()
     WAITS = auto()
     CRASHES = auto()
@@ -33,6 +36,18 @@ class Outcome:
 
     result: Result = Result.WORKS
     text: str = ""
+    restarts: int = 5
+    """What a crash loop shows at first: as many as after a few minutes, so that nobody has to wait for them."""
+    log_file: Path | None = None
+    """The log of a real process, in place of `text`."""
+
+
+@dataclass(frozen=True)
+class Module:
+    """The loaded kernel module, which outlives the driver pod that loaded it."""
+
+    pod: str
+    digest: str
 
 
 @dataclass(frozen=True)
@@ -58,9 +73,9 @@ class Host:
         """Labels that other programs leave for NFD to publish."""
         self.added_driver: Driver | None = None
         """From the driver container or from Mokka, while its pod runs."""
-        self.module_loaded_by = ""
-        """The driver pod whose kernel module is loaded; the module outlives the pod."""
-        self._memory: dict[str, tuple[object, object]] = {}
+        self.module: Module | None = None
+        self.is_down = False
+        """Nothing runs or reports on a node that is down."""
 
     @property
     def node(self) -> Obj:
@@ -72,8 +87,8 @@ class Host:
 
     @property
     def driver(self) -> Driver | None:
-        if self.hardware.host_driver and self.hardware.gpu:
-            return Driver(_HOST_DRIVER, self.distribution.driver_root)
+        if (version := self.hardware.host_driver) and self.hardware.gpu:
+            return Driver(_HOST_DRIVER if version is True else version, self.distribution.driver_root)
         return self.added_driver
 
     def gpu_uuid(self, index: int) -> str:
@@ -93,9 +108,7 @@ class Host:
 
     def once(self, slot: str, occasion: object, read: Callable[[], T]) -> T:
         """What `read` gave when `occasion` last changed: programs read their config at start, not all the time."""
-        if slot not in self._memory or self._memory[slot][0] != occasion:
-            self._memory[slot] = (occasion, read())
-        return cast(T, self._memory[slot][1])
+        return self.cluster.once(f"{self.uid}/{slot}", occasion, read)
 
 
 Program = Callable[[Host, Obj, Obj], Outcome]

@@ -1,6 +1,7 @@
 """Plays every node's kubelet: it asks each container's program how it fares, and reports that as a kubelet would."""
 
 import ipaddress
+import time
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -8,13 +9,12 @@ from gpu_sandbox.cluster.api import Obj, manifest, timestamp
 from gpu_sandbox.options import Options
 from gpu_sandbox.simulators.host import Host, Outcome, Program, Result
 from gpu_sandbox.simulators.nvidia.toolkit import runtime_error
-from gpu_sandbox.simulators.objects import condition, name_of, namespace_of, owner_kind, uid_of
+from gpu_sandbox.simulators.objects import condition, is_active, name_of, namespace_of, owner_kind, uid_of
 
 # A range reserved for benchmarks: Endpoints refuse loopback addresses, and nothing connects to these.
 _POD_NETWORK = ipaddress.ip_network("198.18.0.0/16")
 _FAILURES = (Result.CRASHES, Result.CANNOT_START)
-# A crash loop shows as it would after a few minutes, so that nobody has to wait for them.
-_RESTARTS = 5
+_LONGEST_BACK_OFF = 300
 
 
 @dataclass
@@ -25,7 +25,14 @@ class PodRun:
     started: str = field(default_factory=timestamp)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """Of the containers that have been tried."""
+    failing_since: dict[str, float] = field(default_factory=dict)
     reported: object = None
+
+    def restarts(self, container: str) -> int:
+        """A crash loop goes on at a real kubelet's pace."""
+        now = time.monotonic()
+        further = int((now - self.failing_since.get(container, now)) // _LONGEST_BACK_OFF)
+        return self.outcomes[container].restarts + further
 
 
 class Kubelet:
@@ -34,24 +41,39 @@ class Kubelet:
         self._program = program
         self._pod_delay = options.pod_delay
         # Reporting each step of each pod's start would swamp a large cluster, so a new pod gets time to finish.
-        self._patience = 0.2 * options.nodes
+        self._patience = 0.2 * (len(options.node_names) - 1)
 
     def sync(self, host: Host) -> None:
         for pod in host.cluster.pods_on(host.name):
             if "deletionTimestamp" in pod["metadata"]:
+                if pod["metadata"].get("finalizers") and is_active(pod):  # Its claims are only freed once it has ended.
+                    host.cluster.set_status(pod, {"phase": "Failed"})
                 if pod["metadata"].get("deletionGracePeriodSeconds"):
                     host.cluster.delete(pod)
-            elif pod["status"].get("phase") not in ("Succeeded", "Failed"):
+            elif is_active(pod):
                 self._run(host, pod)
+
+    def forget_reports(self, host: Host) -> None:
+        """Others change a node's pods while it is down, so its kubelet reports them all again."""
+        for pod in host.cluster.pods_on(host.name):
+            if run := self.runs.get(uid_of(pod)):
+                run.reported = ()
 
     def _run(self, host: Host, pod: Obj) -> None:
         uid = uid_of(pod)
         if uid not in self.runs:
             self.runs[uid] = PodRun(str(_POD_NETWORK[1 + len(self.runs) % (_POD_NETWORK.num_addresses - 2)]))
         run = self.runs[uid]
-        blocked = runtime_error(host, pod)
+        is_running = pod["status"].get("phase") == "Running" and owner_kind(pod) != "DaemonSet"
+        blocked = "" if is_running else runtime_error(host, pod)
         run.outcomes = self._start(host, pod) if host.elapsed(uid, self._pod_delay) and not blocked else {}
-        if run.reported == (report := (blocked, [(name, o.result) for name, o in run.outcomes.items()])):
+        now = time.monotonic()
+        failing = [name for name, outcome in run.outcomes.items() if outcome.result in _FAILURES]
+        run.failing_since = {name: run.failing_since.get(name, now) for name in failing}
+        if failing:
+            host.cluster.look_again(now + _LONGEST_BACK_OFF / 10, host.name)
+        report = (blocked, [(name, outcome.result, run.restarts(name)) for name, outcome in run.outcomes.items()])
+        if run.reported == report:
             return
         if run.reported is None and _is_starting(run) and not host.elapsed(f"report/{uid}", self._patience):
             return
@@ -64,7 +86,7 @@ class Kubelet:
         outcomes = {}
         for container in pod["spec"].get("initContainers", []):
             outcome = outcomes[container["name"]] = self._program(host, pod, container)
-            if outcome.result is not Result.WORKS:
+            if outcome.result not in (Result.WORKS, Result.FINISHES):
                 return outcomes
         return outcomes | {c["name"]: self._program(host, pod, c) for c in pod["spec"]["containers"]}
 
@@ -126,9 +148,9 @@ def _container_status(pod: Obj, run: PodRun, container: Obj, ends: bool) -> Obj:
             return status | {"state": {"terminated": ended}}
         message = f"back-off 2m40s restarting failed container={name} pod={_long_name(pod)}"
         waiting = {"waiting": {"reason": "CrashLoopBackOff", "message": message}}
-        return status | {"state": waiting, "lastState": {"terminated": ended}, "restartCount": _RESTARTS}
+        return status | {"state": waiting, "lastState": {"terminated": ended}, "restartCount": run.restarts(name)}
     works = outcome.result is not Result.WAITS
-    if outcome.result is Result.FINISHES or (works and ends):
+    if outcome.result is Result.FINISHES or (outcome.result is Result.WORKS and ends):
         return status | {"ready": True, "state": {"terminated": ended}}
     return status | {"ready": works, "started": works, "state": {"running": {"startedAt": now}}}
 

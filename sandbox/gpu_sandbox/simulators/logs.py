@@ -16,7 +16,10 @@ Lookup = Callable[[str, str, str], Outcome | None]
 def serve_logs(port: int, pem: Path, lookup: Lookup) -> None:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            status, text = answer(self.path, lookup)
+            try:
+                status, text = answer(self.path, lookup)
+            except ConnectionAbortedError:  # The node is down, and does not answer.
+                return
             self.send_response(status)
             self.send_header("Content-Type", "text/plain")
             self.send_header("Content-Length", str(len(text.encode())))
@@ -48,6 +51,7 @@ def answer(request: str, lookup: Lookup) -> tuple[int, str]:
         return 400, f"{subject} is waiting to start: PodInitializing"
     if outcome.result is Result.CANNOT_PULL:
         return 400, f"{subject} is waiting to start: trying and failing to pull image"
-    lines = [] if outcome.result is Result.CANNOT_START else outcome.text.splitlines()
+    text = outcome.log_file.read_text(errors="replace") if outcome.log_file else outcome.text
+    lines = [] if outcome.result is Result.CANNOT_START else text.splitlines()
     tail = int(query.get("tailLines", len(lines)))
     return 200, "".join(f"{line}\n" for line in lines[max(0, len(lines) - tail) :])

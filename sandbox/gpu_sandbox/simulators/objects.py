@@ -1,6 +1,15 @@
 """Small questions about Kubernetes objects."""
 
+from typing import Any
+
 from gpu_sandbox.cluster.api import Obj, timestamp
+
+
+def dig(tree: Any, path: str, default: Any = None) -> Any:
+    """A field by its dotted path."""
+    for key in path.split("."):
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return default if tree is None else tree
 
 
 def name_of(obj: Obj) -> str:
@@ -39,6 +48,10 @@ def owner_kind(obj: Obj) -> str:
     return str(next((owner["kind"] for owner in obj["metadata"].get("ownerReferences", [])), ""))
 
 
+def owner_uid(obj: Obj) -> str:
+    return str(next((owner["uid"] for owner in obj["metadata"].get("ownerReferences", [])), ""))
+
+
 def owned_by(owner: Obj) -> Obj:
     """The metadata that makes an object go when `owner` does."""
     reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name_of(owner), "uid": uid_of(owner)}
@@ -50,6 +63,10 @@ def is_ready(obj: Obj) -> bool:
     return "deletionTimestamp" not in obj["metadata"] and any(
         entry["type"] == "Ready" and entry["status"] == "True" for entry in conditions
     )
+
+
+def is_active(pod: Obj) -> bool:
+    return pod["status"].get("phase") not in ("Succeeded", "Failed")
 
 
 def condition(obj: Obj, kind: str, holds: bool, reason: str = "", message: str = "") -> Obj:

@@ -4,8 +4,9 @@ import hashlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar, cast
 
 from gpu_sandbox.cluster.api import Api, ApiError, Obj, url
 from gpu_sandbox.options import FAULTS_CONFIG_MAP
@@ -23,6 +24,7 @@ from gpu_sandbox.simulators.watches import Change, crd_name
 
 _HASH = "gpu-sandbox/applied-hash"
 Key = tuple[str, str]
+T = TypeVar("T")
 
 
 class Cluster:
@@ -33,6 +35,9 @@ class Cluster:
         """Nodes to look at again, in order."""
         self.alarms: dict[str, float] = {}
         """When to look again at a node, or under "" at the cluster, though nothing changed."""
+        self.operator: Obj | None = None
+        """The pod in whose name the imitation of the GPU Operator acts: the one that holds the lease."""
+        self._memory: dict[str, tuple[object, object]] = {}
         self._objects: dict[str, dict[Key, Obj]] = defaultdict(dict)
         self._pods_on: dict[str, dict[Key, Obj]] = defaultdict(dict)
         self._pods_running: dict[str, dict[Key, Obj]] = defaultdict(dict)
@@ -70,6 +75,18 @@ class Cluster:
             self.look_again(due, node)
         return now >= due
 
+    def forget_timer(self, key: str) -> None:
+        self._first_seen.pop(key, None)
+
+    def once(self, slot: str, occasion: object, read: Callable[[], T]) -> T:
+        """What `read` gave when `occasion` last changed."""
+        if slot not in self._memory or self._memory[slot][0] != occasion:
+            self._memory[slot] = (occasion, read())
+        return cast(T, self._memory[slot][1])
+
+    def look_at_everything(self) -> None:
+        self.dirty.update(dict.fromkeys(name for _, name in self._objects["Node"]))
+
     def look_again(self, when: float, node: str = "") -> None:
         self.alarms[node] = min(when, self.alarms.get(node, when))
 
@@ -103,13 +120,20 @@ class Cluster:
         if any(changes.values()):
             self.patch(obj, {"metadata": changes})
 
-    def delete(self, obj: Obj) -> None:
+    def delete(self, obj: Obj, *, gracefully: bool = False, orphan: bool = False) -> None:
+        """`gracefully` leaves a pod for its kubelet to end. `orphan` lets what the object owns live on."""
+        options: Obj = {"preconditions": {"uid": uid_of(obj)}}
+        if not gracefully:
+            options["gracePeriodSeconds"] = 0
+        if orphan:
+            options["propagationPolicy"] = "Orphan"
         try:
-            self.api.send("DELETE", _url(obj), {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(obj)}})
+            self.api.send("DELETE", _url(obj), options)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
-        self._forget(obj)
+        if not gracefully:
+            self._forget(obj)
 
     def take(self, change: Change) -> None:
         """Bring memory up to date with what a watch saw."""
@@ -163,7 +187,7 @@ class Cluster:
             or (kind in ("ClusterPolicy", "DaemonSet") and new_spec)
             or (kind == "Pod" and owner_kind(obj) == "ReplicaSet" and is_ready(obj))
         ):
-            self.dirty.update(dict.fromkeys(name for _, name in self._objects["Node"]))
+            self.look_at_everything()
 
 
 def _url(obj: Obj) -> str:

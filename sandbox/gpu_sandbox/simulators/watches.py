@@ -11,7 +11,15 @@ Change = tuple[str, str, Obj]
 """A kind, what happened (`LISTED`, `ADDED`, `MODIFIED` or `DELETED`), and the list or object."""
 
 _CRD = "CustomResourceDefinition"
-_UNWATCHED = ("Event", "PersistentVolume", "ServiceAccount", "ValidatingAdmissionPolicy")
+_UNWATCHED = (
+    "Event",
+    "Job",
+    "Lease",
+    "PersistentVolume",
+    "ResourceClaimTemplate",
+    "ServiceAccount",
+    "ValidatingAdmissionPolicy",
+)
 _SELECTORS = {"Secret": "type!=helm.sh/release.v1"}
 
 

@@ -35,8 +35,7 @@ def pulumi_programs(*, offline: bool, optimised: bool) -> Pulumi:
     """Find or install Pulumi. `optimised` asks the Go build for a faster provider, at twice the build time."""
     own = _users_cli()
     downloads = f"pulumi/downloads-{version('pulumi-kubernetes')}-{version('pulumi-random')}"
-    built = is_cached(_build_name(_PROVIDER, optimised))
-    if is_cached(downloads) or not (offline or built or not reachable("https://get.pulumi.com")):
+    if is_cached(downloads) or (not offline and reachable("https://get.pulumi.com")):
         cli = own or cached("pulumi/cli", _download_cli) / "bin" / "pulumi"
         plugins = cached(downloads, lambda home: _download_providers(cli, home)) / "plugins"
         return Pulumi(f"{cli}, with Pulumi's own providers", cli, plugins)

@@ -2,11 +2,14 @@
 
 import pytest
 
-from gpu_sandbox import Options, SandboxError
+from gpu_sandbox import NodeGroup, Options, SandboxError
 from gpu_sandbox.charts.sources import stock_charts
 from gpu_sandbox.cli import main
-from gpu_sandbox.cluster.nodes import first_nodes
+from gpu_sandbox.cluster.nodes import Hardware, first_nodes
 from gpu_sandbox.deploy import options_for
+from gpu_sandbox.group_flag import parse_groups
+from gpu_sandbox.options import fault_nodes
+from gpu_sandbox.pool_nodes import model_for
 from gpu_sandbox.tools.cache import cached
 from gpu_sandbox.workspace import read_stack
 
@@ -38,6 +41,16 @@ def test_every_bad_option_is_reported_at_once():
         ("deploy --offline --stack qa", "The stacks here: dev, torn."),
         ("deploy --offline --stack torn", "is not valid YAML"),
         ("deploy --offline --fault secure-boot", "Choose a stack whose driver.mode is container"),
+        ("up --offline --operator nowhere", "There is no such folder."),
+        ("deploy --offline --operator .", "It has no version's folder."),
+        ("up --offline --real-pace", "Give --operator DIR too."),
+        ("up --offline --fault secure-boot=gpu-3", "Unknown node or group 'gpu-3'. Choose from: cpu, cpu-1, gpu, "),
+        ("deploy --offline --fault not-ready=gpu-3", "Unknown node or group 'gpu-3'"),
+        ("up --offline --fault not-ready", "Name the nodes that the fault not-ready strikes"),
+        ("up --offline --fault licence=gpu-1", "strikes the whole cluster"),
+        ("up --offline --group a --group a", "Two groups are called a."),
+        ("up --offline --nodes 1 --group gpu:nodes=2", "Two groups are called gpu."),
+        ("fault secure-boot", "No sandbox is running"),
         ("deploy --offline --dir .", "the sandbox's copy of the project"),
     ],
 )
@@ -94,3 +107,62 @@ def test_the_users_charts_win_and_the_rest_are_named_as_stand_ins(tmp_path, caps
     assert given == f"Charts from {tmp_path}: gpu-operator v26.3.3"
     assert "gpu-operator v26.7.0, nvidia-dra-driver-gpu, " in stand_ins
     assert (tmp_path / "stock" / "gpu-operator-v26.3.3.tgz").read_text() == "theirs"
+
+
+def test_every_fault_in_the_groups_is_reported_at_once(project, capsys):
+    groups = [
+        "--group",
+        "A_1:nodes=two,gpu=H1000,os=beos",
+        "--group",
+        "b:host-driver=new,label=a b=c,taint=x,colour=red",
+    ]
+    assert main(["up", "--offline", *groups]) == 2
+    lines = capsys.readouterr().err.splitlines()
+    for fragment in ("'nodes=two'", "lower-case", "'H1000'", "'beos'", "'new'", "'a b=c'", "'x'", "'colour=red'"):
+        assert [line for line in lines if fragment in line and "Group " in line], fragment
+
+
+def test_a_group_differs_only_in_what_it_names():
+    groups, problems = parse_groups(["old: nodes=2, gpu=t4, host-driver=no, label=a.io/b=c,", "cpus:gpu=None"])
+    assert problems == []
+    options = Options(nodes=1, distribution="eks", host_driver=True, gpus_per_node=4, groups=groups)
+    nodes = {node["metadata"]["name"]: node for node in first_nodes(options, 1)}
+    assert list(nodes) == ["cpu-1", "gpu-1", "old-1", "old-2", "cpus-1"]
+    assert Hardware.of(nodes["old-2"]) == Hardware("eks", "T4", 4, host_driver=False)
+    assert Hardware.of(nodes["cpus-1"]) == Hardware("eks", None, 4, host_driver=True)
+    assert nodes["old-1"]["metadata"]["labels"].items() >= {"a.io/b": "c", "eks.amazonaws.com/nodegroup": "old"}.items()
+
+
+def test_groups_count_towards_a_stacks_minimum():
+    base = Options(nodes=0, groups=(NodeGroup("a", nodes=2),))
+    assert options_for({"gpu-platform:readiness": {"minNodes": 3}}, base).nodes == 1
+
+
+@pytest.mark.parametrize(
+    ("faults", "struck"),
+    [
+        (["secure-boot=a"], ["a-1", "a-2"]),
+        (["secure-boot=a-2", "secure-boot= a-b"], ["a-2", "a-b-1"]),
+        (["secure-boot", "secure-boot=a-1"], []),
+    ],
+)
+def test_a_fault_strikes_nodes_by_name_or_by_group(faults, struck):
+    assert fault_nodes(faults, ["a-1", "a-2", "a-b-1"]) == {"secure-boot": struck}
+
+
+@pytest.mark.parametrize(
+    ("pool", "model"),
+    [
+        (None, "H100-80GB"),
+        ({"gpu": "t4"}, "T4"),
+        ({"gpu": "NVIDIA-A100-SXM4-80GB"}, "A100-80GB"),
+        ({"gpu": "a100", "mig": {"2g.20gb": 3}}, "A100-80GB"),
+        ({"gpu": "GB200"}, "GB200"),
+        ({"mig": "all-1g.6gb"}, "A30"),
+        ({"mig": "all-balanced"}, "H100-80GB"),
+        ({"gpu": "H100-94GB"}, None),
+        ({"gpu": "V100"}, None),
+    ],
+)
+def test_a_pools_nodes_get_a_model_that_suits_it(pool, model):
+    assert model_for(pool, "H100-80GB") == model

@@ -18,6 +18,7 @@ validator: {repository: nvcr.io/nvidia, image: gpu-operator, version: "$operator
 driver:
   enabled: true
   usePrecompiled: false
+  nvidiaDriverCRD: {enabled: false, deployDefaultCR: true, driverType: gpu, nodeSelector: {}}
   repository: nvcr.io/nvidia
   image: driver
   version: "$driver"
@@ -67,6 +68,15 @@ node-feature-discovery:
 {{- $_ = merge $spec.daemonsets (dict "labels" (dict "helm.sh/chart" (printf "gpu-operator-%s" .Chart.Version) "app.kubernetes.io/managed-by" "gpu-operator")) }}
 {{- with $spec.driver.upgradePolicy }}
 {{- $_ = unset (set . "podDeletion" .gpuPodDeletion) "gpuPodDeletion" }}
+{{- end }}
+{{- $objects := $spec.driver.nvidiaDriverCRD }}
+{{- $_ = unset (set $spec.driver "useNvidiaDriverCRD" $objects.enabled) "nvidiaDriverCRD" }}
+{{- if and $spec.driver.enabled $objects.enabled $objects.deployDefaultCR }}
+{{- $driver := omit $spec.driver "enabled" "useNvidiaDriverCRD" | deepCopy }}
+{{- $_ = merge $driver (pick $objects "driverType" "nodeSelector") (pick .Values.daemonsets "labels" "annotations" "tolerations") }}
+{{- if semverCompare ">=26.7.0" .Chart.Version }}{{ $_ = set $driver "default" true }}{{ else }}{{ $_ = unset $driver "upgradePolicy" }}{{ end }}
+{{ include "header" (dict "root" . "apiVersion" "nvidia.com/v1alpha1" "kind" "NVIDIADriver" "name" "default") }}
+spec: {{ toJson $driver }}
 {{- end }}
 {{- range $section := list $spec.devicePlugin $spec.migManager $spec.dcgmExporter }}
 {{- with $section.config }}

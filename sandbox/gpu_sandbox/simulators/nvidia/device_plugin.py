@@ -74,7 +74,8 @@ def _config(host: Host, pod: Obj) -> Obj:
         return {}
 
     def read() -> Obj:
-        source = next(volume["configMap"]["name"] for volume in pod["spec"]["volumes"] if "configMap" in volume)
+        # The real plugin's first ConfigMap is its entrypoint.
+        source = [volume["configMap"]["name"] for volume in pod["spec"]["volumes"] if "configMap" in volume][-1]
         data = (host.cluster.get("ConfigMap", source, namespace_of(pod)) or {}).get("data", {})
         if name not in data:
             raise PluginError(f"specified config {name} does not exist")

@@ -1,15 +1,16 @@
-"""Plays the driver pod: the manager that unloads the old driver, and the container that builds and loads the new."""
+"""Plays the driver container, which builds and loads the kernel module."""
 
 import re
 
 from gpu_sandbox.cluster.api import Obj
-from gpu_sandbox.simulators.host import Driver, Host, Outcome, Program, Result
-from gpu_sandbox.simulators.nvidia.policy import DEPLOY, GPU_CLIENTS, pause, resume
-from gpu_sandbox.simulators.objects import env_of, uid_of
+from gpu_sandbox.simulators.host import Driver, Host, Module, Outcome, Program, Result
+from gpu_sandbox.simulators.nvidia.driver_pods import digest_of
+from gpu_sandbox.simulators.objects import uid_of
 
 _ROOT = "/run/nvidia/driver"
 _BUILD_TIME = 0.3
-_OPERANDS = (*GPU_CLIENTS, *(DEPLOY + name for name in ("operator-validator", "container-toolkit", "mig-manager")))
+_PUBLISHED = ("ubuntu", "rhel")
+"""The systems for which NVIDIA publishes a driver image."""
 _FAILED_BUILDS = {
     "package-mirror": (
         "E: Failed to fetch http://archive.ubuntu.com/ubuntu/dists/noble/InRelease  Connection timed out\n"
@@ -38,31 +39,11 @@ def _version(container: Obj) -> str:
     return found[1] if found else "0.0.0"
 
 
-def _manager(host: Host, pod: Obj, container: Obj) -> Outcome:
-    if host.hardware.host_driver:
-        host.label({f"{DEPLOY}driver": "pre-installed"})
-        return Outcome(Result.WAITS, "NVIDIA GPU driver is already pre-installed on the node, disabling the container")
-    if host.module_loaded_by in ("", uid_of(pod)):
-        return Outcome(text="No NVIDIA driver is loaded")
-    if host.has_fault("driver-in-use"):
-        resume(host, "driver-upgrade")
-        return Outcome(
-            Result.CRASHES,
-            'level=info msg="Unloading NVIDIA driver kernel modules"\n'
-            'level=warning msg="Failed to unload kernel module nvidia_uvm: resource temporarily unavailable"\n'
-            'level=info msg="Could not unload NVIDIA driver kernel modules, driver is in use"\n'
-            'level=error msg="failed to uninstall nvidia driver components"',
-        )
-    if not pause(host, (*_OPERANDS, env_of(container).get("NODE_LABEL_FOR_GPU_POD_EVICTION", "")), "driver-upgrade"):
-        return Outcome(Result.WAITS, "Shutting down all GPU clients on the current node")
-    resume(host, "driver-upgrade")
-    host.module_loaded_by = ""
-    return Outcome(text="Successfully uninstalled nvidia driver components")
-
-
 def _install(host: Host, pod: Obj, container: Obj) -> Outcome:
     system, image = host.hardware.system, container["image"]
-    if host.has_fault("driver-image") or system.id != "ubuntu":
+    built_for = re.search(r"-([a-z]+)([\d.]+)$", image)
+    image_os, image_version = built_for.groups() if built_for else (system.id, system.version)
+    if host.has_fault("driver-image") or image_os not in _PUBLISHED:
         error = f'rpc error: code = NotFound desc = failed to resolve reference "{image}": {image}: not found'
         return Outcome(Result.CANNOT_PULL, error)
     log = (
@@ -72,12 +53,14 @@ def _install(host: Host, pod: Obj, container: Obj) -> Outcome:
     for fault, failure in _FAILED_BUILDS.items():
         if host.has_fault(fault):
             return Outcome(Result.CRASHES, log + failure.format(kernel=system.kernel))
+    if image_os != system.id or not system.version.startswith(image_version):  # Its packages lack this kernel.
+        return Outcome(Result.CRASHES, log + _FAILED_BUILDS["kernel-headers"])
     if not host.hardware.gpu:
         return Outcome(Result.CRASHES, log + "modprobe: ERROR: could not insert 'nvidia': No such device")
     if not host.elapsed(f"build/{uid_of(pod)}", _BUILD_TIME):
         return Outcome(Result.WAITS, log + "Compiling NVIDIA driver kernel modules...")
-    host.module_loaded_by = uid_of(pod)
+    host.module = Module(uid_of(pod), digest_of(pod))
     return Outcome(text=log + "Loading NVIDIA driver kernel modules...\nDone, now waiting for signal")
 
 
-PROGRAMS: dict[str, Program] = {"k8s-driver-manager": _manager, "nvidia-driver-ctr": _install}
+PROGRAMS: dict[str, Program] = {"nvidia-driver-ctr": _install}

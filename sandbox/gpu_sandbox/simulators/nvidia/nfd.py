@@ -2,13 +2,19 @@
 
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.simulators.host import Host, Outcome, Program
-from gpu_sandbox.simulators.objects import annotations_of, owner_kind, uid_of
+from gpu_sandbox.simulators.objects import annotations_of, labels_of, owner_kind, uid_of
 
 PREFIX = "feature.node.kubernetes.io/"
 NVIDIA_DEVICE = f"{PREFIX}pci-10de.present"
+OS_NAME, OS_VERSION = f"{PREFIX}system-os_release.ID", f"{PREFIX}system-os_release.VERSION_ID"
+KERNEL = f"{PREFIX}kernel-version.full"
 _OWNED = "nfd.node.kubernetes.io/feature-labels"
 # Long enough for the operator to say `ready` first, as it does on real clusters.
 _FIRST_SCAN = 0.5
+
+
+def has_labels(node: Obj) -> bool:
+    return any(key.startswith(PREFIX) for key in labels_of(node))
 
 
 def sync(host: Host) -> None:
@@ -17,9 +23,10 @@ def sync(host: Host) -> None:
         return
     system = host.hardware.system
     labels = {
-        f"{PREFIX}system-os_release.ID": system.id,
-        f"{PREFIX}system-os_release.VERSION_ID": system.version,
-        f"{PREFIX}kernel-version.full": system.kernel.rstrip("+"),
+        OS_NAME: system.id,
+        OS_VERSION: system.version,
+        f"{OS_VERSION}.major": system.version.partition(".")[0],
+        KERNEL: system.kernel.rstrip("+"),
         f"{PREFIX}cpu-model.vendor_id": "Intel",
     }
     if host.hardware.gpu:

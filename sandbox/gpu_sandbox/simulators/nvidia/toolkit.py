@@ -23,7 +23,7 @@ def is_installed(host: Host) -> bool:
     )
     if deployed and host.labels.get(f"{DEPLOY}container-toolkit") != "false":
         return host.running(_CONTAINER) is not None
-    return host.hardware.host_driver or not host.hardware.gpu
+    return bool(host.hardware.host_driver) or not host.hardware.gpu
 
 
 def runtime_error(host: Host, pod: Obj) -> str:

@@ -24,7 +24,10 @@ def _driver(host: Host, pod: Obj, container: Obj) -> Outcome:
 
 
 def _toolkit(host: Host, pod: Obj, container: Obj) -> Outcome:
-    works = _driver(host, pod, container).result is Result.WORKS and toolkit.is_installed(host)
+    # It reads the validator's verdict from a file. Only the pods that use the driver's files have them mounted.
+    mounts_driver = bool(host_path(pod, "driver-install-dir"))
+    has_driver = _driver(host, pod, container).result is Result.WORKS if mounts_driver else host.driver is not None
+    works = has_driver and toolkit.is_installed(host)
     mismatch = host.has_fault("nvml-mismatch")
     if works and mismatch and labels_of(pod).get("app") == _VALIDATOR:
         return toolkit.MISMATCH

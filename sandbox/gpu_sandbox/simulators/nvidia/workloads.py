@@ -1,8 +1,14 @@
-"""Plays users' containers. The two that test a GPU give an answer; any other just runs."""
+"""Plays users' containers. The two that test a GPU give an answer, `sleep` takes its time, and any other just runs."""
+
+import re
 
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.simulators.host import Host, Outcome, Result
 from gpu_sandbox.simulators.nvidia.toolkit import MISMATCH
+from gpu_sandbox.simulators.objects import uid_of
+
+_SLEEP = re.compile(r"(?:\S*sh -\w*c (?:.*[;&] *)?)?(?:\S*/)?sleep (?:inf|infinity|(?P<count>\d+)(?P<unit>[smhd]?))")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def requests_gpu(container: Obj) -> int:
@@ -15,7 +21,11 @@ def run(host: Host, pod: Obj, container: Obj) -> Outcome:
     if pod["spec"]["restartPolicy"] == "Always":
         return Outcome()
     count = requests_gpu(container) or len(container.get("resources", {}).get("claims", []))
-    if "nvidia-smi -L" in " ".join(container.get("command", []) + container.get("args", [])):
+    command = " ".join(container.get("command", []) + container.get("args", []))
+    if sleep := _SLEEP.fullmatch(command):
+        seconds = int(sleep["count"]) * _SECONDS[sleep["unit"]] if sleep["count"] else float("inf")
+        return Outcome(Result.FINISHES if host.elapsed(f"sleep/{uid_of(pod)}", seconds) else Result.RUNS)
+    if "nvidia-smi -L" in command:
         return _list_gpus(host, count)
     if "vectoradd" in container["image"].lower():
         return vector_add(host) if count else _cuda_error("no CUDA-capable device is detected")
