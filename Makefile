@@ -1,4 +1,5 @@
-# make up [STACK=prod] [CHARTS=DIR] [OFFLINE=1] [FAULT=kernel-headers]     make test [CHARTS=DIR]
+# make up [STACK=prod] [CHARTS=DIR] [OPERATOR=DIR] [OFFLINE=1] [FAULT=kernel-headers]
+# make test [CHARTS=DIR] [OPERATOR=DIR] [OFFLINE=1]
 PYTHON ?= python3
 # A fault needs the driver container, which the dev stack's mock GPUs lack.
 STACK ?= $(if $(FAULT),prod,dev)
@@ -6,31 +7,35 @@ STACK ?= $(if $(FAULT),prod,dev)
 OLDEST ?= .venv/oldest-sdk
 BIN := $(CURDIR)/.venv/bin
 CHARTS_FLAG := $(if $(CHARTS),--charts "$(CHARTS)")
-PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" .venv/bin/pytest
+OFFLINE_FLAG := $(if $(filter-out 0,$(OFFLINE)),--offline)
+PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" OPERATOR="$(OPERATOR)" .venv/bin/pytest -q --numprocesses 2 --dist loadgroup
 # pip compiles an ordinary install but not an editable one, which would then be compiled again by every command.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down install test test-slow unit oldest-sdk lint bench generate
+.PHONY: up down install charts test test-slow unit oldest-sdk lint bench generate
 
 up: .venv/.sandbox
 	@.venv/bin/gpu-sandbox deploy --stack "$(STACK)" $(CHARTS_FLAG) \
-		$(if $(filter-out 0,$(OFFLINE)),--offline) $(if $(FAULT),--fault "$(FAULT)")
+		$(OFFLINE_FLAG) $(if $(OPERATOR),--operator "$(OPERATOR)") $(if $(FAULT),--fault "$(FAULT)")
 
 down: .venv/.sandbox
 	@.venv/bin/gpu-sandbox down
 
 install: .venv/.dev
 
+charts: .venv/.sandbox
+	@.venv/bin/gpu-sandbox charts
+
 test: unit oldest-sdk
-	scripts/test-tools.sh
-	$(PYTEST) -q -m "not slow" tests/contract tests/e2e
+	scripts/test-tools.sh $(OFFLINE_FLAG)
+	$(PYTEST) -m "not slow" tests/contract tests/e2e
 
 test-slow: .venv/.dev
-	scripts/test-tools.sh
-	$(PYTEST) -q -m slow tests
+	scripts/test-tools.sh $(OFFLINE_FLAG)
+	$(PYTEST) -m slow tests
 
 unit: .venv/.dev
-	$(PYTEST) -q --numprocesses 2 -m "not slow" tests/unit tests/mocks examples
+	$(PYTEST) -m "not slow" tests/unit tests/mocks examples
 
 # .venv has the newest Pulumi SDK. This has the oldest that pyproject.toml allows.
 oldest-sdk: $(OLDEST)/.installed

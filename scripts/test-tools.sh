@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 bin=$PWD/.venv/bin
 
-"$bin/gpu-sandbox" tools --offline
+# Pulumi's own downloads, where they can be reached. The tests then find them in the cache.
+"$bin/gpu-sandbox" tools "$@"
 
 for program in actionlint jq; do
   if [ ! -x "$bin/$program" ] && ! command -v "$program" >/dev/null; then

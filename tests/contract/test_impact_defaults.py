@@ -1,13 +1,12 @@
 """The defaults that `impact` assumes are the GPU Operator chart's own."""
 
 import pytest
-import yaml
 
 from gpu_platform.charts.gpu_operator.impact.defaults import defaults_of
 from gpu_platform.charts.gpu_operator.versions import CHECKED
 from gpu_platform.commands.impact.verdicts import assess_values
 from gpu_platform.core.values import dig
-from support.samples import ROOT
+from support.charts import chart_document
 
 pytestmark = pytest.mark.upstream
 
@@ -15,10 +14,7 @@ pytestmark = pytest.mark.upstream
 @pytest.fixture(params=[version for version in CHECKED if version != "v24.6.1"])
 def chart(request):
     """A version, and its values. The upstream files start at v24.9.0."""
-    path = ROOT.parent / "shared/upstream/gpu-operator" / request.param / "values.yaml"
-    if not path.exists():
-        pytest.skip(f"{path} is absent")
-    return request.param, yaml.safe_load(path.read_text())
+    return request.param, chart_document("gpu-operator", request.param)
 
 
 def test_each_default_that_we_assume_is_the_charts(chart):

@@ -7,7 +7,7 @@ from gpu_platform.plan import raw_values as check
 from gpu_platform.plan.indexing import reader
 from gpu_platform.plan.indexing.lookup import shipped, shipped_versions
 from gpu_platform.plan.parts import CHARTS
-from support.charts import load, real_chart, upstream
+from support.charts import chart_document, real_chart
 
 INDEXED = [(name, version) for name in CHARTS for version in shipped_versions(name)]
 
@@ -22,7 +22,7 @@ def test_a_shipped_index_is_what_the_real_chart_gives(name, version):
 
 @pytest.mark.parametrize(("name", "version"), [pair for pair in INDEXED if pair[1] != "v24.6.1"])
 def test_a_charts_own_values_pass(name, version):
-    values = load(upstream(name, version, "values.yaml"))
+    values = chart_document(name, version)
     assert list(check.against(shipped(name, version).keys, values)) == []
 
 

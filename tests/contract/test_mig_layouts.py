@@ -5,7 +5,7 @@ import yaml
 
 from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS
 from gpu_platform.plan.planner import make_plan
-from support.charts import load, upstream
+from support.charts import built_in_mig_layouts
 from support.samples import findings_of
 
 pytestmark = pytest.mark.upstream
@@ -16,7 +16,7 @@ RTX_PRO_6000 = ("0x2BB510DE", "gfx", "me.all", "-me", "2g.48gb", "4g.96gb")
 @pytest.fixture(scope="module")
 def layouts():
     """Each layout's name, its counts, and the models it is limited to. We do not know the RTX PRO 6000."""
-    config_map = load(upstream("gpu-operator", "v26.3.3", "mig-layouts.yaml"))
+    config_map = built_in_mig_layouts("v26.3.3")
     configs = yaml.safe_load(config_map["data"]["config.yaml"])["mig-configs"]
     return [
         (name, entry["mig-devices"], [m.name for m in MIG_MODELS if any(id in devices for id in m.device_ids)])

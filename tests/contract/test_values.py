@@ -13,15 +13,13 @@ from gpu_platform.core.findings import FindingsError
 from gpu_platform.core.steps import Manifest
 from gpu_platform.core.values import dig, flatten, merge
 from gpu_platform.plan import raw_values as check
-from gpu_platform.plan.indexing import reader
 from gpu_platform.plan.indexing.lookup import shipped
 from gpu_platform.plan.planner import make_plan
-from support.charts import UPSTREAM, concrete, load, misfits, real_chart, render, upstream
+from support.charts import chart_crds, chart_document, chart_files, concrete, has_chart_files, misfits, render
 from support.full_stacks import FULL_STACKS, IMAGES
 
 AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBUTIONS, CHECKED
 GROUPS = [*(f"operator-{version}" for version in CHECKED), *FULL_STACKS]
-SUBCHARTS = {"grafana": "grafana/12.11.1", "prometheus-node-exporter": "prometheus-node-exporter/4.56.1"}
 READ_ONLY_BY_TEMPLATES = (
     "dcgmExporter.config.",
     "migManager.config.",
@@ -66,13 +64,17 @@ def test_each_key_that_we_set_is_in_the_index_with_the_right_type_and_is_not_dea
         assert list(check.dead_keys(release.chart, release.version, values, values)) == []
 
 
+def in_subcharts(chart, version, file):
+    """Each subchart's name, and its file of that name."""
+    paths = (path.split("/") for path in chart_files(chart, version))
+    return {path[1]: "/".join(path) for path in paths if path[0] == "charts" and path[2:] == [file]}
+
+
 @cache
 def upstream_defaults(chart, version):
-    folder = upstream(chart, version)
-    subcharts = {path.parent.name: load(path) for path in folder.glob("charts/*/values.yaml")}
-    if chart == "kube-prometheus-stack":
-        subcharts = {name: load(upstream(path, "values.yaml")) for name, path in SUBCHARTS.items()}
-    return merge(subcharts, load(folder / "values.yaml"))
+    paths = in_subcharts(chart, version, "values.yaml")
+    subcharts = {name: chart_document(chart, version, path) or {} for name, path in paths.items()}
+    return merge(subcharts, chart_document(chart, version))
 
 
 def is_in_defaults(defaults, path):
@@ -97,35 +99,36 @@ def is_in_schema(schema, path):
 @pytest.mark.upstream
 def test_each_key_that_we_set_is_in_upstreams_values_or_crd_and_passes_its_schema(group):
     """This does not go through the index, so a fault there cannot hide one here."""
-    upstream()
     for release in public_releases(group):
-        # Upstream's files start at v24.9.0, where they lack the subchart.
-        version = "v24.9.0" if release.version == "v24.6.1" else release.version
-        folder, values = upstream(release.chart, version), concrete(release.values)
-        defaults, known = upstream_defaults(release.chart, version), {}
-        if (policy := folder / "crds/nvidia.com_clusterpolicies.yaml").exists():
-            known = dig(load(policy)["spec"]["versions"][0], "schema.openAPIV3Schema.properties.spec")
-        for prefix, path in [((), folder), *(((sub.name,), sub) for sub in folder.glob("charts/*"))]:
-            if (path / "values.schema.json").exists():
-                schema = json.loads((path / "values.schema.json").read_bytes())
+        chart, values = release.chart, concrete(release.values)
+        # The unpacked files start at v24.9.0, where they lack the subchart.
+        is_absent = release.version == "v24.6.1" and not has_chart_files(chart, release.version)
+        version = "v24.9.0" if is_absent else release.version
+        files, defaults, known = chart_files(chart, version), upstream_defaults(chart, version), {}
+        if release.id == "operator":
+            policy = chart_crds(chart, version)["ClusterPolicy"]
+            known = dig(policy["spec"]["versions"][0], "schema.openAPIV3Schema.properties.spec")
+        schemas = {(name,): path for name, path in in_subcharts(chart, version, "values.schema.json").items()}
+        for prefix, path in ({(): "values.schema.json"} | schemas).items():
+            if path in files:
+                schema = json.loads(files[path])
                 jsonschema.validators.validator_for(schema)(schema).validate(dig(merge(defaults, values), prefix))
                 known = known or schema
         paths = [
             path for path, _ in flatten(values) if not (is_in_defaults(defaults, path) or is_in_schema(known, path))
         ]
-        excused = (*READ_ONLY_BY_TEMPLATES, *(["node-feature-discovery."] if version == "v24.9.0" else []))
+        lacks_nfd = "node-feature-discovery" not in in_subcharts(chart, version, "values.yaml")
+        excused = (*READ_ONLY_BY_TEMPLATES, *(["node-feature-discovery."] if lacks_nfd else []))
         assert [key for key in map(".".join, paths) if not key.startswith(excused)] == [], release.chart
 
 
 @cache
 def upstream_crds():
-    files = [*UPSTREAM.glob("cert-manager/*/crds/*"), *UPSTREAM.glob("kube-prometheus-stack/*/crds/*")]
-    return {crd["spec"]["names"]["kind"]: crd for crd in map(load, files)}
+    return chart_crds("cert-manager", "v1.21.1") | chart_crds("kube-prometheus-stack", "88.5.3")
 
 
 @pytest.mark.upstream
 def test_each_custom_resource_fits_its_real_crd(group):
-    upstream()
     bodies = [
         concrete(step.body) for plan in plans(group) for step in plan.steps.values() if isinstance(step, Manifest)
     ]
@@ -136,12 +139,6 @@ def test_each_custom_resource_fits_its_real_crd(group):
             assert body["apiVersion"] == "v1" or body["kind"] in ("Model", "GPUPool")
 
 
-@cache
-def policy_crd(version):
-    chart = reader.open_chart(real_chart("gpu-operator", version))
-    return chart.document(next(name for name in chart.files if name.startswith("crds/nvidia.com_clusterpolicies")))
-
-
 @pytest.mark.upstream
 def test_the_real_charts_render_and_cluster_policy_fits_its_crd(group):
     for release in public_releases(group):
@@ -149,4 +146,4 @@ def test_the_real_charts_render_and_cluster_policy_fits_its_crd(group):
         assert objects
         if release.id == "operator":
             [policy] = [item for item in objects if item["kind"] == "ClusterPolicy"]
-            assert misfits(policy, policy_crd(release.version)) == []
+            assert misfits(policy, chart_crds(release.chart, release.version)["ClusterPolicy"]) == []
