@@ -100,14 +100,18 @@ def test_an_install_cordons_nothing_and_makes_these_objects(lab):
     [
         ({"gfd": {"resources": {"requests": {"cpu": "10m"}}}}, {"gpu-feature-discovery"}),
         ({"devicePlugin": {"env": [{"name": "A", "value": "b"}]}}, {"device-plugin"}),
-        ({"validator": {"imagePullSecrets": ["pull"]}}, OPERANDS),
         ({"mig": {"strategy": "mixed"}}, OPERANDS - {"container-toolkit", "dcgm-exporter", "mig-manager"}),
     ],
-    ids=["gfd-resources", "plugin-env", "validator-pull-secrets", "mig-strategy"],
+    ids=["gfd-resources", "plugin-env", "mig-strategy"],
 )
 def test_an_operands_change_disturbs_no_gpu_pod(lab, spec, changed):
     lab.change(**spec)
     lab.expect(Observed(changed))
+
+
+def test_the_validators_pull_secret_changes_every_operand_and_before_v26_3_rolls_the_driver(lab):
+    lab.change(validator={"imagePullSecrets": ["pull"]}, driver={"upgradePolicy": TOGETHER})
+    lab.expect(replace(ROLLED, changed={"driver", *OPERANDS}) if lab.version == "v25.10.1" else Observed(OPERANDS))
 
 
 def test_a_new_driver_goes_to_one_node_at_a_time_and_evicts_its_gpu_pods(lab):

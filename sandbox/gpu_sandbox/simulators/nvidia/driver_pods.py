@@ -86,10 +86,12 @@ def _pod(policy: Policy, spec: Obj, node: Mapping[str, str]) -> Obj:
     manager_spec = spec.get("manager") or policy.get("driver.manager", {})
     manager = pod_parts.container(MANAGER, manager_spec, manager_spec)
     pod_parts.set_env(manager, _MANAGER_ENV | env_of(manager))
+    lends_secrets = not (policy.has(Feature.OWN_PULL_SECRETS) or policy.uses_driver_objects)
+    validator = policy.get("validator", {}) if lends_secrets else {}
     pod: Obj = {
         "hostPID": True,
         "affinity": _ALONE_ON_ITS_NODE,
-        "imagePullSecrets": pod_parts.pull_secrets(spec, manager_spec),
+        "imagePullSecrets": pod_parts.pull_secrets(spec, manager_spec, validator),
         "initContainers": [manager],
         "containers": [driver, driver | {"name": "nvidia-peermem-ctr"}] if dig(spec, "rdma.enabled") else [driver],
         "volumes": [],

@@ -25,6 +25,8 @@ class Feature(Enum):
 
     CONFIG_DIGEST = auto()
     """A driver pod carries a digest of its config, so that the driver manager can keep a loaded module."""
+    OWN_PULL_SECRETS = auto()
+    """The driver pod does not get the validator's pull secrets."""
     RESTART_ONLY = auto()
     """An upgrade with an unchanged digest evicts nothing."""
     EVICTS_CLAIMS = auto()
@@ -38,7 +40,7 @@ class Feature(Enum):
     MAJOR_RHEL_TAG = auto()
 
 
-_SINCE = dict.fromkeys(Feature, (26, 7)) | {Feature.CONFIG_DIGEST: (26, 3)}
+_SINCE = dict.fromkeys(Feature, (26, 7)) | {Feature.CONFIG_DIGEST: (26, 3), Feature.OWN_PULL_SECRETS: (26, 3)}
 
 
 @dataclass(frozen=True)
