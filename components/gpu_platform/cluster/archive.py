@@ -14,9 +14,9 @@ import yaml
 
 from gpu_platform.cluster import files, shapes
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import LONG_AGO, at, container_statuses, moment
+from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuses, moment
 from gpu_platform.cluster.redact_text import redact_log, redact_text
-from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.parsing import Parser, UnreadableError, line_of
 

@@ -10,7 +10,8 @@ from pydantic_core import from_json
 
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.kubeconfig import Access, resolve
-from gpu_platform.cluster.snapshot import LogKey, Object
+from gpu_platform.cluster.objects import Object
+from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.cluster.transport import JSON, ApiError, RetryPolicy, Transport
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.parsing import decode

@@ -13,11 +13,11 @@ from gpu_platform.cluster import log_sample
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.connection import CONNECTIONS
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.objects import Object, at
 from gpu_platform.cluster.records import HELM_RECORDS
 from gpu_platform.cluster.redact import redact
 from gpu_platform.cluster.redact_text import redact_log
-from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.cluster.transport import ApiError, UnreachableError
 
 _NARROWED: dict[str, dict[str, Any]] = {

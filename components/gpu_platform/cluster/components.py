@@ -7,8 +7,7 @@ does, and go by any of its containers. A pod that has a role must pass here, or 
 import re
 from functools import lru_cache
 
-from gpu_platform.cluster.objects import labels_of
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, labels_of
 from gpu_platform.plan.parts import CHARTS
 
 _PODS = [chart.pods for chart in CHARTS.values() if chart.pods]

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gpu_platform.cluster.objects import grouped
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, grouped
 
 DRA_DRIVER = "gpu.nvidia.com"
 PRESENT = "nvidia.com/gpu.present"

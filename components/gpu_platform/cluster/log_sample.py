@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import MIG_STATE, gpu_counts, slices_by_node
-from gpu_platform.cluster.objects import container_statuses, labels_of
-from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+from gpu_platform.cluster.objects import Object, container_statuses, labels_of
+from gpu_platform.cluster.snapshot import LogKey, Snapshot
 
 MOST_CONTAINERS = 60
 MOST_ALIKE = 8

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from gpu_platform.cluster.snapshot import Object
-
+Object = dict[str, Any]
+"""A Kubernetes object, as kubectl prints it."""
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _K = TypeVar("_K")
 _T = TypeVar("_T")

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.objects import created, grouped, labels_of, namespace_of
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, created, grouped, labels_of, namespace_of
 from gpu_platform.core.secrets import mark_live
 from gpu_platform.core.values import dig, merge
 

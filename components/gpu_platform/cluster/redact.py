@@ -5,9 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from gpu_platform.cluster.components import is_platform
-from gpu_platform.cluster.objects import container_statuses
+from gpu_platform.cluster.objects import Object, container_statuses
 from gpu_platform.cluster.redact_text import REDACTED, redact_text
-from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.secrets import is_credential
 
 _ALSO_SECRET = re.compile(

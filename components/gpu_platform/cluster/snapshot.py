@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Object = dict[str, Any]
-"""A Kubernetes object, as kubectl prints it."""
+from gpu_platform.cluster.objects import Object
 
 
 class LogKey(NamedTuple):

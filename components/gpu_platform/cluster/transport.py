@@ -15,8 +15,8 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 from gpu_platform.cluster import connection
 from gpu_platform.cluster.kubeconfig import Access
 from gpu_platform.cluster.login import Login, impersonation, log_in
+from gpu_platform.cluster.objects import Object
 from gpu_platform.cluster.redact_text import redact_text
-from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.findings import CannotRunError
 
 JSON = "application/json"

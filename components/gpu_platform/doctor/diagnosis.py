@@ -8,7 +8,7 @@ from typing import TypeVar
 from gpu_platform.cluster.objects import Title, grouped
 from gpu_platform.core.findings import SEVERITIES, Finding
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes.node import SOCKET
+from gpu_platform.doctor.causes import SOCKET
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.roles import STAGES

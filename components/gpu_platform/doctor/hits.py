@@ -1,6 +1,6 @@
 """Causes, and the hits that rules score against them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -66,3 +66,7 @@ class Hit:
     def error_if(self, certain: bool) -> "Hit":
         """A warning, unless it is certain to stop the platform from working."""
         return self if certain else replace(self, severity="warning", permanent=False)
+
+
+Hits = Iterator[Hit]
+"""What a rule yields."""

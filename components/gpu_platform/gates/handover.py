@@ -13,8 +13,8 @@ from typing import Any
 
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.objects import Object
 from gpu_platform.cluster.records import Record
-from gpu_platform.cluster.snapshot import Object
 from gpu_platform.core.findings import CannotRunError, Finding
 from gpu_platform.core.leaves import is_opaque, leaves_of
 from gpu_platform.core.secrets import secrets_in, set_command

@@ -10,9 +10,9 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of
+from gpu_platform.cluster.objects import Object, helm_owner, name_of, namespace_of
 from gpu_platform.cluster.records import Record
-from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.findings import Finding, FindingsError, error
 from gpu_platform.core.parts import Live, LiveRelease

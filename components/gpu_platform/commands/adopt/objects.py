@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from gpu_platform.cluster.objects import is_ready, name_of, namespace_of
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, is_ready, name_of, namespace_of
 from gpu_platform.commands.adopt.draft import Draft
 from gpu_platform.commands.adopt.install import OBJECTS, Choice, Install, gitops_manager, owner_of, title_of
 from gpu_platform.core.findings import warning

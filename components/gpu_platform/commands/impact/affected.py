@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpu_platform.cluster import gpus
-from gpu_platform.cluster.objects import name_of, namespace_of
-from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.cluster.objects import Object, name_of, namespace_of
+from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.values import dig
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of
 from gpu_platform.cluster.gpus import slices_by_node
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import Item, at, created, explanation, grouped, name_of, namespace_of
-from gpu_platform.cluster.snapshot import LogKey, Object, Snapshot
+from gpu_platform.cluster.objects import Item, Object, at, created, explanation, grouped, name_of, namespace_of
+from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node

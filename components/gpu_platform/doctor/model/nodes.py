@@ -6,8 +6,7 @@ from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, gpu_counts
-from gpu_platform.cluster.objects import Item, at, condition, created, is_true, moment
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Item, Object, at, condition, created, is_true, moment
 from gpu_platform.core.chart import Role
 from gpu_platform.core.distributions import OWN_SOCKETS, RECOGNISED
 from gpu_platform.doctor.model.pods import Pod

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from gpu_platform.cluster.objects import LONG_AGO, Item, at, condition, containers, explanation, is_true, moment
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import LONG_AGO, Item, Object, at, condition, containers, explanation, is_true, moment
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model.roles import role_of
 

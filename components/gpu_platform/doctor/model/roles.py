@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import Any, get_args
 
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object
 from gpu_platform.core.chart import Role, Stage
 from gpu_platform.plan.parts import CHARTS
 

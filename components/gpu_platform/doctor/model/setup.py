@@ -6,8 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPU_TOLERATION
-from gpu_platform.cluster.objects import at, containers, env
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, at, containers, env
 from gpu_platform.core.chart import Role
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.values import dig

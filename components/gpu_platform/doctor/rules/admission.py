@@ -1,14 +1,22 @@
 """Pods of the platform that the API server will not admit: Pod Security, quotas and other refusals."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import Title, at, condition, explanation, is_true, labels_of, namespace_of, title
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import (
+    Object,
+    Title,
+    at,
+    condition,
+    explanation,
+    is_true,
+    labels_of,
+    namespace_of,
+    title,
+)
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Namespace
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.pods import Workload
@@ -51,7 +59,7 @@ _REFUSALS = (
 )
 
 
-def refusals(case: Case) -> Iterator[Hit]:
+def refusals(case: Case) -> Hits:
     for workload in [*case.all_workloads, *_unseen_owners(case)]:
         unreported = workload.raw["kind"] != "Deployment" and not workload.count("currentNumberScheduled")
         short = workload.count("currentNumberScheduled") < workload.count("desiredNumberScheduled")
@@ -103,17 +111,17 @@ def _restriction(case: Case, namespace: str) -> str | None:
     return f"the namespace has {_ENFORCE}={level}" if level in ("baseline", "restricted") else None
 
 
-def pod_security(case: Case) -> Iterator[Hit]:
+def pod_security(case: Case) -> Hits:
     namespaces = {workload.namespace for role in roles.ON_NODES for workload in case.workloads.get(role, ())}
     return _restricted(case, namespaces if case.installed or case.plan else {"gpu-operator"})
 
 
-def planned_pod_security(case: PlannedCase) -> Iterator[Hit]:
+def planned_pod_security(case: PlannedCase) -> Hits:
     steps = case.plan.steps.values()
     return _restricted(case, {step.name for step in steps if isinstance(step, Namespace) and step.privileged})
 
 
-def _restricted(case: Case, namespaces: set[str]) -> Iterator[Hit]:
+def _restricted(case: Case, namespaces: set[str]) -> Hits:
     """This only warns: pods that run stay until they are replaced, and `up` changes the label."""
     for namespace in sorted(namespaces):
         if level := _restriction(case, namespace):
@@ -131,7 +139,7 @@ def _lacks_critical_quota(case: Case, namespace: str) -> bool:
     return "ResourceQuota" not in case.snapshot.unseen and "system-node-critical" not in scopes
 
 
-def planned_quotas(case: PlannedCase) -> Iterator[Hit]:
+def planned_quotas(case: PlannedCase) -> Hits:
     plan = case.plan
     for id in sorted({"operator", "dra"} & plan.releases.keys()):
         namespace = plan.releases[id].namespace

@@ -1,14 +1,12 @@
 """How GPUs are offered: by one allocator, on a Kubernetes that can use it, with the right driver root."""
 
-from collections.abc import Iterator
-
 from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWEST_DRA_DRIVER, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
 from gpu_platform.cluster.objects import Title, at, attracts, created, name_of, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes.node import DRA_ROOT
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.causes import DRA_ROOT
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -67,7 +65,7 @@ DRA_DRIVER_OLD = Cause(
 )
 
 
-def one_allocator(case: Case) -> Iterator[Hit]:
+def one_allocator(case: Case) -> Hits:
     setup = case.setup
     if both := [node for node in case.gpu_nodes if node.devices and node.resources]:
         evidence = f"{both[0].name} has allocatable {some(both[0].resources)} and a {DRA_DRIVER} ResourceSlice"
@@ -81,7 +79,7 @@ def one_allocator(case: Case) -> Iterator[Hit]:
             yield NEITHER.hit(bare)
 
 
-def other_plugin(case: Case) -> Iterator[Hit]:
+def other_plugin(case: Case) -> Hits:
     setup = case.setup
     if not ((setup.spec and setup.has(roles.PLUGIN)) or (case.planned and setup.has(roles.DRA_PLUGIN))):
         return
@@ -117,7 +115,7 @@ def _dra_lacks_gpus(case: Case) -> str | None:
     return f"there is only {some(domains)}" if domains and DRA_DRIVER not in drivers else None
 
 
-def dra_resources(case: Case) -> Iterator[Hit]:
+def dra_resources(case: Case) -> Hits:
     classes = [name_of(item) for item in case.snapshot.objects("DeviceClass")]
     if evidence := _dra_lacks_gpus(case):
         # Compute domains beside the device plugin are NVIDIA's own default.
@@ -128,7 +126,7 @@ def dra_resources(case: Case) -> Iterator[Hit]:
         yield NO_CLASS.hit([f"DeviceClass {DRA_DRIVER}"])
 
 
-def dra_kubernetes(case: Case) -> Iterator[Hit]:
+def dra_kubernetes(case: Case) -> Hits:
     snapshot = case.snapshot
     in_use = not case.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
     if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
@@ -149,7 +147,7 @@ def dra_kubernetes(case: Case) -> Iterator[Hit]:
         yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
 
 
-def dra_driver_version(case: Case) -> Iterator[Hit]:
+def dra_driver_version(case: Case) -> Hits:
     setup = case.setup
     if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.running.has(roles.MOKKA):
         return
@@ -161,7 +159,7 @@ def dra_driver_version(case: Case) -> Iterator[Hit]:
         yield hit.error_if(case.planned and case.cannot_spare(old))
 
 
-def dra_root(case: Case) -> Iterator[Hit]:
+def dra_root(case: Case) -> Hits:
     given = case.setup.dra_root
     if given is None:
         return

@@ -1,18 +1,16 @@
 """ClusterPolicy, and the pods that serve the whole cluster rather than one GPU node."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.objects import at, attracts, condition, created, explanation, is_true, moment, title
-from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes.pod import STUCK
-from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, recognise, unrecognised
-from gpu_platform.doctor.hits import Cause, Hit, symptom
+from gpu_platform.doctor import causes
+from gpu_platform.doctor.hits import Cause, Hit, Hits, symptom
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import CONTROL_PLANE
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
+from gpu_platform.doctor.reading import RETRIES, describe_failure, recognise, unrecognised
 from gpu_platform.doctor.rules.metrics import monitor_crd
 
 CONTROL_PLANE_ONLY = Cause(
@@ -59,7 +57,7 @@ NO_GPU_NODES = symptom(
 )
 
 
-def pods(case: Case) -> Iterator[Hit]:
+def pods(case: Case) -> Hits:
     for role, found in case.pods.items():
         shared = role.stage in ("cluster", "services") or role is roles.NFD_MASTER
         for pod in found:
@@ -70,7 +68,7 @@ def pods(case: Case) -> Iterator[Hit]:
                 # On a node without GPUs, or beside a replica that works, a failing pod costs no GPU.
                 spare = any(other.ready and (not shared or other.owner == pod.owner) for other in found)
                 # A plugin installed with no selector lands on every node, and fails where there is no GPU to find.
-                astray = spare and hit.cause is cause.NO_NVML and node and (node.scanned or node.is_cloud_machine)
+                astray = spare and hit.cause is causes.NO_NVML and node and (node.scanned or node.is_cloud_machine)
                 if not astray:
                     yield hit.error_if(not spare)
 
@@ -85,7 +83,7 @@ def _diagnose(case: Case, pod: Pod) -> Hit | None:
     if container.failing and (overdue or container.restarts >= RETRIES):
         return unrecognised(case, subject, container)
     evidence = describe_failure(case, container)
-    return STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
+    return causes.STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
 
 
 def _needs_control_plane(case: Case, pod_spec: dict[str, object]) -> bool:
@@ -102,7 +100,7 @@ def _has_charts_affinity(case: Case, pod: Pod) -> bool:
     return hidden and any("node affinity" in said for said in case.messages_about(pod.main))
 
 
-def deployments(case: Case) -> Iterator[Hit]:
+def deployments(case: Case) -> Hits:
     """Those whose pods tell nothing, as there are none or they were not seen."""
     for role, found in case.workloads.items():
         for workload in found:
@@ -124,7 +122,7 @@ def policy_reason(case: Case) -> str:
     return str((problem if is_true(problem) else ready).get("reason") or "")
 
 
-def policy(case: Case) -> Iterator[Hit]:
+def policy(case: Case) -> Hits:
     if case.policy is None:
         known = case.snapshot.knows("ClusterPolicy") and roles.DRA_PLUGIN not in case.running.pods
         if known and any(pod.ready for pod in case.pods.get(roles.OPERATOR, ())):
@@ -139,7 +137,7 @@ def policy(case: Case) -> Iterator[Hit]:
         yield POLICY_NOT_READY.hit(subject, explanation(problem) or f"its status is {case.policy.get('status')}")
 
 
-def gpu_nodes(case: Case) -> Iterator[Hit]:
+def gpu_nodes(case: Case) -> Hits:
     if case.reports or not case.installed or not case.snapshot.knows("Node"):
         return
     need = case.plan.settings.readiness.min_nodes if case.plan else None

@@ -1,9 +1,7 @@
 """What was not seen or not judged."""
 
-from collections.abc import Iterator
-
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.hits import Hit, note
+from gpu_platform.doctor.hits import Hits, note
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 
@@ -29,7 +27,7 @@ LEFT_OUT = note(
 )
 
 
-def unseen(case: Case) -> Iterator[Hit]:
+def unseen(case: Case) -> Hits:
     snapshot = case.snapshot
     running = sorted(filter(case.running.has, roles.ROLES), key=lambda role: roles.STAGES.index(role.stage))
     wanted = [*_ALWAYS, *(kind for role in running for kind in role.kinds)]

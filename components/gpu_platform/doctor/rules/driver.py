@@ -1,13 +1,12 @@
 """The driver mode against what the nodes are."""
 
 import re
-from collections.abc import Iterator
 
 from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of, title
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes.node import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.causes import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import NFD, Node
@@ -73,7 +72,7 @@ def _has_host_driver(case: Case, node: Node) -> bool:
     return bool(unmanaged) and node.offers_gpus and not case.running.has(roles.MOKKA)
 
 
-def node_system(case: Case) -> Iterator[Hit]:
+def node_system(case: Case) -> Hits:
     """The operator adds the node's OS to the driver image's tag."""
     setup = case.setup
     if not setup.has(roles.DRIVER):
@@ -101,7 +100,7 @@ def node_system(case: Case) -> Iterator[Hit]:
             yield PRECOMPILED_IMAGE.hit(rare, f"no images are known for kernel {some(rare.values())}").error_if(False)
 
 
-def mixed_systems(case: Case) -> Iterator[Hit]:
+def mixed_systems(case: Case) -> Hits:
     if case.setup.has(roles.DRIVER) and not case.setup.get("driver.useNvidiaDriverCRD"):
         served = [node for node in case.gpu_nodes if roles.DRIVER in node.pods]
         systems = {re.sub(r"(\d+\.\d+)\.\d+", r"\1", system) for system in set(map(_system, served))} - {""}
@@ -110,7 +109,7 @@ def mixed_systems(case: Case) -> Iterator[Hit]:
             yield MIXED_SYSTEMS.hit(stuck, some(sorted(systems)))
 
 
-def host_driver(case: Case) -> Iterator[Hit]:
+def host_driver(case: Case) -> Hits:
     setup = case.setup
     if setup.has(roles.DRIVER):
         if nodes := [node for node in case.gpu_nodes if _has_host_driver(case, node)]:
@@ -130,7 +129,7 @@ def driver_label(node: Node) -> str:
     return node.labels.get("nvidia.com/cuda.driver-version.full") or ".".join(map(str, filter(None, parts)))
 
 
-def mokka(case: Case) -> Iterator[Hit]:
+def mokka(case: Case) -> Hits:
     if not case.setup.has(roles.MOKKA):
         return
     if len(mocks := case.workloads.get(roles.MOKKA, ())) > 1:
@@ -143,7 +142,7 @@ def mokka(case: Case) -> Iterator[Hit]:
         yield MOCK_OVERLAY.hit((node.name for node in nodes), parts=" and ".join(parts))
 
 
-def planned_mokka(case: PlannedCase) -> Iterator[Hit]:
+def planned_mokka(case: PlannedCase) -> Hits:
     if not (ours := case.plan.releases.get("mokka")):
         return
     mocks = [workload.raw for workload in case.workloads.get(roles.MOKKA, ())]

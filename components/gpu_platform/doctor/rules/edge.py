@@ -1,12 +1,21 @@
 """Issuers, their challenges and certificates, and the ingress class that they rely on."""
 
 import re
-from collections.abc import Iterator
 
-from gpu_platform.cluster.objects import at, condition, created, explanation, is_ready, is_true, moment, name_of, title
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import (
+    Object,
+    at,
+    condition,
+    created,
+    explanation,
+    is_ready,
+    is_true,
+    moment,
+    name_of,
+    title,
+)
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.stages import STUCK_AFTER
@@ -72,7 +81,7 @@ def _dependants(case: Case, issuer: Object) -> list[str]:
     return [title(certificate) for certificate in own if not is_ready(certificate)]
 
 
-def issuers(case: Case) -> Iterator[Hit]:
+def issuers(case: Case) -> Hits:
     for issuer in _issuers(case):
         ready, acme = condition(issuer, "Ready"), at(issuer, "spec", "acme") or {}
         if is_true(ready):
@@ -91,7 +100,7 @@ def _solver_class(solver: Object) -> str | None:
     return None if name in _CLASSLESS else name
 
 
-def solvers(case: Case) -> Iterator[Hit]:
+def solvers(case: Case) -> Hits:
     snapshot = case.snapshot
     classes = [name_of(item) for item in snapshot.objects("IngressClass")]
     challenges = snapshot.objects("Challenge")
@@ -112,14 +121,14 @@ def solvers(case: Case) -> Iterator[Hit]:
             yield CHALLENGE.hit([title(challenge)], at(challenge, "status", "reason"))
 
 
-def certificates(case: Case) -> Iterator[Hit]:
+def certificates(case: Case) -> Hits:
     for certificate in case.snapshot.objects("Certificate"):
         ready = condition(certificate, "Ready")
         if ready and not is_true(ready) and case.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
             yield CERTIFICATE.hit([title(certificate)], explanation(ready))
 
 
-def upper_layers(case: Case) -> Iterator[Hit]:
+def upper_layers(case: Case) -> Hits:
     """GreenThread's engine needs neither an ingress nor an issuer, but what is built on it does."""
     snapshot = case.snapshot
     layers = [item for item in snapshot.objects("Deployment") if name_of(item).endswith("lc-proxy")]

@@ -1,17 +1,14 @@
 """What must hold before a plan's releases are installed. These rules only run on a plan."""
 
-from collections.abc import Iterator
-
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.charts.issuer import part as issuer
-from gpu_platform.cluster.objects import at, helm_owner, name_of, namespace_of, tag, title
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, at, helm_owner, name_of, namespace_of, tag, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.plan.parts import chart_named
@@ -73,7 +70,7 @@ OPERATOR_JUMP = Cause(
 )
 
 
-def distribution(case: PlannedCase) -> Iterator[Hit]:
+def distribution(case: PlannedCase) -> Hits:
     plan, nodes = case.plan, case.nodes.values()
     if not {"operator", "dra"} & plan.releases.keys():
         return
@@ -84,7 +81,7 @@ def distribution(case: PlannedCase) -> Iterator[Hit]:
         yield AUTOPILOT.hit(["distribution"], "every node is named gk3-")
 
 
-def kubernetes(case: PlannedCase) -> Iterator[Hit]:
+def kubernetes(case: PlannedCase) -> Hits:
     found = case.snapshot.server_version or next((n.info("kubeletVersion") for n in case.nodes.values()), "")
     if len(version := version_numbers(found)) < 2:
         return
@@ -108,7 +105,7 @@ def _whose(item: Object) -> str:
     return f"{title(item)} belongs to {'release ' + '/'.join(owner) if owner else 'no Helm release'}"
 
 
-def clashes(case: PlannedCase) -> Iterator[Hit]:
+def clashes(case: PlannedCase) -> Hits:
     plan = case.plan
     for id, release in plan.releases.items():
         if (chart := chart_named(release.chart)).only_one:
@@ -122,7 +119,7 @@ def clashes(case: PlannedCase) -> Iterator[Hit]:
                 yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
 
 
-def crd_owners(case: PlannedCase) -> Iterator[Hit]:
+def crd_owners(case: PlannedCase) -> Hits:
     for release in case.plan.releases.values():
         chart = chart_named(release.chart)
         if (group := chart.crd_group) and dig(release.values, "crds.enabled", True):
@@ -133,7 +130,7 @@ def crd_owners(case: PlannedCase) -> Iterator[Hit]:
                 yield CRD_OWNER.hit(map(title, others), _whose(others[0]), **fields)
 
 
-def ingress_class(case: PlannedCase) -> Iterator[Hit]:
+def ingress_class(case: PlannedCase) -> Hits:
     plan, snapshot = case.plan, case.snapshot
     ingress, release = plan.settings.ingress, plan.releases.get("ingress")
     if not ingress or "ingress" not in plan.steps_by_part or not snapshot.knows("IngressClass"):
@@ -152,7 +149,7 @@ def ingress_class(case: PlannedCase) -> Iterator[Hit]:
             yield TWO_DEFAULTS.hit([title(item)])
 
 
-def existing(case: PlannedCase) -> Iterator[Hit]:
+def existing(case: PlannedCase) -> Hits:
     plan = case.plan
     certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
     issuing = issuer.PART in plan.parts
@@ -166,7 +163,7 @@ def existing(case: PlannedCase) -> Iterator[Hit]:
             yield hit.error_if(False)  # Other agents read ServiceMonitors too.
 
 
-def operator_path(case: PlannedCase) -> Iterator[Hit]:
+def operator_path(case: PlannedCase) -> Hits:
     release = case.plan.releases.get("operator")
     running = _operator_version(case)
     old = OperatorVersion(running)

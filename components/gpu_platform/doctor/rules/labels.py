@@ -1,6 +1,5 @@
 """What GPU Feature Discovery, the MIG manager and the device plugin have written on the nodes."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
@@ -9,8 +8,8 @@ from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import tag
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.causes.node import GPU_LOST, MIG_STRATEGY
-from gpu_platform.doctor.hits import Hit, warning
+from gpu_platform.doctor.causes import GPU_LOST, MIG_STRATEGY
+from gpu_platform.doctor.hits import Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -41,7 +40,7 @@ MACHINE = warning(
 )
 
 
-def discovery(case: Case) -> Iterator[Hit]:
+def discovery(case: Case) -> Hits:
     # Output that was trimmed by hand may have lost the label. Our own snapshots, which know the APIs, never have.
     untrimmed = case.snapshot.api_versions is not None or any(PRODUCT_LABEL in node.labels for node in case.gpu_nodes)
     for report in case.reports.values():
@@ -63,7 +62,7 @@ def discovery(case: Case) -> Iterator[Hit]:
             yield hit if untrimmed else replace(hit, severity="info")
 
 
-def unhealthy(case: Case) -> Iterator[Hit]:
+def unhealthy(case: Case) -> Hits:
     """The kubelet counts a GPU that the device plugin has marked unhealthy as capacity, but not as allocatable."""
     for node in (report.node for report in case.reports.values() if report.wait is None):
         capacity = node.counts("capacity")
@@ -72,7 +71,7 @@ def unhealthy(case: Case) -> Iterator[Hit]:
                 yield GPU_LOST.hit([node.name], f"{count} of {capacity[name]} {name} are allocatable").error_if(False)
 
 
-def mig_strategy(case: Case) -> Iterator[Hit]:
+def mig_strategy(case: Case) -> Hits:
     setup = case.setup
     if not setup.has(roles.PLUGIN) and (setup.spec or setup.has(roles.DRA_PLUGIN)):
         return

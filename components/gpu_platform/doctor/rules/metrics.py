@@ -1,12 +1,20 @@
 """Whether a Prometheus is set up to scrape the DCGM exporter."""
 
 import re
-from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.cluster.objects import at, condition, explanation, labels_of, name_of, namespace_of, selects, title
-from gpu_platform.cluster.snapshot import Object
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.cluster.objects import (
+    Object,
+    at,
+    condition,
+    explanation,
+    labels_of,
+    name_of,
+    namespace_of,
+    selects,
+    title,
+)
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 
@@ -42,14 +50,14 @@ def _wants_monitor(case: Case) -> bool:
     return case.setup.has(roles.EXPORTER) and bool(case.setup.get("dcgmExporter.serviceMonitor.enabled"))
 
 
-def planned_monitor_crd(case: PlannedCase) -> Iterator[Hit]:
+def planned_monitor_crd(case: PlannedCase) -> Hits:
     settings = case.plan.settings
     will_lack_crd = case.serves("ServiceMonitor") is False and not settings.monitoring
     if _wants_monitor(case) and will_lack_crd and not settings.operator_version.has(Feature.OPTIONAL_MONITOR_CRD):
         yield NO_CRD.hit(["ClusterPolicy"])
 
 
-def monitor_crd(case: Case) -> Iterator[Hit]:
+def monitor_crd(case: Case) -> Hits:
     served = case.serves("ServiceMonitor")
     if served or at(case.policy, "status", "state") == "ready":
         return
@@ -64,7 +72,7 @@ def monitor_crd(case: Case) -> Iterator[Hit]:
         yield NO_CRD.hit(["ClusterPolicy"], said, *logged[-1:])
 
 
-def scraping(case: Case) -> Iterator[Hit]:
+def scraping(case: Case) -> Hits:
     snapshot = case.snapshot
     exporters = [found.raw for found in (*case.workloads.get(roles.EXPORTER, ()), *case.pods.get(roles.EXPORTER, ()))]
     servers = snapshot.objects("Prometheus")

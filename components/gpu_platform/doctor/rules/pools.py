@@ -1,7 +1,7 @@
 """Nodes whose MIG layout or sharing config cannot be applied."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +13,13 @@ from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import at, moment
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.causes.reading import RETRIES, describe_failure, last_lines
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
+from gpu_platform.doctor.reading import RETRIES, describe_failure, last_lines
 
 LAYOUT_GONE = Cause(
     "layout-gone",
@@ -44,7 +44,7 @@ _LOG_TIME = re.compile(r'time="([^"]+)"')
 _RESET = f"{MIG_LABEL}={WHOLE_GPUS[MIG_LABEL]} {PLUGIN_LABEL}-"
 
 
-def layouts(case: Case) -> Iterator[Hit]:
+def layouts(case: Case) -> Hits:
     known = _known(case, case.setup)
     for node in case.gpu_nodes:
         if gone := _gone(node, known):
@@ -53,7 +53,7 @@ def layouts(case: Case) -> Iterator[Hit]:
             yield _failure(case, node)
 
 
-def hung_layouts(case: Case) -> Iterator[Hit]:
+def hung_layouts(case: Case) -> Hits:
     """The label `pending` has no timestamp. The MIG manager's log has, and its pod shows if it keeps crashing."""
     for node in (report.node for report in case.stuck if report.node.labels.get(MIG_STATE) == "pending"):
         for pod in node.pods.get(roles.MIG_MANAGER, ()):
@@ -64,7 +64,7 @@ def hung_layouts(case: Case) -> Iterator[Hit]:
                 yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
 
 
-def planned_layouts(case: PlannedCase) -> Iterator[Hit]:
+def planned_layouts(case: PlannedCase) -> Hits:
     """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that fixes something else."""
     running, planned = _known(case, case.running), _known(case, case.setup)
     relabelled = {node for pool in case.pools for node in pool.nodes}

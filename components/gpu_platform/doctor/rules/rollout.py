@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
-from gpu_platform.cluster.objects import at, containers, env, labels_of, tag
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, at, containers, env, labels_of, tag
 from gpu_platform.core.chart import Role
-from gpu_platform.doctor.hits import Cause, Hit, note, warning
+from gpu_platform.doctor.hits import Cause, Hits, note, warning
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
@@ -57,7 +56,7 @@ def is_manual(case: Case, node: Node, pod: Pod) -> bool:
     return skipped or not case.running.get("driver.upgradePolicy.autoUpgrade")
 
 
-def revisions(case: Case) -> Iterator[Hit]:
+def revisions(case: Case) -> Hits:
     for node in case.gpu_nodes:
         old = [pod for pod in node.all_pods if pod.outdated]
         failed = node.upgrade_state == "upgrade-failed"

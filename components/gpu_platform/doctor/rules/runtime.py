@@ -1,15 +1,14 @@
 """The container toolkit's settings against each node's container runtime."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.objects import condition, explanation, grouped
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import OWN_SOCKETS, RANCHER_SOCKET
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes.node import RUNTIME_CONFIG, SOCKET
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.causes import RUNTIME_CONFIG, SOCKET
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -51,7 +50,7 @@ def _builds_on_dump(case: Case) -> bool:
     return _edits_config(case) and not str(case.setup.toolkit_env.get("RUNTIME_CONFIG_SOURCE")).startswith("file")
 
 
-def socket(case: Case) -> Iterator[Hit]:
+def socket(case: Case) -> Hits:
     if not _edits_config(case) or not (case.setup.spec or case.setup.toolkit_env):
         return
     given = re.sub("^/var/run/", "/run/", socket_in(case.setup.toolkit_env))
@@ -74,7 +73,7 @@ def _socket_of(node: Node, given: str) -> str:
     return DEFAULT_SOCKET if given == RANCHER_SOCKET and node.info("kubeletVersion") else given
 
 
-def config_version(case: Case) -> Iterator[Hit]:
+def config_version(case: Case) -> Hits:
     """By default the toolkit builds on `containerd config dump`, whose version can outrank the file's."""
     if not _builds_on_dump(case):
         return
@@ -111,7 +110,7 @@ def _killed_by_toolkit(case: Case, report: NodeReport) -> bool:
     return all_down and not node.offers_gpus
 
 
-def lost_network(case: Case) -> Iterator[Hit]:
+def lost_network(case: Case) -> Hits:
     """The toolkit's own pod got a network, and those that came after its rewrite find no CNI plugin."""
     if not _builds_on_dump(case) or any(template(case)):
         return
@@ -123,7 +122,7 @@ def lost_network(case: Case) -> Iterator[Hit]:
                 yield RUNTIME_CONFIG.hit([report.node.name], lost)
 
 
-def template(case: Case) -> Iterator[Hit]:
+def template(case: Case) -> Hits:
     env = case.setup.toolkit_env
     config = str(env.get("RUNTIME_CONFIG") or env.get("CONTAINERD_CONFIG"))
     if _edits_config(case) and config.endswith(".tmpl"):
@@ -132,7 +131,7 @@ def template(case: Case) -> Iterator[Hit]:
         yield replace(hit, severity="error", stage="node", permanent=False) if down else hit
 
 
-def nri(case: Case) -> Iterator[Hit]:
+def nri(case: Case) -> Hits:
     if case.setup.get("cdi.nriPluginEnabled"):
         found = {node: version for node in case.at_risk("toolkit") if (version := _containerd(node))}
         if old := [node for node, version in found.items() if version < (1, 7, 30) or version[:2] == (2, 0)]:

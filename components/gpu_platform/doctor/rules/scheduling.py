@@ -1,14 +1,12 @@
 """Taints and node labels that keep a DaemonSet's pod off a GPU node."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.gpus import PRESENT
-from gpu_platform.cluster.objects import attracts, tolerates
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, attracts, tolerates
 from gpu_platform.core.chart import Role
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.hits import Cause, Hit, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
@@ -39,7 +37,7 @@ NOT_SELECTED = Cause(
 )
 
 
-def taints(case: Case) -> Iterator[Hit]:
+def taints(case: Case) -> Hits:
     setup = case.setup
     if case.planned:
         nodes = case.candidates
@@ -91,7 +89,7 @@ def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role])
     return hit.at("labels" if unlabelled else barred[0].stage).error_if(certain)
 
 
-def labels(case: Case) -> Iterator[Hit]:
+def labels(case: Case) -> Hits:
     for report in case.stuck:
         node = report.node
         if node.offers_gpus or node.changing or report.stage in ("node", "labels") or not report.wait:

@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.objects import condition, explanation, grouped, moment
-from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes import reading
-from gpu_platform.doctor.causes.pod import STUCK
-from gpu_platform.doctor.causes.reading import RETRIES, containers_to_read, describe_failure
-from gpu_platform.doctor.hits import Hit, note, symptom
+from gpu_platform.doctor import causes
+from gpu_platform.doctor.hits import Hit, Hits, note, symptom
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.stages import Holdup, NodeReport
+from gpu_platform.doctor.reading import RETRIES, containers_to_read, describe_failure, recognise, unrecognised
 from gpu_platform.doctor.rules.driver import HOST_DRIVER
 
 SETTLED = 40
@@ -52,7 +49,7 @@ NOT_LABELLED = symptom(
 )
 
 
-def stuck_nodes(case: Case) -> Iterator[Hit]:
+def stuck_nodes(case: Case) -> Hits:
     """Logs are read on only a few nodes. The others take the diagnosis of the nodes that fail in just the same way."""
     for reports in grouped(case.stuck, _likeness).values():
         read = {report.node.name for report in reports if _has_log(case, report)}
@@ -87,8 +84,8 @@ def _diagnose(case: Case, report: NodeReport) -> Hit:
     if report.stage == "node":
         return _not_ready(case, report)
     seen = [each for each in containers_to_read(report) if report.overdue or not _failed_early(each, report)]
-    hit = reading.recognise(case, name, seen, _settled(case, report))
-    if hit and hit.cause is cause.DRIVER_MISSING and roles.DRIVER in report.node.pods:
+    hit = recognise(case, name, seen, _settled(case, report))
+    if hit and hit.cause is causes.DRIVER_MISSING and roles.DRIVER in report.node.pods:
         hit = None  # The validator's complaint is true of any driver container that has not finished.
     if hit and not hit.cause.symptom:
         return hit
@@ -96,7 +93,7 @@ def _diagnose(case: Case, report: NodeReport) -> Hit:
         return structural
     failing = next((c for c in seen if c.failing and (c.restarts >= RETRIES or report.overdue)), None)
     if failing and not hit:
-        hit = reading.unrecognised(case, name, failing)
+        hit = unrecognised(case, name, failing)
     return (hit or _waiting(case, report, wait)).at(report.stage)
 
 
@@ -129,16 +126,16 @@ def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Con
         return replace(HOST_DRIVER.hit([node.name], evidence), severity="error")
     if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(log):
         # Unloading the old driver is its one job, unless it says that something else went wrong.
-        return replace(cause.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
+        return replace(causes.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
-        return replace(cause.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
+        return replace(causes.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
     if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:
-        return cause.DRA_ROOT.hit(
-            [node.name], evidence, **reading.UNKNOWN_PATHS
+        return causes.DRA_ROOT.hit(
+            [node.name], evidence, **causes.UNKNOWN_PATHS
         )  # Finding the driver is all that it does.
     unmanaged = case.policy and (not case.running.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
     if container.name == "driver-validation" and report.stage == "driver" and unmanaged and report.overdue:
-        return cause.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None
+        return causes.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None
     return None
 
 
@@ -162,4 +159,4 @@ def _waiting(case: Case, report: NodeReport, wait: Holdup) -> Hit:
         return NO_GPUS.hit(subject, *evidence, f"waiting for {wait.what}", part=wait.role.title)
     if wait.container and wait.container.pod.outdated:
         evidence = [f"{wait.container}, of an older revision"]
-    return STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)
+    return causes.STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)

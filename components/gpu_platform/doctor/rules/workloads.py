@@ -1,20 +1,18 @@
 """What runs on the GPUs: Lilac, GreenThread, and the teams' own pods."""
 
 import re
-from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import gpu_counts
-from gpu_platform.cluster.objects import at, containers, created, env, explanation, title
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object, at, containers, created, env, explanation, title
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes.reading import recognise
-from gpu_platform.doctor.hits import Cause, Hit, note, symptom, warning
+from gpu_platform.doctor import causes
+from gpu_platform.doctor.hits import Cause, Hits, note, symptom, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
+from gpu_platform.doctor.reading import recognise
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(
@@ -25,7 +23,7 @@ _NOT_SYNCED = re.compile(
 _UNLICENSED = re.compile(r"unlicen[cs]ed|Licen[cs]eExpired|licen[cs]e.{0,40}(invalid|expired|failed)", re.I)
 _LICENSED = re.compile(r"licen[cs]e.{0,30}\b(valid|validated|succe\w+|refreshed)\b", re.I)
 _UNREGISTERED = re.compile(r"nvidia\.com.{0,40}not (registered|found)")
-_NODE_FAULTS = (cause.VERSION_MISMATCH, cause.FABRIC_MANAGER, cause.GPU_LOST)
+_NODE_FAULTS = (causes.VERSION_MISMATCH, causes.FABRIC_MANAGER, causes.GPU_LOST)
 """If a team's pod shows one of these, the fault is the node's."""
 
 DISCONNECTED = Cause(
@@ -75,7 +73,7 @@ NO_RUNTIME_CLASS = warning(
 )
 
 
-def lilac(case: Case) -> Iterator[Hit]:
+def lilac(case: Case) -> Hits:
     for pod in (pod for pod in case.pods.get(roles.LILAC, ()) if pod.main.running or pod.main.crash):
         log = case.log(pod.main) or ""
         lines = [line for line in log.splitlines() if _SYNCED in line or _NOT_SYNCED.search(line)]
@@ -91,7 +89,7 @@ def lilac(case: Case) -> Iterator[Hit]:
             yield EMPTY_POOL.hit([title(pool)], f"it selects {selector}; the nodes' GPUs are {products}")
 
 
-def allocators(case: Case) -> Iterator[Hit]:
+def allocators(case: Case) -> Hits:
     by_plugin = any(node.resources for node in case.gpu_nodes)
     by_claim = any(node.devices for node in case.gpu_nodes)
     if case.setup.has(roles.LILAC) and by_claim and not by_plugin:
@@ -102,7 +100,7 @@ def allocators(case: Case) -> Iterator[Hit]:
         yield WRONG_ALLOCATOR.hit([], part=roles.GREENTHREAD.title, needs="DRA", allocation="dra")
 
 
-def licence(case: Case) -> Iterator[Hit]:
+def licence(case: Case) -> Hits:
     controllers = [pod for pod in case.pods.get(roles.GREENTHREAD, ()) if "controller" in pod.owner]
     lines = (line for pod in controllers for line in (case.log(pod.main) or "").splitlines())
     verdicts = [line for line in lines if _UNLICENSED.search(line) or _LICENSED.search(line)]
@@ -116,7 +114,7 @@ def _asks_for_gpus(pod: Object) -> bool:
     return any(gpu_counts(at(container, "resources", "limits")) for container in at(pod, "spec", "containers") or ())
 
 
-def teams_pods(case: Case) -> Iterator[Hit]:
+def teams_pods(case: Case) -> Hits:
     """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
     for raw in case.other_pods:
         pod = Pod(raw, roles.USER, "")
@@ -132,7 +130,7 @@ def teams_pods(case: Case) -> Iterator[Hit]:
             yield NOT_REGISTERED.hit([pod.node], f"{container}\n{said[0]}")
 
 
-def runtime_class(case: Case) -> Iterator[Hit]:
+def runtime_class(case: Case) -> Hits:
     setup = case.setup
     toolkit = [container for spec in setup.pods.get(roles.TOOLKIT, ()) for container in containers(spec)]
     settings = dict(setup.toolkit_env) | env(*toolkit)

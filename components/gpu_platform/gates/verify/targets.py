@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
 from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import DRA_DRIVER, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
-from gpu_platform.cluster.objects import at, grouped, is_ready, labels_of, name_of
-from gpu_platform.cluster.snapshot import Object, Snapshot
+from gpu_platform.cluster.objects import Object, at, grouped, is_ready, labels_of, name_of
+from gpu_platform.cluster.snapshot import Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
 BUSY = "every GPU is in use"

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.gpus import is_finished
-from gpu_platform.cluster.objects import name_of
-from gpu_platform.cluster.snapshot import LogKey, Object
+from gpu_platform.cluster.objects import Object, name_of
+from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.gates.verify.targets import BUSY, Target

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpu_platform.cluster.snapshot import Object
+from gpu_platform.cluster.objects import Object
 from gpu_platform.core.registry import moved
 from gpu_platform.core.steps import manifest
 from gpu_platform.gates.verify.targets import Target

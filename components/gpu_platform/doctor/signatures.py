@@ -9,8 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from gpu_platform.core.chart import Role
-from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes.pod import OPEN_FILES, OUT_OF_MEMORY, UNSCHEDULABLE
+from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
 
@@ -28,7 +27,7 @@ _in_any_pod = partial(Signature, roles.ROLES)
 
 SIGNATURES = (
     _in_nvidia_pod(
-        cause.VERSION_MISMATCH,
+        causes.VERSION_MISMATCH,
         "driver/library version mismatch",
         "NVRM: API mismatch",
         "LIB_RM_VERSION_MISMATCH",
@@ -36,7 +35,7 @@ SIGNATURES = (
         "unsupported display driver / cuda driver combination",
     ),
     _in_nvidia_pod(
-        cause.FABRIC_MANAGER,
+        causes.FABRIC_MANAGER,
         "system not yet initiali[sz]ed",
         r"(cuda)?error[ _:]*(802\b|system_?not_?ready)",
         r"\bcu(da|Init).{0,60}(returned|code|status)[ :=]*802\b",
@@ -44,7 +43,7 @@ SIGNATURES = (
         "(failed to (start|connect to)|unable to (start|locate package)).{0,30}fabric.?manager",
     ),
     _in_nvidia_pod(
-        cause.SECURE_BOOT,
+        causes.SECURE_BOOT,
         "unsigned module (loading )?is (rejected|restricted)",
         "module with unavailable key is rejected",
         "key was rejected by service",
@@ -54,14 +53,14 @@ SIGNATURES = (
         "(module load error|could not insert \\S+): Operation not permitted",
     ),
     _in_nvidia_pod(
-        cause.MODULE_TYPE,
+        causes.MODULE_TYPE,
         "requires use of the NVIDIA open kernel modules",
         "not supported by (open|the NVIDIA [\\d.]+ driver)",
         "does not include the required GPU",
         "supported through the NVIDIA .{0,20}Legacy drivers",
     ),
     _in_driver(
-        cause.GPU_CLAIMED,
+        causes.GPU_CLAIMED,
         "nouveau (kernel )?(driver|module) is (currently |already )?(in use|loaded)",
         "(failed|unable) to unload nouveau",
         "module nouveau is in use",
@@ -69,7 +68,7 @@ SIGNATURES = (
         "probe routine was not called for",
     ),
     _in_nvidia_pod(
-        cause.GPU_LOST,
+        causes.GPU_LOST,
         "fallen off the bus",
         "GPU is lost",
         "RmInitAdapter failed",
@@ -79,18 +78,18 @@ SIGNATURES = (
         "uncorrectable ECC error",
     ),
     _in_driver(
-        cause.MODULE_LOAD,
+        causes.MODULE_LOAD,
         "unable to load the (kernel module|'nvidia[\\w-]*' kernel module)",
         "could not insert (module )?'?\\S{0,80}nvidia",
     ),
     # These end in a failed `make` or download, but show that neither the compiler nor the network is at fault.
     _in_driver(
-        cause.KERNEL_HEADERS,
+        causes.KERNEL_HEADERS,
         r"/lib/modules/\S+/build.{0,5} no such file",
         r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404",
     ),
     _in_driver(
-        cause.DRIVER_BUILD,
+        causes.DRIVER_BUILD,
         "modpost: .{0,20}(GPL-incompatible|undefined!)",
         r"\.[ch]:\d+(:\d+)?: (fatal )?error",
         "error: (implicit declaration|unrecognized command.line option|too (few|many) arguments)",
@@ -101,7 +100,7 @@ SIGNATURES = (
         "(unable|failed) to build the NVIDIA kernel module",
     ),
     _in_driver(
-        cause.PACKAGE_MIRROR,
+        causes.PACKAGE_MIRROR,
         "[EW]: Failed to fetch",
         "some index files failed to download",
         "unable to fetch some archives",
@@ -118,7 +117,7 @@ SIGNATURES = (
         "E: The repository .{0,200} (is not signed|does not have a Release|no longer has a Release)",
     ),
     _in_driver(
-        cause.KERNEL_HEADERS,
+        causes.KERNEL_HEADERS,
         "could not resolve Linux kernel version",
         "kernel.headers.{0,80}(not (be )?found|missing|not available)",
         "(unable to locate package|couldn't find any package|unable to find a match|no match for argument|no package)"
@@ -128,7 +127,7 @@ SIGNATURES = (
         "could not locate Linux kernel version string",
     ),
     _in_driver(
-        cause.DRIVER_IN_USE,
+        causes.DRIVER_IN_USE,
         "(driver|module nvidia\\w*) is (still )?in use",
         "(failed|unable) to (unload|uninstall|cleanup) .{0,30}(nvidia|driver|kernel module)",
         "kernel module .{0,20}appears to (already )?be (already )?loaded",
@@ -136,22 +135,22 @@ SIGNATURES = (
         "cannot (delete|evict) pods?",
     ),
     _in_nvidia_pod(
-        cause.RUNTIME_CONFIG,
+        causes.RUNTIME_CONFIG,
         "unsupported config version",
         "config version \\d higher than root config",
         "(unable|failed) to load (containerd )?config.{0,120}config dump",
     ),
     Signature(
         (roles.TOOLKIT,),
-        cause.SOCKET,
+        causes.SOCKET,
         "unable to dial",
         "dial unix \\S*(containerd|sock-dir)\\S*: connect: (no such file|connection refused)",
         "unable to (signal|restart) containerd.{0,200}(sock|no such file)",
         passing=True,
     ),
-    _in_nvidia_pod(cause.DEV_CHAR, "error creating symlink", "failed to create symlinks under /dev/char"),
+    _in_nvidia_pod(causes.DEV_CHAR, "error creating symlink", "failed to create symlinks under /dev/char"),
     _in_nvidia_pod(
-        cause.MIG_STRATEGY,
+        causes.MIG_STRATEGY,
         "more than one MIG device type",
         "invalid MIG configuration",
         "configured with the same migEnabled",
@@ -159,22 +158,22 @@ SIGNATURES = (
     ),
     Signature(
         (roles.PLUGIN, roles.GFD, roles.MPS),
-        cause.PLUGIN_CONFIG,
+        causes.PLUGIN_CONFIG,
         "specified config \\S+ does not exist",
         "unable to (load|parse|finalize) config",
         "error parsing config file",
     ),
-    _in_nvidia_pod(cause.CUDA_TOO_NEW, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
+    _in_nvidia_pod(causes.CUDA_TOO_NEW, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
     Signature(
         (roles.DRA_PLUGIN,),
-        cause.DRA_ROOT,
+        causes.DRA_ROOT,
         "check failed.{0,400}(driver|NVIDIA_DRIVER_ROOT)",
         "(nvidia-smi|libnvidia-ml\\S*): not found",
         "(failed to|error) locat\\w+ .{0,40}(driver librar|libnvidia-ml|nvidia-smi)",
         passing=True,
     ),
     _in_nvidia_pod(
-        cause.DRIVER_MISSING,
+        causes.DRIVER_MISSING,
         "driver not loaded",
         "ERROR_DRIVER_NOT_LOADED",
         "couldn't communicate with the NVIDIA driver",
@@ -184,7 +183,7 @@ SIGNATURES = (
         passing=True,
     ),
     _in_nvidia_pod(
-        cause.NO_RUNTIME,
+        causes.NO_RUNTIME,
         "no runtime for .{1,2}nvidia[\\w-]*.{1,2} is configured",
         "RuntimeHandler .{1,2}nvidia[\\w-]*.{1,2} not supported",
         "failed to find runtime handler nvidia",
@@ -194,16 +193,16 @@ SIGNATURES = (
         passing=True,
     ),
     _in_nvidia_pod(
-        cause.NO_NVML,
+        causes.NO_NVML,
         "could not load NVML",
         "ERROR_LIBRARY_NOT_FOUND",
         "libnvidia-ml.so\\S*: cannot open shared object",
         "incompatible (platform|strategy) detected",
         "detected non-NVML platform",
     ),
-    _in_any_pod(OUT_OF_MEMORY, "^OOMKilled$"),
-    _in_any_pod(OPEN_FILES, "too many open files", "failed to create (FS|fsnotify) watcher"),
-    _in_any_pod(UNSCHEDULABLE, "nodes are available", "^Unschedulable", passing=True),
+    _in_any_pod(causes.OUT_OF_MEMORY, "^OOMKilled$"),
+    _in_any_pod(causes.OPEN_FILES, "too many open files", "failed to create (FS|fsnotify) watcher"),
+    _in_any_pod(causes.UNSCHEDULABLE, "nodes are available", "^Unschedulable", passing=True),
 )
 
 _OUTLIVED = re.compile(

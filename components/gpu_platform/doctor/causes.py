@@ -1,8 +1,12 @@
-"""What can stop a GPU node's driver, toolkit, CUDA or plugin."""
+"""What a pod's log and state can give away: what stops a node's driver, toolkit, CUDA or plugin, or any pod."""
 
 from gpu_platform.doctor.hits import Cause, symptom
 
 _HOST_DRIVER = "install a driver in the node image and set `driver.mode: preinstalled`"
+UNKNOWN_PATHS = {
+    "socket": "PATH-OF-THE-SOCKET",
+    "root": "/run/nvidia/driver for the operator's, / for the host's, /home/kubernetes/bin/nvidia for GKE's",
+}
 
 KERNEL_HEADERS = Cause(
     "kernel-headers",
@@ -189,4 +193,47 @@ PLUGIN_CONFIG = Cause(
     "Correct the node's `nvidia.com/device-plugin.config` label, or describe the sharing in `pools`.",
     "check `devicePlugin.config`.",
     symptom=True,
+)
+
+# These can stop any pod of the platform. A hit takes the stage of the pod that it is about.
+IMAGE_PULL = Cause(
+    "image-pull",
+    "cluster",
+    "the image of {part} cannot be pulled.",
+    "Check its name and tag, that the nodes can reach the registry, and the pull Secret. "
+    "`images.registry` moves every image to a mirror.",
+    "the chart's `repository`, `version` and `imagePullSecrets` values.",
+    permanent=False,
+)
+OUT_OF_MEMORY = Cause(
+    "out-of-memory",
+    "cluster",
+    "{part} is killed for using more memory than its limit.",
+    "Raise its `resources.limits.memory`, in the release's `values`.",
+    permanent=False,
+)
+OPEN_FILES = Cause(
+    "inotify-limit",
+    "cluster",
+    "{part} has run out of inotify instances or open files.",
+    "Raise `fs.inotify.max_user_instances` and `fs.inotify.max_user_watches` on the node.",
+    permanent=False,
+)
+UNSCHEDULABLE = symptom(
+    "pod-unschedulable",
+    "cluster",
+    "no node can take {part}.",
+    "Add a node that suits it, or change its tolerations, selector or requests in the release's `values`.",
+)
+POD_FAILING = symptom(
+    "pod-failing",
+    "cluster",
+    "{part} fails in container `{container}`, for a reason that no rule knows.",
+    "Read the lines above, and the rest with `kubectl -n {namespace} logs {pod} -c {container} --previous`.",
+)
+STUCK = symptom(
+    "stage-stuck",
+    "cluster",
+    "stuck waiting for {what}, for a reason that no rule knows.",
+    "Look at `kubectl describe` and the log of what is named above, then at the node's kubelet and containerd.",
 )

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpu_platform.cluster.objects import tag
-from gpu_platform.doctor.causes import node as cause
-from gpu_platform.doctor.causes import signatures
-from gpu_platform.doctor.causes.pod import IMAGE_PULL, POD_FAILING
+from gpu_platform.doctor import causes, signatures
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -19,10 +17,6 @@ RETRIES = 3
 _LAST_LINES = 6
 _CLEAN_UP = re.compile(r"^(\++ |Stopping NVIDIA .* daemon|Un(load|mount)ing NVIDIA driver ).*\n?", re.MULTILINE)
 """The driver container's shell trace, and what it prints on every exit. They would crowd out its error."""
-UNKNOWN_PATHS = {
-    "socket": "PATH-OF-THE-SOCKET",
-    "root": "/run/nvidia/driver for the operator's, / for the host's, /home/kubernetes/bin/nvidia for GKE's",
-}
 
 
 def containers_to_read(report: NodeReport) -> list[Container]:
@@ -60,19 +54,19 @@ def recognise(case: Case, subject: str, seen: Sequence[Container], settled: bool
 
 def _pull_failure(case: Case, subject: str, container: Container, said: list[str], settled: bool) -> Hit | None:
     verdict = next(filter(None, map(signatures.pull_verdict, said)), None)
-    found = IMAGE_PULL
+    found = causes.IMAGE_PULL
     # NVIDIA's registry needs no login, so there a missing tag is the likely reason even when none is given.
     source = container.image or case.running.get("driver.repository", "nvcr.io/")
     missing = verdict == "missing" or (verdict is None and source.startswith("nvcr.io/"))
     if container.pod.role is roles.DRIVER and "manager" not in container.name and missing:
         by_kernel = case.running.get("driver.usePrecompiled") or re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
-        found = cause.PRECOMPILED_IMAGE if by_kernel else cause.DRIVER_IMAGE
+        found = causes.PRECOMPILED_IMAGE if by_kernel else causes.DRIVER_IMAGE
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
         return None  # A first attempt may time out.
     node = case.nodes.get(container.pod.node)
     system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
     lines = said[:2] or [container.image]
-    if found is not IMAGE_PULL:
+    if found is not causes.IMAGE_PULL:
         lines += system
     permanent = verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName"
     return replace(_hit(found, subject, container, *lines), permanent=permanent)
@@ -81,7 +75,7 @@ def _pull_failure(case: Case, subject: str, container: Container, said: list[str
 def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
     pod = container.pod
     fields = {"part": pod.role.title, "container": container.name, "pod": pod.name, "namespace": pod.namespace}
-    hit = found.hit([subject], "\n".join([str(container), *lines]), **fields, **UNKNOWN_PATHS)
+    hit = found.hit([subject], "\n".join([str(container), *lines]), **fields, **causes.UNKNOWN_PATHS)
     return hit.at(pod.role.stage) if found.stage == "cluster" else hit
 
 
@@ -98,5 +92,5 @@ def describe_failure(case: Case, container: Container) -> str:
 
 
 def unrecognised(case: Case, subject: str, container: Container) -> Hit:
-    hit = _hit(POD_FAILING, subject, container, *last_lines(case, container))
+    hit = _hit(causes.POD_FAILING, subject, container, *last_lines(case, container))
     return replace(hit, permanent=container.restarts > RETRIES + 1)
