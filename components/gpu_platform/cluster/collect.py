@@ -1,7 +1,7 @@
 """Reading a snapshot from a live cluster. Everything is redacted as it arrives."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Set
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -31,6 +31,7 @@ _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
 _LOG_SECONDS = 20
 """For all logs together. The kubelets of broken nodes often do not answer at all."""
 _T = TypeVar("_T")
+_Names = Set[str] | None
 
 
 def collect(
@@ -38,7 +39,7 @@ def collect(
     kinds: Collection[str] = _FOR_DOCTOR,
     *,
     logs: bool = True,
-    namespaces: Iterable[str] | None = None,
+    namespaces: _Names = None,
     progress: Callable[[str], object] = lambda status: None,
 ) -> Snapshot:
     """Read `kinds`, or all that `doctor` uses. What is forbidden is left `unseen`.
@@ -63,17 +64,12 @@ class _Reading:
         self._closed = True
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def objects(self, kinds: Collection[str], namespaces: Iterable[str] | None) -> Snapshot:
+    def objects(self, kinds: Collection[str], namespaces: _Names) -> Snapshot:
         self._progress(f"Reading {self._client.server}")
         # Alone, so that an absent cluster or a bad login costs one attempt.
         served = self._unless_refused(None, self._client.api_versions)
         version = self._pool.submit(self._unless_refused, None, self._client.server_version)
-        narrowed: list[str | None] = [None] if namespaces is None else [*sorted(set(namespaces))]
-        reads = {
-            kind: self._pool.submit(self._list, kind, narrowed if kind in _PER_WORKLOAD else [None], served)
-            for kind in kinds
-            if kind != "ConfigMap"
-        }
+        reads = {kind: self._pool.submit(self._list, kind, namespaces, served) for kind in kinds if kind != "ConfigMap"}
         found = {kind: read.result() for kind, read in reads.items()}
         if "ConfigMap" in kinds and (policies := found.get("ClusterPolicy")) is not None:
             found["ConfigMap"] = self._unless_refused("ConfigMap", lambda: self._config_maps(policies))
@@ -87,12 +83,13 @@ class _Reading:
         tails = zip(keys, self._pool.map(lambda key: self._log(key, deadline), keys), strict=True)
         return {key: tail for key, tail in tails if tail is not None}
 
-    def _list(self, kind: str, namespaces: list[str | None], served: frozenset[str] | None) -> list[Object] | None:
+    def _list(self, kind: str, namespaces: _Names, served: _Names) -> list[Object] | None:
         # The server would answer 403 rather than 404 to someone with no rights to an API that it lacks.
         if served is not None and served.isdisjoint(KINDS[kind].api_versions):
             return []
+        places = sorted(namespaces) if namespaces is not None and kind in _PER_WORKLOAD else [""]
         options = {"each": self._take, **_NARROWED.get(kind, {})}
-        items = (item for namespace in namespaces for item in self._client.list(kind, namespace, **options))
+        items = (item for namespace in places for item in self._client.list(kind, namespace, **options))
         return self._unless_refused(kind, lambda: list(items))
 
     def _take(self, item: Object) -> Object:

@@ -28,13 +28,14 @@ _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
 def read(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
     """The name and text of each wanted file. Regular files only: a link could lead to anything on this machine."""
     if path.is_dir():
-        for file in _within_limits(_walk(path)):
+        for file in _files_in(path):
             if wanted(name := PurePosixPath(file.relative_to(path))):
                 yield name, decode(file.read_bytes())
     elif _is_archive(path):
         yield from _read_archive(path, wanted)
     else:
-        yield from ((PurePosixPath(file.name), decode(file.read_bytes())) for file in _within_limits([path]))
+        _check_limits(path.stat().st_size)
+        yield PurePosixPath(path.name), decode(path.read_bytes())
 
 
 def _is_archive(path: Path) -> bool:
@@ -42,21 +43,17 @@ def _is_archive(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b" or path.name.endswith(_ARCHIVE_SUFFIXES)
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _files_in(folder: Path) -> list[Path]:
     def fail(problem: OSError) -> None:
         raise problem
 
+    files, total = [], 0
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())
-
-
-def _within_limits(paths: Iterable[Path]) -> list[Path]:
-    files, total = [], 0
-    for path in paths:
-        files.append(path)
-        _check_limits(total := total + path.stat().st_size, len(files))
+        for name in sorted(names):
+            if (path := Path(parent, name)).is_file() and not path.is_symlink():
+                files.append(path)
+                _check_limits(total := total + path.stat().st_size, len(files))
     return files
 
 

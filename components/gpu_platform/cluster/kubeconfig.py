@@ -16,6 +16,8 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 Entry = dict[str, Any]
+_Documents = list[tuple[Entry, Path]]
+"""Kubeconfigs, each with its folder."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,9 +80,7 @@ def _parse(text: str, what: str) -> Entry:
     return document or {}
 
 
-def _choose(
-    documents: list[tuple[Entry, Path]], context: str | None, cluster: str | None, file: Path | None = None
-) -> Access:
+def _choose(documents: _Documents, context: str | None, cluster: str | None, file: Path | None = None) -> Access:
     contexts, clusters, users = (_entries(documents, section) for section in ("context", "cluster", "user"))
     name = context or next(filter(None, (document.get("current-context") for document, _ in documents)), None)
     if not name and not cluster:
@@ -94,7 +94,7 @@ def _choose(
     return Access(entry, user, name, file)
 
 
-def _entries(documents: list[tuple[Entry, Path]], section: str) -> dict[str, Entry]:
+def _entries(documents: _Documents, section: str) -> dict[str, Entry]:
     """By name. As with kubectl, the first file that defines a name wins."""
     entries: dict[str, Entry] = {}
     for document, folder in documents:

@@ -63,11 +63,9 @@ def _pull_failure(case: Case, subject: str, container: Container, said: list[str
         found = causes.PRECOMPILED_IMAGE if by_kernel else causes.DRIVER_IMAGE
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
         return None  # A first attempt may time out.
-    node = case.nodes.get(container.pod.node)
-    system = [f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}"] if node else []
     lines = said[:2] or [container.image]
-    if found is not causes.IMAGE_PULL:
-        lines += system
+    if found is not causes.IMAGE_PULL and (node := case.nodes.get(container.pod.node)):
+        lines.append(f"the node runs {node.info('osImage')}, kernel {node.info('kernelVersion')}")
     permanent = verdict == "missing" or (verdict == "refused" and settled) or container.reason == "InvalidImageName"
     return replace(_hit(found, subject, container, *lines), permanent=permanent)
 

@@ -4,7 +4,8 @@ import re
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.transport import ApiError
+from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.transport import ApiError, BusyError
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.secrets import set_command
 from gpu_platform.core.steps import Licensed, manifest
@@ -32,30 +33,27 @@ def poll(client: Client, step: Licensed) -> Poll:
 
 
 def _refused(client: Client, step: Licensed, refusal: ApiError) -> Poll:
-    logs = f"`kubectl logs --namespace {step.namespace} deployment/greenthread-controller` says why."
+    def waiting(why: str, fix: str, *, fatal: bool = False) -> Poll:
+        summary = f"GreenThread does not accept Models: {why}."
+        finding = Finding("licence-gate-failed", "error", summary, fix, (step.namespace,), (refusal.message,))
+        return Poll(False, why, (finding,), fatal)
+
     check_token = (
-        f"{logs} The controller must reach licence.greenthread.ai. "
-        f"To replace the token, run `{set_command('greenthread.licenceToken')}`."
+        f"`kubectl logs --namespace {step.namespace} deployment/greenthread-controller` says why. The controller must "
+        f"reach licence.greenthread.ai. To replace the token, run `{set_command('greenthread.licenceToken')}`."
     )
     if re.search(r"(?i)unlicen[cs]ed", refusal.message):
-        return _waiting(step, "the licence has not been validated yet", check_token, refusal)
+        return waiting("the licence has not been validated yet", check_token)
     if refusal.status == 404:
-        return _waiting(step, "the cluster does not serve Models yet", "Check `greenthread.version`.", refusal)
-    if refusal.status == 429 or refusal.status >= 500:
+        return waiting("the cluster does not serve Models yet", "Check `greenthread.version`.")
+    if isinstance(refusal, BusyError):
         fix = f"Check the webhook's pods in {step.namespace}, and that the control plane may connect to them."
-        return _waiting(step, "the webhook does not answer yet", fix, refusal)
+        return waiting("the webhook does not answer yet", fix)
     if "cannot create resource" in refusal.message:
         fix = f"Let this login create models.greenthread.ai in {step.namespace}."
-        return _waiting(step, "this login may not create Models", fix, refusal, fatal=True)
+        return waiting("this login may not create Models", fix, fatal=True)
     # The schema is checked before validating webhooks are called, and a webhook may look at the licence last. So a
     # probe that is refused for its fields proves nothing, and we ask for the other sign that the vendor documents.
-    licence = client.get("Secret", "greenthread-licence", step.namespace) or {}
-    if (licence.get("data") or {}).get("cached-jwt"):
+    if at(client.get("Secret", "greenthread-licence", step.namespace), "data", "cached-jwt"):
         return _LICENSED
-    return _waiting(step, "Secret greenthread-licence has no `cached-jwt` yet", check_token, refusal)
-
-
-def _waiting(step: Licensed, why: str, fix: str, refusal: ApiError, *, fatal: bool = False) -> Poll:
-    summary = f"GreenThread does not accept Models: {why}."
-    finding = Finding("licence-gate-failed", "error", summary, fix, (step.namespace,), (refusal.message,))
-    return Poll(False, why, (finding,), fatal)
+    return waiting("Secret greenthread-licence has no `cached-jwt` yet", check_token)

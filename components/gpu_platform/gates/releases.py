@@ -41,7 +41,7 @@ def before_up(client: Client, found: Histories) -> list[Finding]:
 
 def poll(client: Client, release: Release, *, nearly_over: bool) -> Poll:
     """What Helm's own wait is held up by. When it times out, all that Helm says is "context deadline exceeded"."""
-    return judge(collect(client, _KINDS, namespaces=[release.namespace]), release, nearly_over=nearly_over)
+    return judge(collect(client, _KINDS, namespaces={release.namespace}), release, nearly_over=nearly_over)
 
 
 def judge(snapshot: Snapshot, release: Release, *, nearly_over: bool) -> Poll:

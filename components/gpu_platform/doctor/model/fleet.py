@@ -1,7 +1,6 @@
 """A snapshot, indexed once so that every later question about a node is cheap."""
 
 import re
-from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
 
@@ -34,6 +33,8 @@ class Fleet:
         self.workloads = grouped(filter(None, map(Workload.recognise, found)), lambda workload: workload.role)
         self.all_workloads = [workload for alike in self.workloads.values() for workload in alike]
         self._mark_outdated()
+        self._unplaced = {role for role, pods in self.pods.items() if any(pod.ready and not pod.node for pod in pods)}
+        """Those with a pod that works, on a node that trimmed output does not name."""
         for name, slices in slices_by_node(snapshot.objects("ResourceSlice")).items():
             if node := self._node(name):
                 node.devices = [device for spec in slices for device in spec["devices"]]
@@ -106,9 +107,9 @@ class Fleet:
     def pool_of(self, node: Node) -> Offer | None:
         return pool_of(self.pools, node.name, node.labels)
 
-    def named(self, kind: str, name: str | None) -> Object:
+    def named(self, kind: str, name: str | None) -> Item:
         """An object, or an empty one."""
-        return next((item for item in self.snapshot.objects(kind) if name_of(item) == name), {})
+        return Item(next((item for item in self.snapshot.objects(kind) if name_of(item) == name), {}))
 
     def age(self, since: datetime) -> float:
         return (self.snapshot.now - since).total_seconds()
@@ -130,11 +131,6 @@ class Fleet:
         complete = bool(counts) and None not in counts and len(self.pods.get(role, ())) >= sum(counts)
         return complete and role not in self._unplaced
 
-    @cached_property
-    def _unplaced(self) -> set[Role]:
-        """Those with a pod that works, on a node that trimmed output does not name."""
-        return {role for role, pods in self.pods.items() if any(pod.ready and not pod.node for pod in pods)}
-
     def warnings(self, item: Object) -> list[Object]:
         """The warning events about an object, newest first."""
         uid = at(item, "metadata", "uid")
@@ -146,12 +142,12 @@ class Fleet:
 
     @cached_property
     def _events(self) -> dict[tuple[str, str, str], list[Object]]:
-        index = defaultdict(list)
+        index: dict[tuple[str, str, str], list[Object]] = {}
         events = (event for event in self.snapshot.objects("Event") if event.get("type") != "Normal")
         for event in sorted(events, key=lambda e: str(e.get("lastTimestamp") or e.get("eventTime")), reverse=True):
             about = event.get("involvedObject") or {}
             namespace = "" if about.get("kind") == "Node" else about.get("namespace") or namespace_of(event)
-            index[about.get("kind", ""), namespace, about.get("name", "")].append(event)
+            index.setdefault((about.get("kind", ""), namespace, about.get("name", "")), []).append(event)
         return index
 
     def log(self, container: Container) -> str | None:

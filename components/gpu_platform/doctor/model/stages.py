@@ -30,7 +30,7 @@ class Holdup:
     container: Container | None = None
     """None if there is no pod to look at."""
     hit: Hit | None = None
-    """The diagnosis, if the stage can give it by itself. Unless it is permanent, it only counts once overdue."""
+    """The diagnosis, if the stage can give it by itself. It only counts once overdue."""
 
 
 Passed = Literal["ok", "off", "unknown"]

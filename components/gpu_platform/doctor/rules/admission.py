@@ -3,17 +3,7 @@
 import re
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import (
-    Object,
-    Title,
-    at,
-    condition,
-    explanation,
-    is_true,
-    labels_of,
-    namespace_of,
-    title,
-)
+from gpu_platform.cluster.objects import Object, Title, at, condition, explanation, is_true, namespace_of, title
 from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import Namespace
 from gpu_platform.doctor.hits import Cause, Hits
@@ -107,7 +97,7 @@ def _refusal(case: Case, workload: Workload, said: str) -> tuple[Cause | None, s
 
 
 def _restriction(case: Case, namespace: str) -> str | None:
-    level = labels_of(case.named("Namespace", namespace)).get(_ENFORCE)
+    level = case.named("Namespace", namespace).labels.get(_ENFORCE)
     return f"the namespace has {_ENFORCE}={level}" if level in ("baseline", "restricted") else None
 
 
@@ -140,11 +130,10 @@ def _lacks_critical_quota(case: Case, namespace: str) -> bool:
 
 
 def planned_quotas(case: PlannedCase) -> Hits:
-    plan = case.plan
-    for id in sorted({"operator", "dra"} & plan.releases.keys()):
-        namespace = plan.releases[id].namespace
+    for id in sorted({"operator", "dra"} & case.plan.releases.keys()):
+        namespace = case.plan.releases[id].namespace
         running = any(pod.namespace == namespace for pods in case.pods.values() for pod in pods)
-        if f"{id}-quota" not in plan.steps and _lacks_critical_quota(case, namespace):
+        if f"{id}-quota" not in case.plan.steps and _lacks_critical_quota(case, namespace):
             hit = CRITICAL_QUOTA.hit([Title(f"Namespace {namespace}")], "this is GKE", namespace=namespace)
             yield hit.error_if(not running)
         for quota in _quotas(case, namespace):

@@ -2,7 +2,7 @@
 
 from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWEST_DRA_DRIVER, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
-from gpu_platform.cluster.objects import Title, at, attracts, created, name_of, title
+from gpu_platform.cluster.objects import Title, at, attracts, created, grouped, name_of, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import DRA_ROOT
@@ -66,22 +66,20 @@ DRA_DRIVER_OLD = Cause(
 
 
 def one_allocator(case: Case) -> Hits:
-    setup = case.setup
     if both := [node for node in case.gpu_nodes if node.devices and node.resources]:
         evidence = f"{both[0].name} has allocatable {some(both[0].resources)} and a {DRA_DRIVER} ResourceSlice"
         yield BOTH.hit((node.name for node in both), evidence)
     bare = [node.name for node in case.gpu_nodes if not node.offers_gpus]
-    if not bare or _dra_lacks_gpus(case) or setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in setup.pods:
+    if not bare or _dra_lacks_gpus(case) or case.setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in case.setup.pods:
         return
-    if case.policy and not setup.has(roles.PLUGIN) and case.age(created(case.policy)) > STUCK_AFTER:
+    if case.policy and not case.setup.has(roles.PLUGIN) and case.age(created(case.policy)) > STUCK_AFTER:
         dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if case.snapshot.knows(kind)]
         if dra_kinds and not any(map(case.snapshot.objects, dra_kinds)):
             yield NEITHER.hit(bare)
 
 
 def other_plugin(case: Case) -> Hits:
-    setup = case.setup
-    if not ((setup.spec and setup.has(roles.PLUGIN)) or (case.planned and setup.has(roles.DRA_PLUGIN))):
+    if not ((case.setup.spec and case.setup.has(roles.PLUGIN)) or (case.planned and case.setup.has(roles.DRA_PLUGIN))):
         return
     for workload in case.workloads.get(roles.PLUGIN, ()):
         owners = [owner.get("kind") for owner in at(workload.raw, "metadata", "ownerReferences") or ()]
@@ -92,7 +90,7 @@ def other_plugin(case: Case) -> Hits:
             continue
         if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
             subjects = [title(workload.raw), *(node.name for node in nodes)]
-            if case.planned and setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
+            if case.planned and case.setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
                 yield BOTH.hit(subjects, f"{title(workload.raw)} is no part of this stack, and would stay")
             else:
                 yield OTHER_PLUGIN.hit(subjects)
@@ -102,9 +100,8 @@ def _dra_lacks_gpus(case: Case) -> str | None:
     """The evidence that NVIDIA's DRA driver is installed for compute domains alone."""
     if any(node.devices for node in case.gpu_nodes):
         return None
-    names = {
-        c.get("name") for spec in case.running.pods.get(roles.DRA_PLUGIN, ()) for c in spec.get("containers") or ()
-    }
+    specs = case.running.pods.get(roles.DRA_PLUGIN, ())
+    names = {container.get("name") for spec in specs for container in spec.get("containers") or ()}
     if "gpus" in names:
         return None
     if "compute-domains" in names:
@@ -127,8 +124,7 @@ def dra_resources(case: Case) -> Hits:
 
 
 def dra_kubernetes(case: Case) -> Hits:
-    snapshot = case.snapshot
-    in_use = not case.planned and any("nvidia.com" in name_of(c) for c in snapshot.objects("DeviceClass"))
+    in_use = not case.planned and any("nvidia.com" in name_of(c) for c in case.snapshot.objects("DeviceClass"))
     if not (case.setup.has(roles.DRA_PLUGIN) or in_use):
         return
     if case.serves("ResourceSlice") is False:
@@ -136,7 +132,7 @@ def dra_kubernetes(case: Case) -> Hits:
         return
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
     lowest = (1, 34) if not case.planned and _dra_lacks_gpus(case) else (1,)
-    versions: dict[str, str] = {_API_SERVER: snapshot.server_version or ""}
+    versions: dict[str, str] = {_API_SERVER: case.snapshot.server_version or ""}
     versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
         nodes = [node for node in case.candidates if node.name in old]
@@ -148,10 +144,9 @@ def dra_kubernetes(case: Case) -> Hits:
 
 
 def dra_driver_version(case: Case) -> Hits:
-    setup = case.setup
-    if not setup.has(roles.DRA_PLUGIN) or setup.has(roles.MOKKA) or case.running.has(roles.MOKKA):
+    if not case.setup.has(roles.DRA_PLUGIN) or case.setup.has(roles.MOKKA) or case.running.has(roles.MOKKA):
         return
-    if (case.planned and setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case)):
+    if (case.planned and case.setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case)):
         return
     versions = {node: version_numbers(driver_label(node)) for node in case.gpu_nodes}
     if old := [node for node, version in versions.items() if version and version < LOWEST_DRA_DRIVER]:
@@ -160,18 +155,14 @@ def dra_driver_version(case: Case) -> Hits:
 
 
 def dra_root(case: Case) -> Hits:
-    given = case.setup.dra_root
-    if given is None:
+    if (given := case.setup.dra_root) is None:
         return
-    wrong: dict[str, list[Node]] = {}
-    for node in case.candidates:
-        works = node.devices or any(pod.ready for pod in node.pods.get(roles.DRA_PLUGIN, ()))
-        right = _driver_root(case, node) if case.planned or not works else None
+    served = {node for node in case.candidates if any(pod.ready for pod in node.pods.get(roles.DRA_PLUGIN, ()))}
+    unproven = [node for node in case.candidates if case.planned or not (node.devices or node in served)]
+    for right, nodes in grouped(unproven, lambda node: _driver_root(case, node)).items():
         if right and right.rstrip("/") != given.rstrip("/"):
-            wrong.setdefault(right, []).append(node)
-    for right, nodes in wrong.items():
-        evidence = f"NVIDIA_DRIVER_ROOT is {given}, but the driver is in {right}"
-        yield DRA_ROOT.hit((node.name for node in nodes), evidence, root=right).error_if(case.cannot_spare(nodes))
+            evidence = f"NVIDIA_DRIVER_ROOT is {given}, but the driver is in {right}"
+            yield DRA_ROOT.hit((node.name for node in nodes), evidence, root=right).error_if(case.cannot_spare(nodes))
 
 
 def _driver_root(case: Case, node: Node) -> str | None:

@@ -2,18 +2,7 @@
 
 import re
 
-from gpu_platform.cluster.objects import (
-    Object,
-    at,
-    condition,
-    created,
-    explanation,
-    is_ready,
-    is_true,
-    moment,
-    name_of,
-    title,
-)
+from gpu_platform.cluster.objects import Object, at, condition, created, explanation, is_ready, moment, name_of, title
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
@@ -82,10 +71,8 @@ def _dependants(case: Case, issuer: Object) -> list[str]:
 
 
 def issuers(case: Case) -> Hits:
-    for issuer in _issuers(case):
+    for issuer in (each for each in _issuers(case) if not is_ready(each)):
         ready, acme = condition(issuer, "Ready"), at(issuer, "spec", "acme") or {}
-        if is_true(ready):
-            continue
         subjects, said = [title(issuer), *_dependants(case, issuer)], explanation(ready)
         placeholder = "letsencrypt" in (acme.get("server") or "") and _PLACEHOLDER.search(acme.get("email") or "")
         if _BAD_CONTACT.search(said) or placeholder:
@@ -101,12 +88,11 @@ def _solver_class(solver: Object) -> str | None:
 
 
 def solvers(case: Case) -> Hits:
-    snapshot = case.snapshot
-    classes = [name_of(item) for item in snapshot.objects("IngressClass")]
-    challenges = snapshot.objects("Challenge")
+    classes = [name_of(item) for item in case.snapshot.objects("IngressClass")]
+    challenges = case.snapshot.objects("Challenge")
     failing = [each for each in challenges if at(each, "status", "state") != "valid" and at(each, "status", "reason")]
     unserved: set[str] = set()
-    for item in [*_issuers(case), *failing] if snapshot.knows("IngressClass") else ():
+    for item in [*_issuers(case), *failing] if case.snapshot.knows("IngressClass") else ():
         given = at(item, "spec", "acme", "solvers") or [at(item, "spec", "solver")]
         for name in sorted(set(filter(None, map(_solver_class, given))) - set(classes)):
             unserved.add(name)
@@ -124,15 +110,14 @@ def solvers(case: Case) -> Hits:
 def certificates(case: Case) -> Hits:
     for certificate in case.snapshot.objects("Certificate"):
         ready = condition(certificate, "Ready")
-        if ready and not is_true(ready) and case.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
+        if ready and not is_ready(certificate) and case.age(moment(ready.get("lastTransitionTime"))) > STUCK_AFTER:
             yield CERTIFICATE.hit([title(certificate)], explanation(ready))
 
 
 def upper_layers(case: Case) -> Hits:
     """GreenThread's engine needs neither an ingress nor an issuer, but what is built on it does."""
-    snapshot = case.snapshot
-    layers = [item for item in snapshot.objects("Deployment") if name_of(item).endswith("lc-proxy")]
+    layers = [item for item in case.snapshot.objects("Deployment") if name_of(item).endswith("lc-proxy")]
     if layers and case.setup.has(roles.GREENTHREAD):
         for kind, section in {"IngressClass": "ingress", "ClusterIssuer": "certificates"}.items():
-            if snapshot.knows(kind) and not snapshot.objects(kind):
+            if case.snapshot.knows(kind) and not case.snapshot.objects(kind):
                 yield NO_EDGE.hit(map(title, layers), thing=f"at least one {kind}", section=section)

@@ -106,8 +106,7 @@ def _whose(item: Object) -> str:
 
 
 def clashes(case: PlannedCase) -> Hits:
-    plan = case.plan
-    for id, release in plan.releases.items():
+    for id, release in case.plan.releases.items():
         if (chart := chart_named(release.chart)).only_one:
             role = roles.BY_STEP[id]
             found = [workload.raw for workload in case.workloads.get(role, ())]
@@ -150,12 +149,11 @@ def ingress_class(case: PlannedCase) -> Hits:
 
 
 def existing(case: PlannedCase) -> Hits:
-    plan = case.plan
-    certificates, monitoring = plan.settings.certificates, plan.settings.monitoring
-    issuing = issuer.PART in plan.parts
+    certificates, monitoring = case.plan.settings.certificates, case.plan.settings.monitoring
+    issuing = issuer.PART in case.plan.parts
     if issuing and certificates and certificates.existing and case.serves("ClusterIssuer") is False:
         yield NOT_THERE.hit(["certificates.existing"], thing="cert-manager", fix="Remove `certificates.existing`.")
-    if monitoring and monitoring.existing and "monitoring" in plan.steps_by_part:
+    if monitoring and monitoring.existing and "monitoring" in case.plan.steps_by_part:
         hit = NOT_THERE.hit(["monitoring.existing"], thing="Prometheus", fix="Remove `monitoring.existing`.")
         if case.serves("ServiceMonitor") is False:
             yield hit

@@ -3,17 +3,7 @@
 import re
 
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.cluster.objects import (
-    Object,
-    at,
-    condition,
-    explanation,
-    labels_of,
-    name_of,
-    namespace_of,
-    selects,
-    title,
-)
+from gpu_platform.cluster.objects import Item, Object, at, condition, explanation, namespace_of, selects, title
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
@@ -82,7 +72,7 @@ def scraping(case: Case) -> Hits:
         return  # They are in a Secret, and NVIDIA's guide scrapes the exporter that way.
     if any("dcgm" in str(monitor.get("spec")) for monitor in snapshot.objects("PodMonitor")):
         return
-    monitors = [monitor for monitor in snapshot.objects("ServiceMonitor") if _finds_exporter(case, monitor)]
+    monitors = [monitor for monitor in map(Item, snapshot.objects("ServiceMonitor")) if _finds_exporter(case, monitor)]
     if not monitors:
         switched_off = case.policy and not case.running.get("dcgmExporter.serviceMonitor.enabled")
         if snapshot.knows("ServiceMonitor") or (switched_off and "ServiceMonitor" not in snapshot.unseen):
@@ -90,34 +80,34 @@ def scraping(case: Case) -> Hits:
         return
     refusals = [_refusal(case, server, monitor) for server in servers for monitor in monitors]
     if refusals and all(refusals):
-        yield IGNORED.hit(map(title, monitors), *map(str, refusals))
+        yield IGNORED.hit((title(monitor.raw) for monitor in monitors), *map(str, refusals))
 
 
-def _finds_exporter(case: Case, monitor: Object) -> bool:
-    spec = monitor.get("spec") or {}
-    services = [item for item in case.snapshot.objects("Service") if "dcgm-exporter" in name_of(item)]
+def _finds_exporter(case: Case, monitor: Item) -> bool:
+    spec = monitor.raw.get("spec") or {}
+    services = [item for item in map(Item, case.snapshot.objects("Service")) if "dcgm-exporter" in item.name]
     if not services or spec.get("endpoints") is None:
-        return "dcgm" in f"{name_of(monitor)} {spec.get('selector')}"
-    namespaces = at(spec, "namespaceSelector", "matchNames") or [namespace_of(monitor)]
+        return "dcgm" in f"{monitor.name} {spec.get('selector')}"
+    namespaces = at(spec, "namespaceSelector", "matchNames") or [monitor.namespace]
     ports = {endpoint.get("port") for endpoint in spec["endpoints"]}
     return any(
-        selects(spec.get("selector"), labels_of(service))
-        and (at(spec, "namespaceSelector", "any") or namespace_of(service) in namespaces)
-        and (None in ports or any(port.get("name") in ports for port in at(service, "spec", "ports") or ()))
+        selects(spec.get("selector"), service.labels)
+        and (at(spec, "namespaceSelector", "any") or service.namespace in namespaces)
+        and (None in ports or any(port.get("name") in ports for port in at(service.raw, "spec", "ports") or ()))
         for service in services
     )
 
 
-def _refusal(case: Case, server: Object, monitor: Object) -> str | None:
+def _refusal(case: Case, server: Object, monitor: Item) -> str | None:
     """Why a Prometheus ignores a monitor. An absent selector matches nothing, or only its own namespace."""
     by_label = at(server, "spec", "serviceMonitorSelector")
     by_namespace = at(server, "spec", "serviceMonitorNamespaceSelector")
-    if by_label is None or not selects(by_label, labels_of(monitor)):
-        return f"{title(server)} has serviceMonitorSelector {by_label}; the monitor has labels {labels_of(monitor)}"
-    own = namespace_of(monitor)
+    if by_label is None or not selects(by_label, monitor.labels):
+        return f"{title(server)} has serviceMonitorSelector {by_label}; the monitor has labels {monitor.labels}"
+    own = monitor.namespace
     if by_namespace is None:
         return None if own == namespace_of(server) else f"{title(server)} has no serviceMonitorNamespaceSelector"
     namespace = case.named("Namespace", own)
-    if namespace and not selects(by_namespace, labels_of(namespace) | {"kubernetes.io/metadata.name": own}):
+    if namespace.raw and not selects(by_namespace, namespace.labels | {"kubernetes.io/metadata.name": own}):
         return f"{title(server)} has serviceMonitorNamespaceSelector {by_namespace}, which leaves out {own}"
     return None

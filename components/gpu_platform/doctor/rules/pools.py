@@ -39,7 +39,6 @@ MIG_FAILED = Cause(
 )
 _Known = Mapping[str, set[str] | None]
 """By label, the layouts in its custom config: none if there is no such config, and None if it cannot be read."""
-_READERS = {MIG_LABEL: roles.MIG_MANAGER, PLUGIN_LABEL: roles.PLUGIN}
 _LOG_TIME = re.compile(r'time="([^"]+)"')
 _RESET = f"{MIG_LABEL}={WHOLE_GPUS[MIG_LABEL]} {PLUGIN_LABEL}-"
 
@@ -79,18 +78,16 @@ def _stranded(node: Node, gone: list[str], fate: str) -> Hit:
 
 
 def _known(case: Case, setup: Setup) -> _Known:
-    used = {label: role for label, role in _READERS.items() if setup.spec and setup.has(role)}
-    return {label: _names(case, label, setup.get(f"{role.section}.config", {})) for label, role in used.items()}
-
-
-def _names(case: Case, label: str, config: Mapping[str, Any]) -> set[str] | None:
-    if not config.get("name"):
-        return set()
-    return set(_data(case, config) if label == PLUGIN_LABEL else mig_configs(case, config)) or None
+    known: dict[str, set[str] | None] = {}
+    for label, role, read in ((MIG_LABEL, roles.MIG_MANAGER, mig_configs), (PLUGIN_LABEL, roles.PLUGIN, _data)):
+        if setup.spec and setup.has(role):
+            config = setup.get(f"{role.section}.config", {})
+            known[label] = (set(read(case, config)) or None) if config.get("name") else set()
+    return known
 
 
 def _data(case: Case, config: Mapping[str, Any]) -> Mapping[str, Any]:
-    data = config.get("data") or case.named("ConfigMap", config.get("name")).get("data")
+    data = config.get("data") or case.named("ConfigMap", config.get("name")).raw.get("data")
     return data if isinstance(data, Mapping) else {}
 
 

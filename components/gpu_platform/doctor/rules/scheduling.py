@@ -60,14 +60,13 @@ def _spell(taint: Object) -> str:
 
 
 def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
-    setup = case.setup
-    found = setup.pods.get(role, [])
+    found = case.setup.pods.get(role, [])
     if not (case.planned or role in case.workloads):  # A pod on another node stands in for its DaemonSet.
         found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
     if any(role in node.pods for node in nodes):
         found = list(filter(None, found))  # A DaemonSet shown without its template says nothing against its pods.
-    if role.label and setup.has(role) and setup.get("daemonsets.tolerations"):
-        found = [*found, setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
+    if role.label and case.setup.has(role) and case.setup.get("daemonsets.tolerations"):
+        found = [*found, case.setup.get("daemonsets")]  # The operator may have yet to copy them into the DaemonSet.
     return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
 
 

@@ -52,7 +52,8 @@ NOT_LABELLED = symptom(
 def stuck_nodes(case: Case) -> Hits:
     """Logs are read on only a few nodes. The others take the diagnosis of the nodes that fail in just the same way."""
     for reports in grouped(case.stuck, _likeness).values():
-        read = {report.node.name for report in reports if _has_log(case, report)}
+        telling = (container for report in reports for container in containers_to_read(report))
+        read = {container.pod.node for container in telling if case.log(container) is not None}
         hits = [_diagnose(case, report) for report in reports]
         known = [hit for hit in hits if hit.subjects[0] in read and not hit.cause.symptom]
         counts = Counter(hit.cause for hit in known)
@@ -62,10 +63,6 @@ def stuck_nodes(case: Case) -> Hits:
                 yield replace(commonest, subjects=hit.subjects, evidence=())
             else:
                 yield hit
-
-
-def _has_log(case: Case, report: NodeReport) -> bool:
-    return any(case.log(container) is not None for container in containers_to_read(report))
 
 
 def _likeness(report: NodeReport) -> tuple[object, ...]:
@@ -79,7 +76,7 @@ def _likeness(report: NodeReport) -> tuple[object, ...]:
 def _diagnose(case: Case, report: NodeReport) -> Hit:
     assert report.wait and report.stage
     wait, name = report.wait, report.node.name
-    if wait.hit and (wait.hit.permanent or report.overdue):
+    if wait.hit and report.overdue:
         return wait.hit
     if report.stage == "node":
         return _not_ready(case, report)
@@ -105,13 +102,11 @@ def _failed_early(container: Container, report: NodeReport) -> bool:
 
 def _settled(case: Case, report: NodeReport) -> bool:
     """Whether to believe complaints that a starting node also makes."""
-    if report.overdue:
-        return True
     container = report.wait.container if report.wait else None
     # GKE installs its driver after the node has joined. Elsewhere, a driver in the image is there from the start.
     driver_may_come = report.passed.get("driver") != "ok" and report.node.distribution == "gke"
     retrying = container is not None and (container.running or container.failing)
-    return retrying and not driver_may_come and report.waited > SETTLED
+    return report.overdue or (retrying and not driver_may_come and report.waited > SETTLED)
 
 
 def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Container]) -> Hit | None:
@@ -130,9 +125,8 @@ def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Con
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
         return replace(causes.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
     if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:
-        return causes.DRA_ROOT.hit(
-            [node.name], evidence, **causes.UNKNOWN_PATHS
-        )  # Finding the driver is all that it does.
+        # Finding the driver is all that it does.
+        return causes.DRA_ROOT.hit([node.name], evidence, **causes.UNKNOWN_PATHS)
     unmanaged = case.policy and (not case.running.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
     if container.name == "driver-validation" and report.stage == "driver" and unmanaged and report.overdue:
         return causes.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None

@@ -131,12 +131,11 @@ def teams_pods(case: Case) -> Hits:
 
 
 def runtime_class(case: Case) -> Hits:
-    setup = case.setup
-    toolkit = [container for spec in setup.pods.get(roles.TOOLKIT, ()) for container in containers(spec)]
-    settings = dict(setup.toolkit_env) | env(*toolkit)
+    toolkit = [container for spec in case.setup.pods.get(roles.TOOLKIT, ()) for container in containers(spec)]
+    settings = dict(case.setup.toolkit_env) | env(*toolkit)
     default = settings.get("NVIDIA_RUNTIME_SET_AS_DEFAULT") or settings.get("CONTAINERD_SET_AS_DEFAULT")
-    cdi = setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
-    if setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
+    cdi = case.setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
+    if case.setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
         unfinished = (pod for pod in case.other_pods if at(pod, "status", "phase") != "Succeeded")
         if blind := [pod for pod in unfinished if _asks_for_gpus(pod) and not at(pod, "spec", "runtimeClassName")]:
             yield NO_RUNTIME_CLASS.hit(map(title, blind))
