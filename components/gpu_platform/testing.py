@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks
+from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks, is_dry_run
 
 from gpu_platform.core.leaves import Secret
 from gpu_platform.deploy import sdk
@@ -88,15 +88,7 @@ def record(
     project: str = "gpu-platform",
 ) -> Recording:
     """Run `program` to its end. `config` has a stack file's keys; `secret_keys` names those that hold a secret."""
-    asked = sdk.run_mocked(
-        program,
-        _Mocks(preview),
-        config=config or {},
-        secret_keys=secret_keys,
-        project=project,
-        stack=stack,
-        preview=preview,
-    )
+    asked = sdk.run_mocked(program, _Mocks(), config or {}, secret_keys, project, stack, preview)
     return Recording(tuple(Recorded(**resource) for resource in asked))
 
 
@@ -108,16 +100,13 @@ def _only(found: list[Recorded], what: str) -> Recorded:
 
 
 class _Mocks(Mocks):
-    def __init__(self, preview: bool) -> None:
-        self._preview = preview
-
     def new_resource(self, args: MockResourceArgs) -> tuple[str | None, dict[str, Any]]:
-        outputs = dict(args.inputs)
+        outputs, preview = dict(args.inputs), is_dry_run()
         if isinstance(outputs.get("metadata"), dict):
             outputs["metadata"] = {"name": f"{args.name}-generated", **outputs["metadata"]}
-        if args.typ.endswith(":RandomPassword") and not self._preview:
+        if args.typ.endswith(":RandomPassword") and not preview:
             outputs["result"] = "a-random-password"
-        return None if self._preview else f"{args.name}-id", outputs
+        return None if preview else f"{args.name}-id", outputs
 
     def call(self, args: MockCallArgs) -> tuple[dict[str, Any], None]:
         return {}, None

@@ -105,8 +105,7 @@ class Release(Step):
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        merged: dict[str, Any] = merge(self.ours.tree, self.raw)
-        return merged
+        return dict(merge(self.ours.tree, self.raw))
 
 
 def is_held_back(path: KeyPath, entries: Sequence[str]) -> bool:

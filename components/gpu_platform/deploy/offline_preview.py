@@ -6,6 +6,7 @@ Standard input is the stack's config as JSON, and then the keys that hold a secr
 import json
 import runpy
 import sys
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -26,16 +27,9 @@ class _NothingExists(pulumi.runtime.Mocks):
 
 def main(program: str, project: str, stack: str) -> None:
     config, secret_keys = json.load(sys.stdin)
+    run = partial(runpy.run_path, program, run_name="__main__")
     try:
-        sdk.run_mocked(
-            lambda: runpy.run_path(program, run_name="__main__"),
-            _NothingExists(),
-            config=config,
-            secret_keys=secret_keys,
-            project=project,
-            stack=stack,
-            preview=True,
-        )
+        sdk.run_mocked(run, _NothingExists(), config, secret_keys, project, stack, preview=True)
     except pulumi.RunError as problem:
         sys.exit(str(problem))
 

@@ -69,7 +69,6 @@ def is_mocked() -> bool:
 def run_mocked(
     program: Callable[[], object],
     stand_ins: pulumi.runtime.Mocks,
-    *,
     config: Mapping[str, Any],
     secret_keys: Iterable[str],
     project: str,

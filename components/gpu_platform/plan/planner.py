@@ -6,18 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpu_platform.core.findings import Finding, FindingsError, did_you_mean, error, errors, limited, warning
+from gpu_platform.core.findings import Finding, FindingsError, conflict, did_you_mean, error, errors, limited, warning
 from gpu_platform.core.parts import Part
 from gpu_platform.core.secrets import for_stack
 from gpu_platform.core.shapes import as_data
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
 from gpu_platform.core.values import merge
+from gpu_platform.plan.checks import check_releases, check_sources
 from gpu_platform.plan.codes import CODES
 from gpu_platform.plan.parts import PARTS
-from gpu_platform.plan.release_checks import check_release, name_clashes
 from gpu_platform.plan.settings import PlatformSettings
-from gpu_platform.plan.source_checks import check_sources
 from gpu_platform.plan.sources import with_own_sources
 from gpu_platform.plan.stack_file import StackFile, misspelt_namespaces
 
@@ -118,7 +117,7 @@ def accepted(plan: Plan, found: Iterable[Finding]) -> Plan:
 def _check(plan: Plan) -> Iterator[Finding]:
     if (only := plan.only) and not plan.parts:
         key = next(iter(only.implies))
-        yield error("setting-conflict", key, f"these settings turn `{only.name}` off.", "Leave out that component.")
+        yield conflict(key, f"these settings turn `{only.name}` off.", "Leave out that component.")
     yield from limited(_unknown_codes(plan.settings.waive), "waive")
     yield from check_sources(plan.settings, plan.folder)
     for part in plan.parts:
@@ -126,9 +125,7 @@ def _check(plan: Plan) -> Iterator[Finding]:
     for part in PARTS:
         if not only and part.name not in plan.steps_by_part:
             yield from part.check_off(plan.settings)
-    for release in plan.releases.values():
-        yield from check_release(release, plan.settings)
-    yield from name_clashes(plan.releases.values())
+    yield from check_releases(plan.releases.values(), plan.settings)
 
 
 def _unknown_codes(waive: Sequence[str]) -> Iterator[Finding]:

@@ -37,6 +37,9 @@ class UnreadableChartError(Exception):
 class ChartFiles:
     files: Mapping[str, bytes]
     """By path within the chart."""
+    prefix: KeyPath = ()
+    """Where a subchart's values lie in those of the top chart."""
+    conditions: tuple[str, ...] = ()
 
     def document(self, name: str) -> dict[Any, Any]:
         return dict(yaml.load(self.files.get(name, b""), yaml.CSafeLoader) or {})
@@ -48,7 +51,7 @@ class ChartFiles:
     def under(self, folder: str) -> dict[str, bytes]:
         return {name.removeprefix(folder): data for name, data in self.files.items() if name.startswith(folder)}
 
-    def family(self, prefix: KeyPath = (), conditions: tuple[str, ...] = ()) -> Iterator["_Member"]:
+    def family(self) -> Iterator["ChartFiles"]:
         """This chart and its subcharts, each after those that it overrides."""
         inside = self.under("charts/")
         for entry in sorted({name.partition("/")[0] for name in inside}):
@@ -56,17 +59,10 @@ class ChartFiles:
             if not (name := sub.metadata.get("name")):
                 continue
             for use in [use for use in self.metadata.get("dependencies") or () if use["name"] == name] or [{}]:
-                condition = [".".join([*prefix, use["condition"].split(",")[0]])] if "condition" in use else []
-                yield from sub.family((*prefix, use.get("alias", name)), (*conditions, *condition))
-        yield _Member(self, prefix, conditions)
-
-
-@dataclass(frozen=True)
-class _Member:
-    chart: ChartFiles
-    prefix: KeyPath
-    """Where its values lie in those of the top chart."""
-    conditions: tuple[str, ...]
+                condition = [".".join([*self.prefix, use["condition"].split(",")[0]])] if "condition" in use else []
+                prefix = (*self.prefix, use.get("alias", name))
+                yield from ChartFiles(sub.files, prefix, (*self.conditions, *condition)).family()
+        yield self
 
 
 def open_chart(path: Path) -> ChartFiles:
@@ -91,13 +87,13 @@ def index_of(chart: ChartFiles) -> Index:
         family = list(chart.family())
         defaults: dict[str, Any] = {}
         for member in family:
-            defaults = merge(defaults, nest(member.prefix, member.chart.document("values.yaml")))
+            defaults = merge(defaults, nest(member.prefix, member.document("values.yaml")))
         return Index(_keys(family, defaults), dict(_images(family, defaults)))
     except (yaml.YAMLError, tarfile.TarError, ValueError, TypeError, LookupError, RecursionError) as problem:
         raise UnreadableChartError(f"a file in the chart is malformed: {problem}") from None
 
 
-def _keys(family: list[_Member], defaults: dict[str, Any]) -> Shape:
+def _keys(family: list[ChartFiles], defaults: dict[str, Any]) -> Shape:
     root = _from_default(defaults)
     uses: dict[KeyPath, set[templates.Use]] = {(*member.prefix, "global"): {"handed"} for member in family}
     for member in family:
@@ -109,9 +105,9 @@ def _keys(family: list[_Member], defaults: dict[str, Any]) -> Shape:
     for path in sorted(uses):
         _apply_uses(root.grow(path), path[-1], uses[path], is_empty=not dig(defaults, path))
     for member in family:
-        if schema := json.loads(member.chart.files.get("values.schema.json", b"{}")):
+        if schema := json.loads(member.files.get("values.schema.json", b"{}")):
             schemas.apply_values_schema(root.grow(member.prefix), schema, schema)
-    for name, text in family[-1].chart.under("crds/").items():
+    for name, text in family[-1].under("crds/").items():
         if "clusterpolicies" in name:  # The one CRD whose spec has the same paths as the values.
             _apply_policy_crd(root, yaml.load(text, yaml.CSafeLoader), uses)
     return root
@@ -124,10 +120,10 @@ def _apply_policy_crd(root: Shape, crd: Any, uses: Mapping[KeyPath, set[template
             shape.types.add("number")  # A template prints or quotes it, so a number may well arrive as text.
 
 
-def _reads(member: _Member) -> Iterator[tuple[KeyPath, templates.Use]]:
+def _reads(member: ChartFiles) -> Iterator[tuple[KeyPath, templates.Use]]:
     """Values count too, as charts run some of them through `tpl`."""
-    texts = [*member.chart.under("templates/").values(), *member.chart.under("files/").values()]
-    defaults = json.dumps(member.chart.document("values.yaml"), default=str).replace('\\"', '"')
+    texts = [*member.under("templates/").values(), *member.under("files/").values()]
+    defaults = json.dumps(member.document("values.yaml"), default=str).replace('\\"', '"')
     for text in [*map(decode, texts), defaults]:
         for path, use in templates.reads(text):
             if path:
@@ -169,14 +165,14 @@ def _apply_uses(shape: Shape, key: str, uses: set[templates.Use], *, is_empty: b
         shape.types = set()
 
 
-def _images(family: list[_Member], defaults: dict[str, Any]) -> Iterator[tuple[str, ImageSlot]]:
+def _images(family: list[ChartFiles], defaults: dict[str, Any]) -> Iterator[tuple[str, ImageSlot]]:
     for path, fields in _image_maps(defaults):
         owner = next(member for member in family if path[: len(member.prefix)] == member.prefix)
         flags = [".".join([*path[:depth], "enabled"]) for depth in range(1, len(path) + 1)]
         switches = {flag: dig(defaults, flag) for flag in (*owner.conditions, *flags)}
         own = {name: fields[name] for name in _IMAGE_FIELDS if isinstance(fields.get(name), str | int | float)}
         switches = {flag: default for flag, default in switches.items() if isinstance(default, bool)}
-        yield ".".join(path), ImageSlot(own, str(owner.chart.metadata.get("appVersion", "")), switches)
+        yield ".".join(path), ImageSlot(own, str(owner.metadata.get("appVersion", "")), switches)
 
 
 def _image_maps(tree: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Mapping[str, Any]]]:

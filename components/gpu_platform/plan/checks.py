@@ -1,16 +1,23 @@
-"""Mistakes in `charts` and `images`, and images that `images.registry` does not reach."""
+"""Checks that are no one part's: of `charts` and `images`, and of what can be wrong with any release."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from gpu_platform.core.findings import Finding, error, warning
+import yaml
+
+from gpu_platform.core.fields import Model
+from gpu_platform.core.findings import Finding, conflict, error, errors, warning
+from gpu_platform.core.leaves import is_opaque, printable
 from gpu_platform.core.registry import is_host, secret_names
 from gpu_platform.core.settings import ChartSources
-from gpu_platform.core.steps import Release
-from gpu_platform.core.validation import required
+from gpu_platform.core.steps import Release, is_held_back
+from gpu_platform.core.validation import independent_of, required
+from gpu_platform.core.values import dig, flatten, key_path
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import chart_named
+from gpu_platform.plan.raw_values import check_values
 from gpu_platform.plan.settings import PlatformSettings
 
 
@@ -37,7 +44,7 @@ def _logins(settings: PlatformSettings) -> Iterator[Finding]:
 def _charts(charts: ChartSources, folder: Path) -> Iterator[Finding]:
     if charts.mirror and charts.directory:
         cause = "charts come from one place, and `charts.directory` is set too."
-        yield error("setting-conflict", "charts.mirror", cause, "Keep one.", "charts.directory")
+        yield conflict("charts.mirror", cause, "Keep one.", "charts.directory")
     if not charts.ca_file:
         return
     if not charts.mirror:
@@ -47,10 +54,65 @@ def _charts(charts: ChartSources, folder: Path) -> Iterator[Finding]:
     elif charts.mirror.startswith("oci://") and charts.username is None:
         cause = "Pulumi gives an OCI registry the CA only along with a login."
         fix = "Set `charts.username` and `charts.password`, or add the CA to the machine's trust store instead."
-        yield error("setting-conflict", "charts.caFile", cause, fix, "charts.username")
+        yield conflict("charts.caFile", cause, fix, "charts.username")
 
 
-def check_images(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
+def check_releases(releases: Collection[Release], settings: PlatformSettings) -> Iterator[Finding]:
+    for release in releases:
+        if release.source.path and not release.source.path.exists():
+            version = f"{release.section}.version"
+            fix = f"Run `gpu-platform mirror --vendor` to download it, or change `{version}`."
+            yield error("chart-missing", "charts.directory", f"{release.source.chart} does not exist.", fix, version)
+        yield from _held_back(release, settings)
+        raw = [*check_values(release)]
+        yield from raw
+        yield from _images(release, settings)
+        yield from independent_of(errors(raw), _contradictions(release))
+    yield from _name_clashes(releases)
+
+
+def _name_clashes(releases: Iterable[Release]) -> Iterator[Finding]:
+    owners: dict[str, str] = {}
+    for each in releases:
+        name = f"{each.namespace}/{each.name}"
+        if (owner := owners.setdefault(name, each.section)) != each.section:
+            key, cause = f"{each.section}.releaseName", f"`{owner}` is the release {name} too."
+            yield conflict(key, cause, "Give each its own name.", f"{owner}.releaseName")
+
+
+def _contradictions(release: Release) -> Iterator[Finding]:
+    for pin in release.ours.contradicted_by(release.raw):
+        ours = dig(release.ours.tree, pin.path)
+        wanted = yaml.safe_dump(printable(ours), default_flow_style=True, width=999).splitlines()[0]
+        key = key_path([*release.section.split("."), "values", *pin.path])
+        cause = f"this contradicts `{pin.setting}`, which {'sets it' if is_opaque(ours) else f'needs {wanted} here'}."
+        fix = f"Remove it from `{release.section}.values`, and say what you want with `{pin.setting}`."
+        yield error("values-clash", key, cause, fix, pin.setting)
+
+
+def _held_back(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
+    """Entries that hold nothing back, and settings that an entry robs of their effect."""
+    key = f"{release.section}.holdBack"
+    for entry in release.hold_back:
+        if not any(is_held_back(path, [entry]) for path, _ in flatten(release.held_back.tree)):
+            yield warning("setting-unused", key, f"these settings give `{entry}` no value.", "Remove that line.")
+    for pin in release.held_back.missing_from(release.values):
+        if _is_given(settings, pin.setting):
+            cause = f"it does not reach `{key_path(pin.path)}`, which is held back."
+            yield warning("setting-held-back", pin.setting, cause, f"To apply it, remove that line from `{key}`.", key)
+
+
+def _is_given(model: Any, key: str) -> bool:
+    for part in key.split("."):
+        given = model.model_fields_set if isinstance(model, Model) else ()
+        name = next((name for name in given if model.key_of(name) == part), None)
+        if name is None:
+            return False
+        model = getattr(model, name)
+    return not isinstance(model, Model)
+
+
+def _images(release: Release, settings: PlatformSettings) -> Iterator[Finding]:
     own, key = chart_named(release.chart).images, f"{release.section}.values"
     if not own:
         return
