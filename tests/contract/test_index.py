@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_platform.charts.ingress.chart import INGRESS_NGINX
+from gpu_platform.charts.ingress.part import INGRESS_NGINX
 from gpu_platform.plan import raw_values as check
 from gpu_platform.plan.indexing import reader
 from gpu_platform.plan.indexing.lookup import shipped, shipped_versions

@@ -106,13 +106,13 @@ class Chart:
     repository: str
     version: str | None
     """The default. It never moves once it is released."""
-    release: str
-    """The release name and namespace that the vendor's guide uses."""
-    namespace: str
     step: str
     """The id of its release in a plan."""
-    section: str
-    """The key of that release's settings."""
+    section: str = ""
+    """The key of that release's settings, if it is not that id."""
+    release: str = ""
+    """The release name and namespace that the vendor's guide uses, where they are not the chart's name."""
+    namespace: str = ""
     images: Images | None = None
     """Leave this and `pods` out only if it runs nothing."""
     pods: Pods | None = None
@@ -135,19 +135,14 @@ class Chart:
     keep_theirs: str | None = None
     """The setting that uses the cluster's own install or CRDs instead."""
 
+    def __post_init__(self) -> None:
+        for key, default in {"section": self.step, "release": self.name, "namespace": self.name}.items():
+            object.__setattr__(self, key, getattr(self, key) or default)
+
     @classmethod
     def unknown(cls, name: str, section: str = "") -> Self:
         """A chart of which we know only the name."""
-        return cls(
-            name=name,
-            repository="",
-            version=None,
-            release=name,
-            namespace=name,
-            step=name,
-            section=section,
-            images=Images(documented=False),
-        )
+        return cls(name=name, repository="", version=None, step=name, section=section, images=Images(documented=False))
 
     def spelling_of(self, version: str) -> str:
         """A version as this chart's repository writes it, with or without a `v`."""

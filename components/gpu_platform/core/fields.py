@@ -245,19 +245,17 @@ RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(
 """Free-form data. Leaves may be Outputs, and those that look like credentials become secret."""
 
 if TYPE_CHECKING:
-    Text = str | pulumi.Output[str] | Secret
-    AnnotationValue = Text
-    Host = Text
-    Reference = Text
-    Url = Text
-    SecretText = Text
+    OrOutput = _T | pulumi.Output[_T] | Secret
+    SecretText = OrOutput[str]
 else:
-    Text = Annotated[str, AS_TEXT, AfterValidator(_not_blank), MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
-    AnnotationValue = Annotated[str, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, SCALAR_AS_TEXT]
-    Host = Annotated[str, _HOST, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
-    Reference = Annotated[DottedName, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]  # To an object that the caller may make.
-    Url = Annotated[str, _URL, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, AfterValidator(mark_credentials)]
+    OrOutput = Annotated[_T, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]
     SecretText = Annotated[Any, PlainValidator(_secret), WithJsonSchema(_TEXT_OR_ENCRYPTED | {"writeOnly": True})]
+
+Text = OrOutput[Annotated[str, AS_TEXT, AfterValidator(_not_blank)]]
+AnnotationValue = Annotated[OrOutput[str], SCALAR_AS_TEXT]
+Host = OrOutput[Annotated[str, _HOST]]
+Reference = OrOutput[DottedName]  # To an object that the caller may make.
+Url = Annotated[OrOutput[Annotated[str, _URL]], AfterValidator(mark_credentials)]
 
 
 class Toleration(Model):

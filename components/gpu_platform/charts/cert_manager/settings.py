@@ -1,18 +1,17 @@
 """Settings of cert-manager and its issuer."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from gpu_platform.core.fields import (
     ANY_CASE,
-    MAY_BE_ENCRYPTED,
-    MAY_BE_OUTPUT,
     DottedName,
     Host,
     InvalidError,
     Model,
     Name,
+    OrOutput,
     Plain,
     RawMap,
     Reference,
@@ -41,16 +40,7 @@ def _registrable(address: str, info: ValidationInfo) -> str:
     return address
 
 
-if TYPE_CHECKING:
-    Email = Text
-else:
-    Email = Annotated[
-        str,
-        matching(_ADDRESS, "one e-mail address", "`ops@your.domain`"),
-        AfterValidator(_registrable),
-        MAY_BE_OUTPUT,
-        MAY_BE_ENCRYPTED,
-    ]
+Email = Annotated[str, matching(_ADDRESS, "one e-mail address", "`ops@your.domain`"), AfterValidator(_registrable)]
 
 
 class Route53(Model):
@@ -115,7 +105,7 @@ class IssuerSettings(Model):
     """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
     name: DottedName | None = None
     """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
-    email: Email | None = None
+    email: OrOutput[Email] | None = None
     """The ACME account's contact."""
     server: Url | None = None
     """The ACME directory, with `issuer: acme`."""

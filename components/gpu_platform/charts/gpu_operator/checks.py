@@ -5,7 +5,6 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import LOWEST_DRA_DRIVER
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
-from gpu_platform.charts.gpu_operator.pools.raw_sharing import check_raw_sharing
 from gpu_platform.charts.gpu_operator.settings import DriverSettings, WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import toolkit_enabled
 from gpu_platform.charts.gpu_operator.versions import CHECKED, Feature, OperatorVersion
@@ -25,9 +24,10 @@ def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterato
         yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
     yield from _toolkit(settings, values)
     yield from _unused_toolkit(settings)
-    yield from _pull_secrets(settings)
+    if secret_names(settings.images, "operator") and not settings.operator_version.has(Feature.PRUNE_JOB_PULL_SECRETS):
+        cause = f"in {settings.operator_version} the Job that prunes node labels on uninstall takes no pull Secret."
+        yield warning("pull-secrets-unused", "operator.version", cause, "Upgrade the operator, or log the nodes in.")
     yield from check_pools(settings, values)
-    yield from check_raw_sharing(settings)
     if settings.allocation == "dra":
         yield from _dra(settings, values)
     for path, needed in {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}.items():
@@ -137,10 +137,3 @@ def _dra(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]
         cause = "this configures the device plugin, which is off under DRA."
         fix = "Remove it, or use `allocation: device-plugin`. Under DRA, each claim says how it shares its GPU."
         yield conflict("operator.values.devicePlugin.config", cause, fix, "allocation")
-
-
-def _pull_secrets(settings: WithGpuOperator) -> Iterator[Finding]:
-    version = settings.operator_version
-    if secret_names(settings.images, "operator") and not version.has(Feature.PRUNE_JOB_PULL_SECRETS):
-        cause = f"in {version} the Job that prunes node labels on uninstall takes no pull Secret."
-        yield warning("pull-secrets-unused", "operator.version", cause, "Upgrade the operator, or log the nodes in.")

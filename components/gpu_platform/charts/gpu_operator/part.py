@@ -9,8 +9,7 @@ from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.checks import check_operator
 from gpu_platform.charts.gpu_operator.metrics import operator_monitor
 from gpu_platform.charts.gpu_operator.pools import configs
-from gpu_platform.charts.gpu_operator.pools.offer import offers
-from gpu_platform.charts.gpu_operator.pools.raw_sharing import resource_name
+from gpu_platform.charts.gpu_operator.pools.offer import offers, resource_name
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import operator_values
 from gpu_platform.core.impact import CHANGES_SCRAPING, harmless

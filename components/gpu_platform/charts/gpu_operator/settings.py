@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
@@ -11,12 +11,11 @@ from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, MOCK_VERS
 from gpu_platform.core.fields import (
     ANY_CASE,
     AS_TEXT,
-    MAY_BE_ENCRYPTED,
-    MAY_BE_OUTPUT,
     Count,
     Duration,
     InvalidError,
     Model,
+    OrOutput,
     Plain,
     Text,
     Timeout,
@@ -86,12 +85,7 @@ def _proxy_url(url: str) -> str:
     return url
 
 
-if TYPE_CHECKING:
-    ProxyUrl = Text
-else:
-    ProxyUrl = Annotated[
-        str, AfterValidator(_proxy_url), MAY_BE_OUTPUT, MAY_BE_ENCRYPTED, AfterValidator(mark_credentials)
-    ]
+ProxyUrl = Annotated[OrOutput[Annotated[str, AfterValidator(_proxy_url)]], AfterValidator(mark_credentials)]
 
 
 class Proxy(Model):

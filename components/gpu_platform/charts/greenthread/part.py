@@ -34,10 +34,8 @@ GREENTHREAD = Chart(
     name="greenthread",
     repository=f"oci://{_REGISTRY}/greenthread/charts",
     version=None,
-    release="greenthread",
     namespace="greenthread-system",
     step="greenthread",
-    section="greenthread",
     images=Images(pull_secrets="global.imagePullSecrets", documented=False),
     pods=Pods("greenthread-(controller|webhook|agent)$", "greenthread(-ai)?/(controller|webhook|agent)", _ROLE),
     impact=(

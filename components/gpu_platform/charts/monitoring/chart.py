@@ -27,7 +27,6 @@ PROMETHEUS_CRDS = Chart(
     name="prometheus-operator-crds",
     repository=_REPOSITORY,
     version="31.0.1",
-    release="prometheus-operator-crds",
     namespace="monitoring",
     step="prometheus-crds",
     section="monitoring.crds",

@@ -1,4 +1,4 @@
-"""Pools that cannot work: by themselves, beside each other, or with the other settings."""
+"""Ways to share GPUs that cannot work: by themselves, beside each other, or with the other settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,8 +9,9 @@ from gpu_platform.charts.gpu_operator.pools.models import MIG_MODELS, MODELS, MO
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.findings import Finding, conflict, did_you_mean, error, warning
 from gpu_platform.core.leaves import is_opaque
+from gpu_platform.core.parsing import UnreadableError
 from gpu_platform.core.phrases import amounts
-from gpu_platform.core.values import dig
+from gpu_platform.core.values import dig, key_path
 
 _RAW_STRATEGY = "operator.values.mig.strategy"
 
@@ -28,14 +29,14 @@ def check_pools(settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterato
         yield from _sharing(key, pool, settings)
         if pool.mig:
             yield from _layout(key, pool, pool.mig)
-            yield from _mig_support(f"{key}.mig", settings, values)
-            yield from _strategy(key, pool, settings)
+            yield from _mig(f"{key}.mig", pool, settings, values)
         if pool.mps:
             yield from _mps(f"{key}.mps", pool, settings, values)
         for node in pool.nodes:
             if (other := pool_of_node.setdefault(node, key)) != key:
                 cause, fix = f"{node} is also in `{other}`.", "Keep it in one: all of a node's GPUs are shared alike."
                 yield error("pool-overlap", f"{key}.nodes", cause, fix, f"{other}.nodes")
+    yield from _raw_configs(settings)
 
 
 def _assumption(pool: Pool) -> str:
@@ -93,25 +94,22 @@ def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findin
         yield warning("setting-unused", f"{key}.rename", "only `timeSlicing` and `mps` can rename.", "Remove it.")
 
 
-def _mig_support(key: str, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
-    if settings.driver.mode == "mock":
-        fix = "Use `timeSlicing`, or try MIG in `gpu-sandbox`."
-        yield conflict(key, "Mokka has no MIG devices.", fix, "driver.mode")
-        return
-    yield from _needs_operand(key, values, "migManager", "applies the layout")
-    yield from _needs_operand(key, values, "gfd", "marks the nodes that can do MIG")
-
-
 def _needs_operand(key: str, values: Mapping[str, Any], operand: str, job: str) -> Iterator[Finding]:
     if dig(values, f"{operand}.enabled") is False:
         fix = f"Remove `operands.{operand}` or `operator.values.{operand}.enabled`."
         yield conflict(key, f"`{operand}` {job}, and it is off.", fix, f"operands.{operand}")
 
 
-def _strategy(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Finding]:
-    """The strategy is the whole cluster's, so raw values or another pool's MPS can force it on this pool."""
+def _mig(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
+    if settings.driver.mode == "mock":
+        fix = "Use `timeSlicing`, or try MIG in `gpu-sandbox`."
+        yield conflict(key, "Mokka has no MIG devices.", fix, "driver.mode")
+        return
+    yield from _needs_operand(key, values, "migManager", "applies the layout")
+    yield from _needs_operand(key, values, "gfd", "marks the nodes that can do MIG")
+    # The strategy is the whole cluster's, so raw values or another pool's MPS can force it on this pool.
     strategy, is_raw = offer.strategy(settings), dig(settings.operator.values, "mig.strategy")
-    if strategy == "mixed" or settings.allocation == "dra" or settings.driver.mode == "mock" or pool.mps:
+    if strategy == "mixed" or settings.allocation == "dra" or pool.mps:
         return
     if is_opaque(strategy):
         yield error("setting-invalid", _RAW_STRATEGY, "pools are planned by this.", "Write a plain value.")
@@ -119,14 +117,14 @@ def _strategy(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findi
     reason = _RAW_STRATEGY if is_raw else next(f"pools.{name}.mps" for name, p in settings.pools.items() if p.mps)
     forced = f"`{reason}` makes the cluster's MIG strategy `{strategy}`"
     if strategy != "single":
-        yield conflict(f"{key}.mig", f"{forced}, which hides MIG.", f"Remove `{reason}`.", reason)
+        yield conflict(key, f"{forced}, which hides MIG.", f"Remove `{reason}`.", reason)
     elif any(len(counts) != 1 for counts, _ in geometry.variants(pool)):
         cause = f"{forced}, which needs all of a node's instances to have one profile."
-        yield conflict(f"{key}.mig", cause, f"Use one profile, or remove `{reason}`.", reason)
+        yield conflict(key, cause, f"Use one profile, or remove `{reason}`.", reason)
     elif not is_raw:
         cause = f"{forced}, so pods request these instances as {offer.GPU_RESOURCE}, and no longer by profile."
         fix = f"Use `timeSlicing` in place of MPS, or accept it by setting `{_RAW_STRATEGY}: single`."
-        yield warning("mig-strategy-single", f"{key}.mig", cause, fix, reason)
+        yield warning("mig-strategy-single", key, cause, fix, reason)
 
 
 def _mps(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, Any]) -> Iterator[Finding]:
@@ -138,3 +136,32 @@ def _mps(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, A
     if pool.replicas > limit:
         cause = f"MPS serves at most {limit} clients on this GPU."
         yield error("setting-invalid", key, cause, "Lower it, or use `timeSlicing`.")
+
+
+def _raw_configs(settings: WithGpuOperator) -> Iterator[Finding]:
+    """Device plugin configs that come through raw values are held to the same limits as pools."""
+    data = dig(settings.operator.values, offer.RAW_CONFIGS)
+    for name, text in data.items() if isinstance(data, Mapping) else ():
+        key = key_path(["operator", "values", *offer.RAW_CONFIGS, str(name)])
+        for cause in dict.fromkeys(_faults(offer.raw_sharing(text), offer.strategy(settings))):
+            yield conflict(key, cause, "Correct it, or say how nodes share GPUs with `pools`.")
+
+
+def _faults(sharing: Any, strategy: str) -> Iterator[str]:
+    if isinstance(sharing, UnreadableError):
+        yield f"{sharing}."
+    elif isinstance(sharing, Exception):
+        yield "this is not YAML, so the device plugin would not start."
+    sliced, mps = offer.shared_by("timeSlicing", sharing), offer.shared_by("mps", sharing)
+    if mps and sliced:
+        yield "the device plugin cannot combine MPS with time-slicing."
+    if any("/mig-" in str(dig(resource, "name")) for resource in mps):
+        yield "the device plugin cannot combine MPS with MIG."
+    elif mps and strategy == "mixed":
+        yield "the device plugin refuses MPS under the `mixed` MIG strategy."
+    for resource in [*sliced, *mps]:
+        replicas = dig(resource, "replicas")
+        if not isinstance(replicas, int) or replicas < 2:
+            yield "`replicas` must be a whole number, 2 or more."
+        elif resource in mps and replicas > MOST_MPS_CLIENTS:
+            yield f"MPS serves at most {MOST_MPS_CLIENTS} clients."

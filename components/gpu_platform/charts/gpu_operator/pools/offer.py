@@ -1,12 +1,14 @@
 """What each pool offers, and the node labels that put a node in it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import yaml
 
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools.geometry import Counts, dotted, variants
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.phrases import amounts
 from gpu_platform.core.values import dig
 
@@ -18,31 +20,35 @@ ENTRY_PREFIX = "pool-"
 GPU_RESOURCE = "nvidia.com/gpu"
 GPU_CLASS = "gpu.nvidia.com"
 MIG_CLASS = "mig.nvidia.com"
+RAW_CONFIGS = ("devicePlugin", "config", "data")
 
 
-@dataclass(frozen=True)
 class Offer:
-    name: str
-    sharing: str
-    """In words."""
-    labels: Mapping[str, str]
-    nodes: tuple[str, ...]
-    possible: tuple[Counts, ...]
-    """Devices on each physical GPU, by resource name; under DRA by MIG profile, or `GPU_CLASS` for a whole GPU.
+    def __init__(self, name: str, pool: Pool, settings: WithGpuOperator) -> None:
+        self.name, self.sharing, self.nodes = name, _in_words(pool), tuple(dict.fromkeys(pool.nodes))
+        self.replicas = pool.replicas or 1
+        """How many pods may use each GPU or instance."""
+        suffix = ".shared" if pool.rename and pool.replicas else ""
+        self.possible = [
+            {f"{device}{suffix}": count * self.replicas for device, count in counts.items()}
+            for counts in devices(pool, settings)
+        ]
+        """Devices on each physical GPU, by resource name; under DRA by MIG profile, or `GPU_CLASS` for a whole GPU.
 
-    There are several if that depends on a model that the pool does not name.
-    """
-    requests: tuple[str, ...]
-    """What a pod may ask for: any one of these."""
-    profiles: tuple[str, ...]
-    """Its MIG profiles, as labels spell them."""
-    replicas: int
-    """How many pods may use each GPU or instance."""
-
-    @property
-    def node_selector(self) -> dict[str, str]:
+        There are several if that depends on a model that the pool does not name.
+        """
+        names = dict.fromkeys(device for counts in self.possible for device in counts)
+        self.requests = [_request(device, settings) for device in names]
+        """What a pod may ask for: any one of these."""
+        self.profiles = tuple(dotted(profile) for counts, _ in variants(pool) for profile in counts)
+        """Its MIG profiles, as labels spell them."""
+        # Labels name the pool and not its layout, so that node group definitions outlive a change of layout.
+        # Named nodes with whole GPUs get the neutral values instead, after which their pool can be deleted.
+        released = pool.nodes and not (pool.mig or pool.replicas)
+        self.labels = {key: WHOLE_GPUS[key] if released else ENTRY_PREFIX + name for key in managed_labels(settings)}
+        own = ({key: value} for key, value in self.labels.items() if value.startswith(ENTRY_PREFIX))
+        self.node_selector = next(own, {})
         """A label that only this pool's nodes carry, if there is one."""
-        return next(({key: value} for key, value in self.labels.items() if value.startswith(ENTRY_PREFIX)), {})
 
     def as_output(self) -> dict[str, Any]:
         return {
@@ -68,7 +74,7 @@ class Offer:
 
 
 def offers(settings: WithGpuOperator) -> dict[str, Offer]:
-    return {name: _offer(name, pool, settings) for name, pool in settings.pools.items()}
+    return {name: Offer(name, pool, settings) for name, pool in settings.pools.items()}
 
 
 def pool_of(pools: Collection[Offer], node: str, labels: Mapping[str, str]) -> Offer | None:
@@ -114,22 +120,24 @@ def devices(pool: Pool, settings: WithGpuOperator) -> list[Counts]:
     return named or [{GPU_RESOURCE: 1}]
 
 
-def _offer(name: str, pool: Pool, settings: WithGpuOperator) -> Offer:
-    suffix = ".shared" if pool.rename and pool.replicas else ""
-    replicas = pool.replicas or 1
-    possible = tuple(
-        {f"{device}{suffix}": count * replicas for device, count in counts.items()}
-        for counts in devices(pool, settings)
-    )
-    names = dict.fromkeys(device for counts in possible for device in counts)
-    # Labels name the pool and not its layout, so that node group definitions outlive a change of layout.
-    # Named nodes with whole GPUs get the neutral values instead, after which their pool can be deleted.
-    released = pool.nodes and not (pool.mig or pool.replicas)
-    labels = {label: WHOLE_GPUS[label] if released else ENTRY_PREFIX + name for label in managed_labels(settings)}
-    requests = tuple(_request(device, settings) for device in names)
-    profiles = tuple(dotted(profile) for counts, _ in variants(pool) for profile in counts)
-    nodes = tuple(dict.fromkeys(pool.nodes))
-    return Offer(name, _in_words(pool), labels, nodes, possible, requests, profiles, replicas)
+def resource_name(values: Mapping[str, Any]) -> str:
+    """What a pod requests on a node that no label gives a config, from the operator's merged values."""
+    sharing = raw_sharing(dig(values, (*RAW_CONFIGS, str(dig(values, "devicePlugin.config.default")))))
+    renamed = any(dig(sharing, f"{way}.renameByDefault") and shared_by(way, sharing) for way in ("timeSlicing", "mps"))
+    return GPU_RESOURCE + (".shared" if renamed else "")
+
+
+def raw_sharing(text: Any) -> Any:
+    """The `sharing` of a device plugin config, or the exception that says why it cannot be read."""
+    try:
+        return dig(Parser().yaml_document(text), "sharing") if isinstance(text, str) else None
+    except (UnreadableError, yaml.YAMLError, ValueError) as invalid:
+        return invalid
+
+
+def shared_by(way: str, sharing: Any) -> list[Any]:
+    resources = dig(sharing, f"{way}.resources")
+    return resources if isinstance(resources, list) else []
 
 
 def _request(device: str, settings: WithGpuOperator) -> str:
