@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -245,7 +245,7 @@ RawMap = Annotated[dict[str, Any], AfterValidator(lambda tree: mark_credentials(
 """Free-form data. Leaves may be Outputs, and those that look like credentials become secret."""
 
 if TYPE_CHECKING:
-    OrOutput = _T | pulumi.Output[_T] | Secret
+    OrOutput: TypeAlias = _T | pulumi.Output[_T] | Secret
     SecretText = OrOutput[str]
 else:
     OrOutput = Annotated[_T, MAY_BE_OUTPUT, MAY_BE_ENCRYPTED]

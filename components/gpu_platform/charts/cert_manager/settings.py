@@ -24,7 +24,9 @@ from gpu_platform.core.fields import (
 from gpu_platform.core.leaves import without_unset
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 
-_ADDRESS = r"[\w%+='-]+(\.[\w%+='-]+)*@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+"
+_ADDRESS = matching(
+    r"[\w%+='-]+(\.[\w%+='-]+)*@([A-Za-z0-9-]+\.)+[A-Za-z][A-Za-z0-9-]+", "one e-mail address", "`ops@your.domain`"
+)
 _EXAMPLE_DOMAINS = (".example.com", ".example.net", ".example.org", ".example", ".invalid")
 _PRIVATE_DOMAINS = (".test", ".localhost", ".local", ".internal")
 
@@ -40,7 +42,7 @@ def _registrable(address: str, info: ValidationInfo) -> str:
     return address
 
 
-Email = Annotated[str, matching(_ADDRESS, "one e-mail address", "`ops@your.domain`"), AfterValidator(_registrable)]
+Email = OrOutput[Annotated[str, _ADDRESS, AfterValidator(_registrable)]]
 
 
 class Route53(Model):
@@ -105,7 +107,7 @@ class IssuerSettings(Model):
     """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
     name: DottedName | None = None
     """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
-    email: OrOutput[Email] | None = None
+    email: Email | None = None
     """The ACME account's contact."""
     server: Url | None = None
     """The ACME directory, with `issuer: acme`."""
