@@ -10,19 +10,17 @@ from support.samples import findings_of
 
 pytestmark = pytest.mark.upstream
 
-RTX_PRO_6000 = ("0x2BB510DE", "gfx", "me.all", "-me", "2g.48gb", "4g.96gb")
-
 
 @pytest.fixture(scope="module")
 def layouts():
-    """Each layout's name, its counts, and the models it is limited to. We do not know the RTX PRO 6000."""
+    """Each layout's name, its counts, and the models it is limited to."""
     config_map = built_in_mig_layouts("v26.3.3")
     configs = yaml.safe_load(config_map["data"]["config.yaml"])["mig-configs"]
     return [
         (name, entry["mig-devices"], [m.name for m in MIG_MODELS if any(id in devices for id in m.device_ids)])
         for name, entries in configs.items()
         for entry in entries
-        if entry["mig-enabled"] and not any(sign in name + str(entry.get("device-filter")) for sign in RTX_PRO_6000)
+        if entry["mig-enabled"]
         for devices in [str(entry.get("device-filter"))]
     ]
 

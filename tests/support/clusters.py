@@ -64,7 +64,7 @@ class Cluster:
         suffix, self._sign = _SIGNS[distribution]
         self._info = {
             "kubeletVersion": f"v{version}{suffix}",
-            "containerRuntimeVersion": "containerd://1.7.27",
+            "containerRuntimeVersion": "containerd://2.1.5",
             "osImage": "Ubuntu 22.04.5 LTS",
             "kernelVersion": "5.15.0-130-generic",
         } | info

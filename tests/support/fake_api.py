@@ -119,6 +119,11 @@ class FakeApi:
             return {"gitVersion": "v1.34.3"}
         if call.path == "/apis":
             return {"groups": [{"versions": [{"groupVersion": served}]} for served in self.served - {"v1"}]}
+        if call.path.removeprefix("/apis/").removeprefix("/api/") in self.served:
+            kinds = {one["kind"]: "namespace" in one["metadata"] for one in self.objects}
+            return {"resources": [{"kind": k, "name": _plural(k), "namespaced": scoped} for k, scoped in kinds.items()]}
+        if not _PATH.fullmatch(call.path):
+            raise Refusal(404)
         version, namespace, plural, name, log = _PATH.fullmatch(call.path).groups()
         if (resource := f"{plural}{log or ''}") in self.forbidden:
             verb = {"POST": "create", "DELETE": "delete"}.get(call.method, "get" if name else "list")
@@ -133,7 +138,7 @@ class FakeApi:
         if call.method == "POST":
             self.objects += [] if "dryRun" in call.query else [call.body]
             return call.body
-        kind = next(kind.name for kind in KINDS.values() if kind.plural == plural)
+        kind = next((k for k in (*KINDS, *(one["kind"] for one in self.objects)) if _plural(k) == plural), "")
         found = [o for o in self.objects if o["kind"] == kind and namespace in (None, o["metadata"].get("namespace"))]
         return self._one(call, found, name) if name else _page(call, kind, found)
 
@@ -142,8 +147,15 @@ class FakeApi:
             if one["metadata"]["name"] == name:
                 if call.method == "DELETE":
                     self.objects.remove(one)
+                if call.method == "PUT":
+                    one.clear()
+                    one.update(call.body)
                 return one
         raise Refusal(404, f'"{name}" not found')
+
+
+def _plural(kind):
+    return KINDS[kind].plural if kind in KINDS else f"{kind.lower()}s"
 
 
 def _page(call, kind, found):
@@ -208,7 +220,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_DELETE = _handle
+    do_GET = do_POST = do_PUT = do_DELETE = _handle
 
     def log_message(self, *_):
         pass

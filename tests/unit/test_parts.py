@@ -73,7 +73,7 @@ def test_what_a_part_implies_turns_it_on(part):
 @each_part
 def test_a_part_names_the_steps_that_it_yields_and_no_others(part, plans):
     ids = {step.id for plan in plans for step in plan.steps_by_part.get(part.name, ())}
-    ids -= {secret_step(id) for id in ids}  # The plan adds those.
+    ids -= {added for id in ids for added in (secret_step(id), f"{id}-login")}  # The plan adds those.
     assert [id for id in ids if not part.may_yield(id)] == []
     assert [pattern for pattern in part.step_ids.split() if not any(fnmatchcase(id, pattern) for id in ids)] == []
 

@@ -137,7 +137,7 @@ def test_the_resource_name_follows_a_raw_default_that_renames():
         ({"mig": {}}, {}, "setting-invalid", "counts by profile"),
         ({"timeSlicing": 1}, {}, "setting-invalid", "2 or more"),
         ({"mps": 49}, {}, "setting-invalid", "at most 48"),
-        ({"gpu": "V100", "mps": 17}, {}, "setting-invalid", "at most 16"),
+        ({"gpu": "V100", "mps": 17}, {"driver": {"version": "580.126.20"}}, "setting-invalid", "at most 16"),
         ({"rename": True}, {}, "setting-unused", "Remove it"),
         ({"nodes": ["n1"]}, {"pools": {"b": {"nodes": ["n1"]}}}, "pool-overlap", "n1 is also in `pools.a`"),
         ({"mps": 2, "timeSlicing": 2}, {}, "setting-conflict", "MPS with `timeSlicing`"),

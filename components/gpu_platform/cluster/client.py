@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 from pydantic_core import from_json
 
-from gpu_platform.cluster.kinds import KINDS
+from gpu_platform.cluster.kinds import KINDS, Kind
 from gpu_platform.cluster.kubeconfig import Access, resolve
 from gpu_platform.cluster.objects import Object
 from gpu_platform.cluster.snapshot import LogKey
@@ -28,6 +29,7 @@ class Client:
     def __init__(self, access: Access, retries: RetryPolicy) -> None:
         self._transport = Transport(access, retries)
         self._served: dict[str, str] = {}
+        self._discovered: dict[tuple[str, str], Kind] = {}
         self.server, self.context, self.kubeconfig = self._transport.server, access.context, access.file
 
     @classmethod
@@ -69,16 +71,22 @@ class Client:
         """None if there is no such object."""
         return self._if_served(kind, lambda version: self._json("GET", KINDS[kind].path(version, namespace, name)))
 
+    def find(self, body: Mapping[str, Any]) -> Object | None:
+        """The live object that a manifest names, of any kind. None if there is none."""
+        try:
+            return self._json("GET", self._path_of(body, body["metadata"]["name"]))
+        except ApiError as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
     def create(self, body: Mapping[str, Any], dry_run: bool = False) -> Object:
         """With `dry_run`, the server runs admission and validation, and stores nothing."""
-        path = KINDS[body["kind"]].path(body["apiVersion"], body["metadata"].get("namespace"))
-        return self._json("POST", path, body, dryRun="All" if dry_run else None)
+        return self._json("POST", self._path_of(body), body, dryRun="All" if dry_run else None)
 
     def replace(self, body: Mapping[str, Any]) -> Object:
         """Store a changed copy of an object. It is refused if the object has changed since it was read."""
-        metadata = body["metadata"]
-        path = KINDS[body["kind"]].path(body["apiVersion"], metadata.get("namespace"), metadata["name"])
-        return self._json("PUT", path, body)
+        return self._json("PUT", self._path_of(body, body["metadata"]["name"]), body)
 
     def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
         """An object that is already gone is fine."""
@@ -91,6 +99,23 @@ class Client:
         query = {"container": container, "previous": str(previous).lower(), "tailLines": 200, "limitBytes": 2**20}
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
         return decode(self._transport.request("GET", path, query, accept="*/*", best_effort=best_effort))
+
+    def _path_of(self, body: Mapping[str, Any], name: str | None = None) -> str:
+        api_version = body["apiVersion"]
+        return self._kind(api_version, body["kind"]).path(api_version, body["metadata"].get("namespace"), name)
+
+    def _kind(self, api_version: str, name: str) -> Kind:
+        if name in KINDS and api_version in KINDS[name].api_versions:
+            return KINDS[name]
+        if (api_version, name) not in self._discovered:
+            group = api_version.rpartition("/")[0]
+            served = self._json("GET", f"/{'apis' if group else 'api'}/{quote(api_version)}", expect="resources")
+            for entry in (entry for entry in served["resources"] if "/" not in entry["name"]):
+                kind = Kind(entry["kind"], group, entry["name"], entry["namespaced"])
+                self._discovered[api_version, kind.name] = kind
+        if (api_version, name) not in self._discovered:
+            raise ApiError(404, f"{api_version} has no kind {name}")
+        return self._discovered[api_version, name]
 
     def _if_served(self, kind: str, call: Callable[[str], _T]) -> _T | None:
         """Absence is never remembered: a CRD may arrive while a gate waits."""

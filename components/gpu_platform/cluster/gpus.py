@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gpu_platform.cluster.objects import Object, grouped
+from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
+from gpu_platform.cluster.objects import Object, at, grouped, labels_of
 
 DRA_DRIVER = "gpu.nvidia.com"
 PRESENT = "nvidia.com/gpu.present"
@@ -53,3 +54,13 @@ def slices_by_node(slices: Iterable[Object]) -> dict[str, list[Object]]:
     specs = (item.get("spec", {}) for item in slices)
     ours = (spec for spec in specs if spec.get("driver") == DRA_DRIVER and spec.get("devices") and spec.get("nodeName"))
     return grouped(ours, lambda spec: spec["nodeName"])
+
+
+def operator_of(policy: Object) -> OperatorVersion:
+    """The version of the chart that made a ClusterPolicy."""
+    return OperatorVersion(labels_of(policy).get("helm.sh/chart", "").removeprefix("gpu-operator-"))
+
+
+def has_native_cdi(policy: Object) -> bool:
+    """Whether pods get their GPUs from the container runtime itself, with no runtime class."""
+    return operator_of(policy).has(Feature.CDI_BY_DEFAULT) and at(policy, "spec", "cdi", "enabled") is not False

@@ -39,6 +39,8 @@ KINDS = {
         Kind("DaemonSet", "apps", "daemonsets", True),
         Kind("Deployment", "apps", "deployments", True),
         Kind("ControllerRevision", "apps", "controllerrevisions", True),
+        Kind("Lease", "coordination.k8s.io", "leases", True),
+        Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", True),
         Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", False),
         Kind("IngressClass", "networking.k8s.io", "ingressclasses", False),
         Kind("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions", False),

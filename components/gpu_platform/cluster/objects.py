@@ -139,3 +139,12 @@ def tolerates(tolerations: Iterable[Object], taint: Object) -> bool:
         and (toleration.get("operator") == "Exists" or (toleration.get("value") or "") == (taint.get("value") or ""))
         for toleration in tolerations
     )
+
+
+def writers_of(item: Object) -> set[str]:
+    """The programs that own some of an object's fields."""
+    return {str(entry.get("manager")) for entry in at(item, "metadata", "managedFields") or ()}
+
+
+def is_pulumi(writer: str) -> bool:
+    return writer.startswith(("pulumi-kubernetes", "pulumi-resource-kubernetes"))

@@ -24,7 +24,8 @@ class Distribution:
     runtime_config_source: Literal["file"] | None = None
     critical_pod_quota: bool = False
     """Pods of the critical priority classes are refused in a namespace that has no quota for them."""
-    mig_needs_reboot: bool = False
+    mig_reboot: Literal["always", "with-pools"] | None = None
+    """When the MIG manager is allowed to reboot a node."""
     load_balancer: bool = True
     """Whether a LoadBalancer Service can be expected to get an address. Helm waits for one."""
     bundled_ingress: str | None = None
@@ -33,19 +34,20 @@ class Distribution:
 
 DISTRIBUTIONS: dict[str, Distribution] = {
     "generic": Distribution(),
-    "eks": Distribution(r"-eks-|eks\.amazonaws\.com/", image_has_toolkit=True),
+    "eks": Distribution(r"-eks-|eks\.amazonaws\.com/", image_has_toolkit=True, mig_reboot="with-pools"),
     "gke": Distribution(
         r"-gke\.|cloud\.google\.com/gke-nodepool",
         host_driver_root="/home/kubernetes/bin/nvidia",
         runtime_config_source="file",
         critical_pod_quota=True,
-        mig_needs_reboot=True,
+        mig_reboot="always",
     ),
     "aks": Distribution(
         r"kubernetes\.azure\.com/(cluster|agentpool)",
         image_has_toolkit=True,
         host_runtime_class="nvidia-container-runtime",
         runtime_config_source="file",
+        mig_reboot="with-pools",
     ),
     "rke2": Distribution(
         r"\+rke2", containerd_socket=RANCHER_SOCKET, load_balancer=False, bundled_ingress="`ingress-controller: none`"

@@ -41,6 +41,15 @@ class Manifest(Step):
     """A Kubernetes object of ours. With no `metadata.name` it is auto-named, and `Generated(id)` is that name."""
 
     body: Mapping[str, Any]
+    first_only: tuple[str, ...] = field(default=(), kw_only=True)
+    """Fields that it only writes as it creates the object. A `Patch` keeps them current."""
+
+
+@dataclass(frozen=True)
+class Patch(Step):
+    """Fields of an object of ours, changed in place where the provider would replace it under a new name."""
+
+    body: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from gpu_platform.core.secrets import is_credential
 from gpu_platform.deploy import resources, sdk
 from gpu_platform.deploy.gatekeeper import Gatekeeper
 from gpu_platform.deploy.importing import Importer
-from gpu_platform.deploy.providers import Provider
+from gpu_platform.deploy.providers import Provider, refuse_misspelt_cluster
 from gpu_platform.deploy.request import Request
 
 S = TypeVar("S", bound=steps.Step)
@@ -109,6 +109,7 @@ class Deployment:
     ) -> Gatekeeper | None:
         """Gates and preflight do not run in preview, under mocks, or when `--target` leaves a setting unknown."""
         await sdk.settled(checked)
+        refuse_misspelt_cluster(provider)
         final = await self._plans.final
         if pulumi.runtime.is_dry_run() or sdk.is_mocked() or final.unknown:
             return None

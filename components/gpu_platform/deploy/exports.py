@@ -474,8 +474,8 @@ class CertificateRequestDict(TypedDict, total=False):
 class CertificatesSettingsDict(ReleaseSettingsDict, total=False):
     existing: bool | None
     """Use the cert-manager that already runs in `namespace`."""
-    issuer: Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"] | None
-    """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
+    issuer: Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca", "existing"] | None
+    """`acme` is any ACME server, given as `server`. `ca` is a private CA. `existing` uses your own, given as `name`."""
     name: Input[str] | None
     """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
     email: Input[str] | None
@@ -848,8 +848,8 @@ class CertManagerArgsDict(ReleaseSettingsDict, total=False):
 class ClusterIssuerArgsDict(TypedDict, total=False):
     existing: bool | None
     """Use the cert-manager that already runs in `namespace`."""
-    issuer: Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"] | None
-    """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
+    issuer: Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca", "existing"] | None
+    """`acme` is any ACME server, given as `server`. `ca` is a private CA. `existing` uses your own, given as `name`."""
     name: Input[str] | None
     """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
     email: Input[str] | None

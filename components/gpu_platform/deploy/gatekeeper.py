@@ -11,6 +11,7 @@ import pulumi
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.deploy import sdk
+from gpu_platform.deploy.own_state import state_reader
 from gpu_platform.deploy.providers import Provider, known_cluster_config
 from gpu_platform.deploy.two_pass_plan import FinalPlan
 
@@ -41,7 +42,8 @@ class Gatekeeper:
         config = await known_cluster_config(provider)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
         self._changed = sdk.for_this_run(_Changed).setdefault(self._client.server, set())
-        found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan))
+        in_state = state_reader()
+        found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan, in_state))
         self._warn([finding for finding in found if finding.severity == "warning"], root)
         if refused := [finding for finding in errors(found) if finding.code not in self._plan.settings.waive]:
             self._fail("These settings cannot work on this cluster. Nothing was changed.", refused)

@@ -5,7 +5,9 @@ from typing import Any
 
 import pulumi
 
+from gpu_platform.core.findings import FindingsError
 from gpu_platform.deploy import sdk
+from gpu_platform.plan.stack_file import misspelt_cluster_keys
 
 Provider = pulumi.ProviderResource | None
 """None is the default one."""
@@ -33,3 +35,9 @@ def cluster_config(provider: Provider) -> dict[str, Any]:
 
 async def known_cluster_config(provider: Provider) -> list[Any]:
     return [(await sdk.settled(value)).value for value in cluster_config(provider).values()]
+
+
+def refuse_misspelt_cluster(provider: Provider) -> None:
+    """For the default provider, in a program that may never read the stack's settings."""
+    if not provider and (found := list(misspelt_cluster_keys(sdk.all_config(), pulumi.get_project()))):
+        raise pulumi.RunError(str(FindingsError(found)))

@@ -9,7 +9,6 @@ from pulumi_kubernetes.helm import v3 as helm
 
 from gpu_platform.core import steps
 from gpu_platform.core.leaves import without_unset
-from gpu_platform.core.values import walk
 from gpu_platform.deploy import sdk
 
 _FORCE = {"pulumi.com/patchForce": "true"}
@@ -24,6 +23,8 @@ def inputs(step: steps.Step) -> dict[str, Any]:
             return _release_inputs(step)
         case steps.Manifest():
             return dict(step.body)
+        case steps.Patch():
+            return {**step.body, "metadata": {**step.body["metadata"], "annotations": _FORCE}}
         case steps.Namespace():
             labels = {"pod-security.kubernetes.io/enforce": "privileged"} if step.privileged else {}
             return steps.manifest("v1", "Namespace", step.name, None, labels=labels, annotations=_FORCE)
@@ -42,6 +43,8 @@ def create(step: steps.Step, name: str, given: dict[str, Any], opts: pulumi.Reso
         from pulumi_random import RandomPassword
 
         return RandomPassword(name, opts=opts, **given)
+    if isinstance(step, steps.Manifest) and step.first_only:
+        opts = opts.merge(pulumi.ResourceOptions(ignore_changes=list(step.first_only)))
     if isinstance(step, steps.Manifest) and "name" not in step.body["metadata"]:
         # Pulumi makes an unnamed object's name from the resource's, which must then suit Kubernetes.
         name = re.sub(r"[^a-z0-9.-]", "-", name.lower()).strip("-")
@@ -85,11 +88,9 @@ def _release_inputs(step: steps.Release) -> dict[str, Any]:
         "version": step.version,
         "repository_opts": repository or None,
         "values": step.values,
-        # Providers before 4.30 otherwise drop an empty list like a null, and the chart's default comes back.
-        "allow_null_values": any(value == [] for _, value in walk(step.values)) or None,
         "description": step.description,
         "timeout": step.timeout,
-        "disable_openapi_validation": step.upgrades_own_crds or None,
+        "disable_openapi_validation": step.upgrades_own_crds or None,  # The provider only heeds it on an install.
         "reset_values": True,  # Or Helm keeps the old values when the last one is removed.
         "max_history": 10,
     }

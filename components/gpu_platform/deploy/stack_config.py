@@ -22,12 +22,13 @@ else:
 
 def settings_from_config() -> PlatformSettings:
     """The `gpu-platform:` keys of the current stack. Raises `pulumi.RunError` with every mistake in them."""
-    config = sdk.all_config()
+    config = dict(sdk.all_config())
     path = stack_file.path_of(pulumi.get_stack())
     try:
         written = stack_file.read(path).settings if path.exists() else {}
         ours = _as_written(stack_file.own_keys(config), written)
-        stack = StackFile(path, config | {f"{PROJECT}:{key}": value for key, value in ours.items()})
+        config |= {f"{PROJECT}:{key}": value for key, value in ours.items()}
+        stack = StackFile(path, config, pulumi.get_project())
         return cast(PlatformSettings, plan_stack(stack).settings)
     except (FindingsError, CannotRunError) as invalid:
         raise pulumi.RunError(str(invalid)) from None

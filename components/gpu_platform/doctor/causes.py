@@ -2,7 +2,8 @@
 
 from gpu_platform.doctor.hits import Cause, symptom
 
-_HOST_DRIVER = "install a driver in the node image and set `driver.mode: preinstalled`"
+_HOST_DRIVER = "install a driver in this node's image, which the operator then uses"
+_ALL_AT_ONCE = "Drain the GPU nodes before you switch to it: they all lose their driver at once."
 UNKNOWN_PATHS = {
     "socket": "PATH-OF-THE-SOCKET",
     "root": "/run/nvidia/driver for the operator's, / for the host's, /home/kubernetes/bin/nvidia for GKE's",
@@ -27,7 +28,7 @@ PACKAGE_MIRROR = Cause(
     "driver",
     "the driver container cannot reach the package repositories that it takes kernel headers from.",
     "Let the nodes reach them, or set `driver.packageMirror` or `driver.proxy`. "
-    "`driver.precompiled: true` needs neither.",
+    f"`driver.precompiled: true` needs neither. {_ALL_AT_ONCE}",
     "name a mirror in `driver.repoConfig.configMapName`, or put HTTP_PROXY and HTTPS_PROXY in `driver.env`.",
     permanent=False,
 )
@@ -35,8 +36,8 @@ SECURE_BOOT = Cause(
     "secure-boot",
     "driver",
     "the kernel rejects the unsigned driver module, as Secure Boot is on.",
-    "Turn Secure Boot off for these nodes, or use a signed driver: `driver.precompiled: true` on Ubuntu, "
-    "or one in the node image with `driver.mode: preinstalled`.",
+    "Turn Secure Boot off for these nodes, or put a signed driver in their image. "
+    f"On Ubuntu, `driver.precompiled: true` is signed too. {_ALL_AT_ONCE}",
     "`driver.usePrecompiled=true` with a branch as `driver.version`, or `driver.enabled=false`.",
 )
 GPU_CLAIMED = Cause(
@@ -49,8 +50,8 @@ MODULE_TYPE = Cause(
     "driver-unsuited",
     "driver",
     "this driver, or this kind of kernel module, does not support the node's GPUs.",
-    "Set `driver.kernelModuleType` (`open` for Blackwell and Grace, `proprietary` before Turing), "
-    "or a `driver.version` that lists the GPU.",
+    "Set a `driver.version` that lists the GPU: 580 is the last branch for Volta and Pascal. "
+    "Or set `driver.kernelModuleType`: `open` for Blackwell and Grace, `proprietary` before Turing.",
     "`driver.kernelModuleType` and `driver.version`.",
 )
 MODULE_LOAD = Cause(
@@ -89,7 +90,8 @@ PRECOMPILED_IMAGE = Cause(
     "precompiled-image",
     "driver",
     "no precompiled driver image is published for this kernel.",
-    "Set `driver.precompiled: false` with a full `driver.version`, or run a kernel that has an image.",
+    "Run a kernel that has an image, or set `driver.precompiled: false` with a full `driver.version`. "
+    "That takes the driver from all GPU nodes at once, so drain those that work first.",
     "`driver.usePrecompiled=false` with a full `driver.version`.",
 )
 VERSION_MISMATCH = Cause(

@@ -61,6 +61,9 @@ PLANNED: tuple[Judge[PlannedCase], ...] = (
     admission.planned_pod_security,
     pools.planned_layouts,
     driver.planned_mokka,
+    driver.planned_driver,
+    runtime.planned_cdi,
+    allocation.planned_beside_nodes_own,
     *FIT,
     metrics.planned_monitor_crd,
 )
@@ -73,6 +76,7 @@ GPUS: tuple[Judge[Case], ...] = (
     runtime.template,
     runtime.lost_network,
     allocation.dra_resources,
+    allocation.one_allocator,
     rollout.revisions,
     pools.layouts,
     stuck.stuck_nodes,
@@ -84,7 +88,6 @@ GPUS: tuple[Judge[Case], ...] = (
 """Why GPUs do not work. The gate runs these."""
 RUNNING: tuple[Judge[Case], ...] = (
     *GPUS,
-    allocation.one_allocator,
     driver.mixed_systems,
     labels.discovery,
     labels.unhealthy,

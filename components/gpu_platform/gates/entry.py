@@ -11,7 +11,7 @@ from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case, PlannedCase
-from gpu_platform.gates import issuer, licence, releases
+from gpu_platform.gates import issuer, licence, names, releases
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.handover import unadopted
 from gpu_platform.gates.verify.run import verify
@@ -20,11 +20,14 @@ from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 
-def check(client: Client, plan: Plan) -> tuple[list[Finding], dict[str, int]]:
+def check(client: Client, plan: Plan, in_state: names.InState) -> tuple[list[Finding], dict[str, int]]:
     """What stands in the way, and the Helm revision that each release starts from, by step id."""
     _refuse_missing_nodes(client, plan)
     with ThreadPoolExecutor() as pool:
-        checks = [pool.submit(check, client, plan) for check in (unadopted, preflight)]
+        checks = [
+            pool.submit(check, client, plan)
+            for check in (unadopted, partial(names.taken, in_state=in_state), preflight)
+        ]
         histories = releases.histories(client, plan)
         found = [*releases.before_up(client, histories), *(finding for check in checks for finding in check.result())]
     return found, {id: history[-1].revision for id, history in histories.items()}

@@ -18,7 +18,7 @@ from gpu_platform.plan.codes import CODES
 from gpu_platform.plan.parts import PARTS
 from gpu_platform.plan.settings import PlatformSettings
 from gpu_platform.plan.sources import with_own_sources
-from gpu_platform.plan.stack_file import StackFile, misspelt_namespaces
+from gpu_platform.plan.stack_file import StackFile, misspelt_cluster_keys, misspelt_namespaces
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def make_plan(
 def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
     """`make_plan` for a stack file, which can also have faults of its own. `overlook` holds codes, even of errors."""
     plan, found = review(stack.settings, None, by_name=False, folder=stack.project_directory)
-    found = [*misspelt_namespaces(stack.config), *found, *secrets_in_clear(plan.settings)]
+    misspelt = [*misspelt_namespaces(stack.config), *misspelt_cluster_keys(stack.config, stack.project_name)]
+    found = [*misspelt, *found, *secrets_in_clear(plan.settings)]
     return accepted(plan, (replace(f, fix=for_stack(f.fix, stack.name)) for f in found if f.code not in overlook))
 
 

@@ -12,11 +12,13 @@ from gpu_platform.core.leaves import Generated
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.registry import own_secret, secret_names
 from gpu_platform.core.settings import ChartSources, CommonSettings, ImageSettings
-from gpu_platform.core.steps import Manifest, Release, Source, Step
+from gpu_platform.core.steps import Manifest, Patch, Release, Source, Step
 from gpu_platform.core.values import dig
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.indexing.lookup import index_for, sibling
 from gpu_platform.plan.parts import chart_named
+
+_CONTENT = ("stringData", "data")
 
 
 def with_own_sources(steps: Iterable[Step], settings: CommonSettings, folder: Path) -> Iterator[Step]:
@@ -54,8 +56,11 @@ def _with_own_images(release: Release, images: ImageSettings) -> Iterator[Step]:
         for made in (name for name in names if isinstance(name, Generated)):
             # The release waits for it, so it is there for the first and the last hook.
             namespaces = tuple(id for id in release.after if id.endswith("-namespace"))
-            yield Manifest(made.step, own_secret(images, release.namespace), after=namespaces)
-            after += (made.step,)
+            yield Manifest(made.step, own_secret(images, release.namespace), after=namespaces, first_only=_CONTENT)
+            # A new password must not rename it: pods name it, the driver's too, and would all be replaced.
+            login = Patch(f"{release.id}-login", own_secret(images, release.namespace, made), after=(made.step,))
+            yield login
+            after += (made.step, login.id)
     yield replace(release, wanted=values, after=after)
 
 

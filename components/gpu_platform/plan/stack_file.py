@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,13 @@ from gpu_platform.core.validation import leaves_by_key
 
 PROJECT = "gpu-platform"
 ENCRYPTION_KEYS = frozenset({"encryptionsalt", "secretsprovider", "encryptedkey"})
+_PROVIDER_NAMES = ("kubernetes", "k8s", "kube", "kubectl", "pulumi-kubernetes")
+_CLUSTER_KEYS = {
+    **dict.fromkeys(("context", "kubecontext", "contextName", "currentContext", "ctx"), "context"),
+    **dict.fromkeys(("kubeconfig", "kubeconfigPath", "config", "configPath"), "kubeconfig"),
+    **dict.fromkeys(("cluster", "clusterName"), "cluster"),
+}
+"""What people write, and the provider's key."""
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -77,6 +84,7 @@ class StackFile:
     path: Path
     config: Mapping[str, Any]
     """Every key under `config:`, with its namespace, over Pulumi.yaml's. A `secure:` leaf is an unread Secret."""
+    project_name: str = PROJECT
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -109,6 +117,17 @@ def misspelt_namespaces(config: Mapping[str, Any]) -> list[Finding]:
     ]
 
 
+def misspelt_cluster_keys(keys: Iterable[str], project_name: str) -> Iterator[Finding]:
+    """Pulumi ignores a key like `kubernetes:contex`, and deploys to whatever context is current."""
+    for key in keys:
+        namespace, _, name = key.partition(":")
+        meant = closest(name, _CLUSTER_KEYS, cutoff=0.8)
+        is_for_provider = namespace != project_name and closest(namespace, _PROVIDER_NAMES, cutoff=0.8)
+        if meant and is_for_provider and key != (right := f"kubernetes:{_CLUSTER_KEYS[meant]}"):
+            cause = "Pulumi ignores this key, and would deploy to whichever cluster is current."
+            yield error("setting-unknown", key, cause, f"Did you mean `{right}`?")
+
+
 def path_of(stack: str) -> Path:
     """The file of a stack in this folder. `org/project/prod` is `prod`."""
     name = stack.rpartition("/")[2]
@@ -138,7 +157,7 @@ def read(path: Path, *, may_be_missing: bool = False) -> StackFile:
         key if ":" in key else f"{project.get('name', PROJECT)}:{key}": value
         for key, value in [*defaults.items(), *(document.get("config") or {}).items()]
     }
-    stack = StackFile(path, config)
+    stack = StackFile(path, config, project.get("name", PROJECT))
     if respelt := {key: leaf.cause for key, leaf in leaves_by_key(stack.settings) if isinstance(leaf, _Respelt)}:
         raise FindingsError(error("setting-invalid", key, cause, "Put it in quotes.") for key, cause in respelt.items())
     return stack

@@ -103,3 +103,10 @@ def test_vendoring_says_what_it_lacks(mirror, monkeypatch, tmp_path, charts, wor
 def test_the_list_needs_none_of_the_stacks_secrets(capsys):
     assert main(["mirror", "--only", "charts", "--config", str(ROOT / "Pulumi.rke2.yaml")]) == 0
     assert "oci://public.ecr.aws/lilac/lilac-gpu-operator:0.3.5" in capsys.readouterr().out
+
+
+def test_before_v26_7_a_rhel_driver_needs_the_minor_version(mirror):
+    settings = AIR_GAP | {"operator": {"version": "v26.3.3"}}
+    code, out, err = mirror(settings, "--os", "rhel9")
+    assert (code, "-rhel9" in out, "--os rhel9.6" in err) == (1, False, True)
+    assert "nvidia/driver:580.126.20-rhel9.6" in mirror(settings, "--os", "rhel9.6")[1]

@@ -46,6 +46,8 @@ def labelled(**labels):
 
 def running(version):
     cluster = Cluster()
+    for node in ("gpu-1", "gpu-2"):
+        cluster.label(node, gpu_product="NVIDIA-H100-80GB-HBM3")
     cluster.deployment["metadata"]["labels"]["helm.sh/chart"] = f"gpu-operator-{version}"
     return cluster
 
@@ -73,7 +75,7 @@ def operator(version):
             "containerd-config",
             {"distribution": "aks"},
         ),
-        (bare(), NRI, "nri-unsupported", {}),
+        (bare(containerRuntimeVersion="containerd://1.7.27"), NRI, "nri-unsupported", {}),
         (bare(version="1.34.1"), DRA, "dra-kubernetes", {}),
         (tainted(), {}, "taint-not-tolerated", {"tolerations": [{"key": "dedicated", "operator": "Exists"}]}),
         (labelled(**{"node.kubernetes.io/instance-type": "g5.xlarge"}), MOCK, "mock-on-real-gpus", {}),

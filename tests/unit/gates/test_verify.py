@@ -234,3 +234,25 @@ def test_the_test_image_comes_from_the_stacks_registry_with_the_operators_pull_s
     [spec] = [body["spec"] for body in created]
     assert spec["containers"][0]["image"] == workload.VECTOR_ADD.replace("nvcr.io", "registry.test/gpu")
     assert spec["imagePullSecrets"] == [{"name": "login-0a1b"}]
+
+
+@pytest.mark.parametrize(
+    ("version", "cdi", "runtime_class"),
+    [("v25.10.1", True, None), ("v26.7.0", False, "nvidia"), ("v24.9.0", True, "nvidia")],
+)
+def test_the_pod_names_a_runtime_class_only_where_users_pods_must(api, version, cdi, runtime_class):
+    labels = {"helm.sh/chart": f"gpu-operator-{version}"}
+    plugin = pod("nvidia-device-plugin-daemonset-x", "a", runtimeClassName="nvidia")
+    api.objects = [node("a"), plugin, item("ClusterPolicy", "one", labels=labels, spec={"cdi": {"enabled": cdi}})]
+    created = play(api)
+    verify(api.client(), None)
+    assert created[0]["spec"].get("runtimeClassName") == runtime_class
+
+
+def test_an_mps_node_with_clients_is_skipped(api):
+    api.objects = [node("idle", {GPU: "4"}), node("used", {GPU: "4"}), pod("job", "used", {GPU: "1"})]
+    for each in api.objects[:2]:
+        each["metadata"]["labels"]["nvidia.com/mps.capable"] = "true"
+    play(api)
+    found = by_code(verify(api.client(), None))
+    assert found == [("verify-skipped", "warning", ("used",)), ("verify-passed", "info", ("idle",))]

@@ -101,10 +101,10 @@ class IssuerSettings(Model):
 
     existing: Plain[bool] = False
     """Use the cert-manager that already runs in `namespace`."""
-    issuer: Plain[Annotated[Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca"], ANY_CASE]] = (
-        "self-signed"
-    )
-    """`acme` is any ACME server, given as `server`. `ca` is a private CA."""
+    issuer: Plain[
+        Annotated[Literal["letsencrypt", "letsencrypt-staging", "acme", "self-signed", "ca", "existing"], ANY_CASE]
+    ] = "self-signed"
+    """`acme` is any ACME server, given as `server`. `ca` is a private CA. `existing` uses your own, given as `name`."""
     name: DottedName | None = None
     """The ClusterIssuer's name. By default `letsencrypt-production` for `letsencrypt`, else the issuer's kind."""
     email: Email | None = None
@@ -140,7 +140,7 @@ class IssuerSettings(Model):
 
     @property
     def is_acme(self) -> bool:
-        return self.issuer not in ("self-signed", "ca")
+        return self.issuer not in ("self-signed", "ca", "existing")
 
 
 class CertificatesSettings(IssuerSettings, ReleaseSettings):

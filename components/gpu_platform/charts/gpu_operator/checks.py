@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import LOWEST_DRA_DRIVER
+from gpu_platform.charts.gpu_operator.driver_support import unsuited
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
 from gpu_platform.charts.gpu_operator.settings import DriverSettings, WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import toolkit_enabled
@@ -19,6 +20,7 @@ def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterato
     yield from _driver_mode(settings)
     if settings.driver.mode == "container":
         yield from _driver_version(settings, values)
+        yield from _driver_suits_pools(settings, values)
     elif settings.driver.mode == "preinstalled":
         fix = "Upgrade the nodes' driver, or use the device plugin."
         yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
@@ -89,6 +91,14 @@ def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterat
         fix = 'Write the whole version in quotes, like "580.105.08", or set `driver.precompiled: true`.'
         yield conflict(key, cause, fix, "driver.precompiled")
     yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
+
+
+def _driver_suits_pools(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
+    defaults = settings.operator_version.defaults
+    version = dig(values, "driver.version", defaults and defaults.driver)
+    for name, pool in settings.pools.items():
+        if pool.gpu and (why := unsuited(pool.gpu, version, dig(values, "driver.kernelModuleType"))):
+            yield error("driver-unsuited", f"pools.{name}.gpu", *why, "driver.version")
 
 
 def _too_old_for_dra(settings: WithGpuOperator, key: str, version: str, fix: str) -> Iterator[Finding]:

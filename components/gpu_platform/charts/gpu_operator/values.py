@@ -24,11 +24,18 @@ def operator_values(settings: WithGpuOperator) -> Values:
     for name, enabled in settings.operands:
         operand = Operands.key_of(name)
         values.link(f"{operand}.enabled", enabled, to=f"operands.{operand}")
-    if settings.traits.mig_needs_reboot and settings.driver.mode != "mock":
+    if _reboots_for_mig(settings):
         values.env("migManager", WITH_REBOOT="true")
     configs.configure(values, settings)
     scrape_gpus(values, settings)
     return values
+
+
+def _reboots_for_mig(settings: WithGpuOperator) -> bool:
+    """A cloud VM cannot reset an A100 or A30 to change its MIG mode. The manager only reboots if that fails."""
+    uses_mig = any(pool.mig for pool in settings.pools.values())
+    when = settings.traits.mig_reboot
+    return settings.driver.mode != "mock" and (when == "always" or (when == "with-pools" and uses_mig))
 
 
 def toolkit_enabled(settings: WithGpuOperator) -> bool:

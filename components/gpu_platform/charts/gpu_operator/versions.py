@@ -32,6 +32,8 @@ class Feature:
     NO_MASTER_TOLERATION = (26,)
     K3S = (26, 3)
     NRI = (26, 3)
+    MAJOR_ONLY_ROCKY_TAG = (26, 3)
+    """A driver's tag has no minor version for Rocky Linux, or for RHEL from 10."""
     DRIVER_DIGEST = (26, 3)
     """Driver pods carry a digest of their config."""
     SEPARATE_DRIVER_PULL_SECRETS = (26, 3)
@@ -43,6 +45,10 @@ class Feature:
     EVICTS_CLAIMS = (26, 7)
     """It takes a pod that only holds a DRA claim for a GPU pod."""
     GPU_CLUSTER = (26, 7)
+    MIG_SUFFIX_IN_NAME = (26, 7)
+    """Its device plugin no longer offers `1g.10gb+me` as `mig-1g.10gb`."""
+    MAJOR_ONLY_DRIVER_TAG = (26, 7)
+    """A driver's tag ends in `rhel9`, and no longer in `rhel9.6`."""
     OPTIONAL_MONITOR_CRD = (26, 7)
     """It gets ready without the ServiceMonitor CRD."""
 

@@ -30,6 +30,10 @@ def check_issuer(settings: WithIssuer, _: Releases) -> Iterator[Finding]:
             cause = f"the `{certificates.issuer}` issuer does not use it."
             fix = f"Remove it, or set `certificates.issuer` to {' or '.join(issuers)}."
             yield conflict(f"certificates.{key}", cause, fix, "certificates.issuer")
+    if certificates.issuer == "existing" and certificates.name is None:
+        yield required("certificates.name", "It names your ClusterIssuer; `kubectl get clusterissuers` lists them.")
+    if certificates.issuer == "existing" and certificates.spec:
+        yield conflict("certificates.spec", "an existing issuer is never written.", "Remove it.", "certificates.issuer")
     if certificates.existing:
         yield from certificates.unused_when_existing("certificates", ("version", "values", "chart", "release_name"))
         if dig(given, "dns01.route53.serviceAccountRole") is not None:

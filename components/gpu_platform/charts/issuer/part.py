@@ -29,6 +29,20 @@ _AFTER = ("cert-manager",)
 
 def _steps(settings: WithIssuer) -> Iterator[Step]:
     certificates = present(settings.certificates)
+    name = certificates.issuer_name
+    if certificates.issuer != "existing":
+        yield from _issuer(settings, certificates)
+    after = ("issuer",) if certificates.issuer != "existing" else _AFTER
+    yield IssuerReady("issuer-ready", name, timeout=seconds(certificates.ready_timeout), after=after)
+    for target in sorted({request.namespace for request in certificates.issue.values()}):
+        yield Namespace(f"certificates-namespace-{target}", target)
+    for title, request in certificates.issue.items():
+        body = _certificate(title, request.namespace, name, dnsNames=list(request.dns_names))
+        needs = ("issuer-ready", f"certificates-namespace-{request.namespace}")
+        yield Manifest(f"certificate-{title}", body, after=needs)
+
+
+def _issuer(settings: WithIssuer, certificates: CertificatesSettings) -> Iterator[Step]:
     name, namespace = certificates.issuer_name, namespace_of(certificates)
     spec: dict[str, Any] = {"selfSigned": {}}
     if certificates.is_acme:
@@ -43,13 +57,6 @@ def _steps(settings: WithIssuer) -> Iterator[Step]:
     spec = merge(spec if set(certificates.spec) <= set(spec) else {}, certificates.spec)
     body = manifest(_API, "ClusterIssuer", name, None, spec=spec)
     yield Manifest("issuer", body, after=(*_AFTER, "issuer-credentials", "issuer-root"))
-    yield IssuerReady("issuer-ready", name, timeout=seconds(certificates.ready_timeout), after=("issuer",))
-    for target in sorted({request.namespace for request in certificates.issue.values()}):
-        yield Namespace(f"certificates-namespace-{target}", target)
-    for title, request in certificates.issue.items():
-        body = _certificate(title, request.namespace, name, dnsNames=list(request.dns_names))
-        after = ("issuer-ready", f"certificates-namespace-{request.namespace}")
-        yield Manifest(f"certificate-{title}", body, after=after)
 
 
 def _certificate(name: str, namespace: str, issuer: str, **fields: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from gpu_platform.commands.mirror.vendor import vendor
 from gpu_platform.core.findings import Finding, as_json
 from gpu_platform.plan.planner import unchecked_plan
 
-_SYSTEM = common.matching(r"[a-z][a-z-]*\d+(\.\d+)*", "an OS as driver tags write it, like ubuntu22.04 or rhel9")
+_SYSTEM = common.matching(r"[a-z][a-z-]*\d+(\.\d+)*", "an OS and its version, like ubuntu22.04 or rhel9.6")
 _KERNEL = common.matching(r"\d[\w.-]*", "a kernel release, like 6.8.0-60-generic")
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from gpu_platform.charts.gpu_operator.driver_support import os_tag
+from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.core.chart import Images
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.registry import moved
@@ -91,7 +93,7 @@ def _images(published: Release, actual: Release, registry: str | None, nodes: No
             yield _missing(key, cause, "Copy it yourself and point the value at the copy, or remove the value.")
         elif path in own.built_per_os and not image.digest:
             precompiled = path == "driver" and dig(actual.values, "driver.usePrecompiled") is True
-            yield from _per_os(image, path, registry, nodes, precompiled)
+            yield from _per_os(image, path, registry, nodes, precompiled, OperatorVersion(actual.version))
         else:
             yield _copy(image, registry)
 
@@ -107,7 +109,13 @@ def _unplaced(release: Release, own: Images, registry: str | None) -> Iterator[F
             yield _missing(f"{key}.{path}", cause, "Find the image with `helm template`, and copy it yourself.")
 
 
-def _per_os(image: Image, path: str, registry: str | None, nodes: Nodes, precompiled: bool) -> Iterator[Copy | Finding]:
+def _per_os(
+    image: Image, path: str, registry: str | None, nodes: Nodes, precompiled: bool, operator: OperatorVersion
+) -> Iterator[Copy | Finding]:
+    tags = {system: os_tag(system, operator) for system in nodes.systems}
+    for system in (system for system, tag in tags.items() if tag is None):
+        cause = f"operator {operator} pulls a tag with the OS's minor version, and `{system}` has none."
+        yield _missing(path, cause, f"Give VERSION_ID from the nodes' /etc/os-release, like `--os {system}.6`.")
     if not nodes.systems:
         cause = f"{image.name} has a tag for each OS, and the nodes' OS is not known offline."
         yield _missing(path, cause, "Name each with --os, like `--os ubuntu22.04`.")
@@ -115,7 +123,7 @@ def _per_os(image: Image, path: str, registry: str | None, nodes: Nodes, precomp
         cause = "a precompiled driver has a tag for each kernel."
         yield _missing("driver.precompiled", cause, "Name each with --kernel, as `uname -r` prints it.")
     for build in [f"{image.tag}-{kernel}" for kernel in nodes.kernels] if precompiled else [image.tag]:
-        yield from (_copy(replace(image, tag=f"{build}-{system}"), registry) for system in nodes.systems)
+        yield from (_copy(replace(image, tag=f"{build}-{tag}"), registry) for tag in tags.values() if tag)
 
 
 def _copy(image: Image, registry: str | None) -> Copy:

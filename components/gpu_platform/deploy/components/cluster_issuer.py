@@ -45,7 +45,7 @@ class ClusterIssuer(Component["ClusterIssuerArgs | ClusterIssuerArgsDict"]):
 
     @cached_property
     def issuer(self) -> pulumi.CustomResource:
-        """The ClusterIssuer object."""
+        """The ClusterIssuer object. With `issuer: existing` there is none."""
         return self.children["issuer"]
 
     @property
@@ -67,6 +67,7 @@ class ClusterIssuer(Component["ClusterIssuerArgs | ClusterIssuerArgsDict"]):
             cause = "this goes on cert-manager's service account, which the issuer does not own."
             yield warning("setting-unused", ROLE_KEY, cause, "Give it to CertManager, as `serviceAccountRole`.")
         needed = Generated(secret_step("cert-manager"))
-        if not managers and needed in leaves_of(inputs(request.plans.draft.steps["issuer"])):
+        issuer = request.plans.draft.steps.get("issuer")
+        if not managers and issuer and needed in leaves_of(inputs(issuer)):
             cause = "the HTTP-01 solver pulls its image with the Secret that CertManager makes from this login."
             yield error("setting-conflict", "images.password", cause, "Give that component as `certManager`.")

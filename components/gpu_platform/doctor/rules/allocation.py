@@ -1,5 +1,7 @@
 """How GPUs are offered: by one allocator, on a Kubernetes that can use it, with the right driver root."""
 
+from dataclasses import replace
+
 from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWEST_DRA_DRIVER, MOCK_DRIVER_ROOT
 from gpu_platform.cluster.gpus import DRA_DRIVER
 from gpu_platform.cluster.objects import Title, at, attracts, created, grouped, name_of, title
@@ -8,12 +10,13 @@ from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import DRA_ROOT
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
 
 _API_SERVER = Title("API server")
+_OWN_PLUGIN_OFF = "Turn off the device plugin of the node's image, or use an image that has none."
 
 BOTH = Cause(
     "allocator-conflict",
@@ -34,7 +37,8 @@ OTHER_PLUGIN = warning(
     "device-plugin-present",
     "gpus",
     "another device plugin already serves the GPU nodes, and would compete with the operator's or with DRA.",
-    "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true.",
+    "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true, "
+    "and apply Google's nvidia-driver-installer DaemonSet, as that plugin is what installs the driver.",
     "`devicePlugin.enabled=false` keeps it instead.",
 )
 DRA_WITHOUT_GPUS = Cause(
@@ -94,6 +98,18 @@ def other_plugin(case: Case) -> Hits:
                 yield BOTH.hit(subjects, f"{title(workload.raw)} is no part of this stack, and would stay")
             else:
                 yield OTHER_PLUGIN.hit(subjects)
+
+
+def planned_beside_nodes_own(case: PlannedCase) -> Hits:
+    """Bottlerocket and EKS Auto Mode run a device plugin on the host, outside any DaemonSet."""
+    if not case.snapshot.knows("DaemonSet") or roles.PLUGIN in case.workloads:
+        return
+    if nodes := [node.name for node in case.gpu_nodes if node.resources]:
+        evidence = "the nodes have allocatable GPUs, and no DaemonSet offers them"
+        if case.setup.has(roles.DRA_PLUGIN):
+            yield replace(BOTH.hit(nodes, evidence), fix=_OWN_PLUGIN_OFF)
+        elif case.setup.has(roles.PLUGIN) and not case.policy:
+            yield replace(OTHER_PLUGIN.hit(nodes, evidence), fix=_OWN_PLUGIN_OFF)
 
 
 def _dra_lacks_gpus(case: Case) -> str | None:

@@ -1,21 +1,27 @@
 """The driver mode against what the nodes are."""
 
 import re
+from dataclasses import replace
 
-from gpu_platform.cluster.objects import helm_owner, name_of, namespace_of, title
+from gpu_platform.charts.gpu_operator.driver_support import is_unpublished, unsuited
+from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
+from gpu_platform.cluster.gpus import operator_of
+from gpu_platform.cluster.objects import grouped, helm_owner, name_of, namespace_of, title
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.causes import DRIVER_IMAGE, DRIVER_MISSING, PRECOMPILED_IMAGE
-from gpu_platform.doctor.hits import Cause, Hits, warning
+from gpu_platform.doctor.causes import DRIVER_IMAGE, DRIVER_MISSING, MODULE_TYPE, PRECOMPILED_IMAGE
+from gpu_platform.doctor.hits import Cause, Hit, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import NFD, Node
 
 GKE_DRIVER_ROOT = DISTRIBUTIONS["gke"].host_driver_root
-_HAS_IMAGES = re.compile(r"ubuntu ?2[0246]\.04|red hat|rhel|rhcos|rocky|suse linux enterprise|sles|centos", re.I)
+_HAS_IMAGES = re.compile(r"ubuntu ?2[246]\.04|red hat|rhel|rhcos|rocky", re.I)
 _HAS_NO_IMAGES = re.compile(
     r"amazon|amzn|debian|buildroot|azure ?linux|mariner|nixos|arch|ubuntu ?(\d[13579]|\d\d\.10)", re.I
 )
+_MODEL_LABELS = (PRODUCT_LABEL, "nvidia.com/gpu.family", "cloud.google.com/gke-accelerator")
 
 HOST_DRIVER = warning(
     "host-driver-present",
@@ -25,11 +31,38 @@ HOST_DRIVER = warning(
     "`driver.enabled=false`; if the image has the toolkit too, `toolkit.enabled=false`, "
     "and on AKS `operator.runtimeClass=nvidia-container-runtime`.",
 )
+_BESIDE_OTHERS = (
+    "Nothing, if that driver suits you; otherwise give these nodes an image with no driver. "
+    "Leave `driver.mode` as it is: the other nodes get their driver from the operator."
+)
+_ON_GKE = (
+    "Set `distribution: gke`. Make the node pool with gpu-driver-version=disabled and the label "
+    "gke-no-default-nvidia-gpu-device-plugin=true, and apply Google's nvidia-driver-installer DaemonSet."
+)
+NO_INSTALLER = warning(
+    "gke-driver-installer",
+    "driver",
+    "without GKE's own device plugin, only Google's installer gives these nodes a driver, and it is not there.",
+    "Make the node pool with gpu-driver-version=disabled, and apply Google's nvidia-driver-installer DaemonSet.",
+)
+DRIVER_REMOVED = Cause(
+    "driver-would-be-removed",
+    "driver",
+    "the operator gives these nodes their driver, and these settings would take it away.",
+    "Keep `driver.mode: container`, under which a node with a driver of its own already uses that. "
+    "Change the mode once every GPU node's image has one.",
+)
+NEW_TAG = warning(
+    "driver-tag-changes",
+    "driver",
+    "from v26.7 the operator pulls a driver tag without RHEL's minor version, and older drivers have no such tag.",
+    "Check that the registry has {version} with a tag like -rhel9, or remove `driver.version`.",
+)
 MIXED_SYSTEMS = warning(
     "mixed-node-systems",
     "driver",
     "the GPU nodes run different operating systems, but one driver image serves them all.",
-    "Give the GPU nodes one OS, or put the driver in their images and set `driver.mode: preinstalled`.",
+    "Give the GPU nodes one OS, or put the driver in the images of those that differ.",
     "`driver.nvidiaDriverCRD.enabled=true` gives each OS its own image.",
 )
 MOCK_ON_REAL = Cause(
@@ -72,6 +105,28 @@ def _has_host_driver(case: Case, node: Node) -> bool:
     return bool(unmanaged) and node.offers_gpus and not case.running.has(roles.MOKKA)
 
 
+def _version(case: Case) -> object:
+    """That of the driver which the operator installs."""
+    defaults = case.plan.settings.operator_version.defaults if case.plan and case.planned else None
+    return case.setup.get("driver.version", defaults and defaults.driver)
+
+
+def _gets_operators_driver(node: Node) -> bool:
+    return node.labels.get(roles.DRIVER.label) == "true"
+
+
+def with_safe_fix(case: Case, hit: Hit) -> Hit:
+    """The usual fix of these causes would break other nodes, or be refused."""
+    nodes = [case.nodes[name] for name in hit.subjects if name in case.nodes]
+    if hit.cause is DRIVER_MISSING and any(node.distribution == "gke" and _is_sealed(node) for node in nodes):
+        return replace(hit, fix=_ON_GKE)
+    if hit.cause is HOST_DRIVER and case.running.has(roles.DRIVER):
+        others = (node for node in case.gpu_nodes if node not in nodes and _gets_operators_driver(node))
+        if any(node.offers_gpus for node in others):
+            return replace(hit, fix=_BESIDE_OTHERS)
+    return hit
+
+
 def node_system(case: Case) -> Hits:
     """The operator adds the node's OS to the driver image's tag."""
     setup = case.setup
@@ -87,8 +142,10 @@ def node_system(case: Case) -> Hits:
         and node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false")
         and not any(pod.ready or not case.planned for pod in node.pods.get(roles.DRIVER, ()))
     ]
-    odd = [node for node in nodes if _is_sealed(node) or not (own_build or _HAS_IMAGES.search(_system(node)))]
-    lost = [node for node in odd if _is_sealed(node) or _HAS_NO_IMAGES.search(_system(node))]
+    dropped = {node for node in nodes if not own_build and is_unpublished(_system(node), _version(case))}
+    known = {node for node in nodes if own_build or _HAS_IMAGES.search(_system(node))} - dropped
+    odd = [node for node in nodes if _is_sealed(node) or node not in known]
+    lost = [node for node in odd if _is_sealed(node) or node in dropped or _HAS_NO_IMAGES.search(_system(node))]
     if odd:
         evidence = f"the nodes run {some(map(_system, odd))}"
         hit = DRIVER_IMAGE.hit((node.name for node in odd), evidence)
@@ -115,12 +172,54 @@ def host_driver(case: Case) -> Hits:
         if nodes := [node for node in case.gpu_nodes if _has_host_driver(case, node)]:
             running = some(filter(None, map(driver_label, nodes))) or "their own"
             evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
-            yield HOST_DRIVER.hit((node.name for node in nodes), evidence)
+            yield with_safe_fix(case, HOST_DRIVER.hit((node.name for node in nodes), evidence))
     elif setup.spec and not setup.has(roles.MOKKA) and setup.get("hostPaths.driverInstallDir") != GKE_DRIVER_ROOT:
         nodes = [node for node in case.at_risk("driver") if node.distribution == "gke" and _is_sealed(node)]
         if nodes:
             evidence = f"GKE keeps its driver in {GKE_DRIVER_ROOT}; `distribution: gke` looks there"
-            yield DRIVER_MISSING.hit((node.name for node in nodes), evidence).error_if(case.cannot_spare(nodes))
+            hit = with_safe_fix(case, DRIVER_MISSING.hit((node.name for node in nodes), evidence))
+            yield hit.error_if(case.cannot_spare(nodes))
+
+
+def planned_driver(case: PlannedCase) -> Hits:
+    """What the plan would do to each node's driver."""
+    if not case.setup.spec:
+        return
+    if case.setup.has(roles.DRIVER):
+        yield from _unsuited(case)
+        yield from _new_tag(case)
+        return
+    is_served = bool(case.policy) and case.running.has(roles.DRIVER)
+    if is_served and (working := [n.name for n in case.gpu_nodes if _gets_operators_driver(n) and n.offers_gpus]):
+        yield DRIVER_REMOVED.hit(working)
+    bare = [node.name for node in case.gpu_nodes if node.distribution == "gke" and not node.offers_gpus]
+    if bare and not case.setup.has(roles.MOKKA) and roles.INSTALLER not in case.workloads:
+        yield NO_INSTALLER.hit(bare)
+
+
+def _unsuited(case: PlannedCase) -> Hits:
+    def fault(node: Node) -> tuple[str, str] | None:
+        names = filter(None, map(node.labels.get, _MODEL_LABELS))
+        found = (unsuited(name, _version(case), case.setup.get("driver.kernelModuleType")) for name in names)
+        return next(filter(None, found), None)
+
+    served = (node for node in case.gpu_nodes if node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false"))
+    for why, nodes in grouped(served, fault).items():
+        if why:
+            hit = replace(MODULE_TYPE.hit((node.name for node in nodes), why[0]), fix=why[1])
+            yield hit.error_if(any(node.offers_gpus for node in nodes) or case.cannot_spare(nodes))
+
+
+def _new_tag(case: PlannedCase) -> Hits:
+    old, new = operator_of(case.policy or {}), case.plan.settings.operator_version
+    crosses = old.is_release and not old.has(Feature.MAJOR_ONLY_DRIVER_TAG) and new.has(Feature.MAJOR_ONLY_DRIVER_TAG)
+    nodes = [
+        node.name
+        for node in case.gpu_nodes
+        if re.search(r"(red hat enterprise linux|rhel) [89]\.", _system(node), re.I)
+    ]
+    if crosses and nodes and (pinned := case.setup.get("driver.version")):
+        yield NEW_TAG.hit(nodes, version=pinned)
 
 
 def driver_label(node: Node) -> str:

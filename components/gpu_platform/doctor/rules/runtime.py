@@ -3,14 +3,15 @@
 import re
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import condition, explanation, grouped
+from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.cluster.objects import at, condition, explanation, grouped
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import OWN_SOCKETS, RANCHER_SOCKET
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import RUNTIME_CONFIG, SOCKET
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.setup import DEFAULT_SOCKET, socket_in
 from gpu_platform.doctor.model.stages import NodeReport
@@ -34,6 +35,12 @@ NRI = Cause(
     "the toolkit's NRI plugin needs containerd 1.7.30, or 2.1 and later.",
     "Remove `toolkit.nri`, or upgrade containerd.",
     "`cdi.nriPluginEnabled=false`.",
+)
+NO_CDI = warning(
+    "containerd-without-cdi",
+    "toolkit",
+    "pods get their GPUs through CDI, which containerd before 2.0 leaves off, and the toolkit will not turn it on.",
+    "Upgrade containerd, or set `enable_cdi = true` in its config. `gpu-platform verify` shows whether pods get a GPU.",
 )
 
 
@@ -138,3 +145,14 @@ def nri(case: Case) -> Hits:
             evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in old)}"
             never = [node for node in old if found[node] < (2,)]  # 2.0 has NRI, and is only untested.
             yield NRI.hit((node.name for node in old), evidence).error_if(bool(never) and case.cannot_spare(never))
+
+
+def planned_cdi(case: PlannedCase) -> Hits:
+    """RKE2 and k3s write containerd's config themselves, and with the toolkit off it is the node image's."""
+    uses_cdi = case.plan.settings.operator_version.has(Feature.CDI_BY_DEFAULT) and at(case.setup.spec, "cdi", "enabled")
+    if not case.setup.spec or uses_cdi is False or case.setup.has(roles.MOKKA):
+        return
+    old = (node for node in case.candidates if _containerd(node)[:1] == (1,))
+    if nodes := [node for node in old if node.distribution in ("rke2", "k3s") or not case.setup.has(roles.TOOLKIT)]:
+        evidence = f"the nodes run {some(node.info('containerRuntimeVersion') for node in nodes)}"
+        yield NO_CDI.hit((node.name for node in nodes), evidence)

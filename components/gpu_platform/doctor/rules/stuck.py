@@ -12,7 +12,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import Container
 from gpu_platform.doctor.model.stages import Holdup, NodeReport
 from gpu_platform.doctor.reading import RETRIES, containers_to_read, describe_failure, recognise, unrecognised
-from gpu_platform.doctor.rules.driver import HOST_DRIVER
+from gpu_platform.doctor.rules.driver import HOST_DRIVER, with_safe_fix
 
 SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
@@ -54,7 +54,7 @@ def stuck_nodes(case: Case) -> Hits:
     for reports in grouped(case.stuck, _likeness).values():
         telling = (container for report in reports for container in containers_to_read(report))
         read = {container.pod.node for container in telling if case.log(container) is not None}
-        hits = [_diagnose(case, report) for report in reports]
+        hits = [with_safe_fix(case, _diagnose(case, report)) for report in reports]
         known = [hit for hit in hits if hit.subjects[0] in read and not hit.cause.symptom]
         counts = Counter(hit.cause for hit in known)
         commonest = max(known, key=lambda hit: counts[hit.cause], default=None)

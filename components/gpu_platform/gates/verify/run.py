@@ -79,7 +79,8 @@ def _finding(alike: list[Result]) -> Finding:
         summary = f"`nvidia-smi -L` listed Mokka's mock GPUs on {where}. CUDA was not tested."
         return Finding("verify-mock-only", "info", summary, "None needed: mock GPUs cannot run CUDA.", names)
     if outcome == "skipped":
-        fix = "Run `gpu-platform verify --node NAME` once a GPU is free there." if why == targets.BUSY else _DOCTOR
+        in_use = why in (targets.BUSY, targets.SERVES_MPS)
+        fix = "Run `gpu-platform verify --node NAME` once a GPU is free there." if in_use else _DOCTOR
         return Finding("verify-skipped", "warning", f"Skipped {where}: {why}.", fix, names)
     # One node speaks for all those that said the same.
     tails = {"\n".join(redact_text(each.evidence).strip().splitlines()[-8:]): each.node for each in reversed(alike)}

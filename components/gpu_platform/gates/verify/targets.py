@@ -5,12 +5,21 @@ from dataclasses import dataclass
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
 from gpu_platform.cluster.components import is_platform, workload_of
-from gpu_platform.cluster.gpus import DRA_DRIVER, PRESENT, gpu_counts, gpus_of, is_finished, slices_by_node
+from gpu_platform.cluster.gpus import (
+    DRA_DRIVER,
+    PRESENT,
+    gpu_counts,
+    gpus_of,
+    has_native_cdi,
+    is_finished,
+    slices_by_node,
+)
 from gpu_platform.cluster.objects import Object, at, grouped, is_ready, labels_of, name_of
 from gpu_platform.cluster.snapshot import Snapshot
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
 BUSY = "every GPU is in use"
+SERVES_MPS = "its MPS daemon serves one user at a time, and has clients"
 _DEVICE_CLASSES = {"gpu": GPU_CLASS, "mig": MIG_CLASS}
 _LEAVING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
@@ -32,6 +41,7 @@ class GpuSupply:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.nodes = {name_of(node): node for node in snapshot.objects("Node")}
+        self._has_native_cdi = any(map(has_native_cdi, snapshot.objects("ClusterPolicy")))
         self._slices = slices_by_node(snapshot.objects("ResourceSlice"))
         self._claimed = {
             (result["pool"], result["device"])
@@ -58,13 +68,17 @@ class GpuSupply:
             return "the node is cordoned or being removed"
         if not self.offers_gpus(name):
             return "no GPU is offered"
+        if labels_of(node).get("nvidia.com/mps.capable") == "true" and any(map(gpus_of, pods)):
+            return SERVES_MPS
         tolerations = tuple({"key": taint["key"], "operator": "Exists", "effect": taint["effect"]} for taint in taints)
         ours = {workload_of(pod): pod["spec"] for pod in pods if is_platform(pod)}
         mock = any("nvml-mock" in f"{workload} {spec['containers'][0]['image']}" for workload, spec in ours.items())
         if free := self._allocatable(name) - sum(map(gpus_of, pods), Counter()):
-            # The plugin needs GPUs too, so the runtime class it runs under is known to work on this node.
+            # Without native CDI, pods need the runtime class that the plugin runs under. With it, they name none,
+            # and a test that did would pass where theirs get no GPU.
             classes = (spec.get("runtimeClassName") for workload, spec in ours.items() if "device-plugin" in workload)
-            return Target(name, tolerations, mock, min(free), next(filter(None, classes), None))
+            runtime_class = None if self._has_native_cdi else next(filter(None, classes), None)
+            return Target(name, tolerations, mock, min(free), runtime_class)
         if device_class := self._free_device_class(name):
             return Target(name, tolerations, mock, device_class=device_class)
         return BUSY

@@ -1,5 +1,6 @@
 """Plays the device plugin: a node's allocatable GPUs, by MIG strategy and sharing config."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,16 +46,22 @@ def offers(host: Host, pod: Obj) -> list[Offer]:
         raise PluginError("unable to parse config file: number of replicas must be >= 2")
     return [
         Offer(resource, count, profile, *shared.get(resource.removeprefix("nvidia.com/"), ()))
-        for resource, count, profile in _devices(host, strategy_of(pod))
+        for resource, count, profile in _devices(host, strategy_of(pod), _keeps_mig_suffix(pod))
     ]
 
 
-def _devices(host: Host, strategy: str) -> list[tuple[str, int, str]]:
+def _keeps_mig_suffix(pod: Obj) -> bool:
+    """Before v0.20, the pattern for `1g.10gb` also matches `1g.10gb+me`."""
+    return not re.search(r":v0\.1?\d\.", pod["spec"]["containers"][0]["image"])
+
+
+def _devices(host: Host, strategy: str, keeps_suffix: bool) -> list[tuple[str, int, str]]:
     slices = Counter(profile for layout in host.mig.values() for profile in layout)
     whole = len(host.gpus) - len(host.mig)
     if strategy == "none" or not host.mig:
         return [(WHOLE, len(host.gpus), "")]
     if strategy == "mixed":
+        slices = slices if keeps_suffix else Counter(name.partition("+")[0] for name in slices.elements())
         by_profile = [(f"nvidia.com/mig-{name.replace('+', '.')}", count, name) for name, count in slices.items()]
         return [(WHOLE, whole, ""), *by_profile] if whole else by_profile
     if whole:

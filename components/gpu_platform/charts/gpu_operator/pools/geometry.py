@@ -16,7 +16,7 @@ def misfit(model: GpuModel, counts: Counts) -> str | None:
         needed = sum(getattr(model.profiles[name], kind) * count for name, count in counts.items())
         if needed > (has := getattr(model.whole, kind)):
             return f"this needs {needed} {kind} slices, and the {model.name} has {has}"
-    if sum(count for name, count in counts.items() if name.endswith(MEDIA)) > 1:
+    if sum(count for name, count in counts.items() if MEDIA in name) > 1:
         return f"only one instance on a GPU can have the media engines (`{MEDIA}`)"
     instances = [model.profiles[name] for name, count in counts.items() for _ in range(count)]
     if not _can_place(sorted(instances, key=lambda profile: len(profile.starts))):
@@ -34,7 +34,7 @@ def _can_place(instances: Sequence[Profile], taken: frozenset[int] = frozenset()
 
 def most(model: GpuModel, profile: str) -> int:
     """How many instances of one profile fit."""
-    return 1 if profile.endswith(MEDIA) else len(model.profiles[profile].starts)
+    return 1 if MEDIA in profile else len(model.profiles[profile].starts)
 
 
 def built_in_layouts(model: GpuModel) -> dict[str, Counts]:

@@ -58,6 +58,12 @@ _A30_PROFILES = {
     f"2g.12gb{MEDIA}": Profile(2, 2, (0, 2)),
     "4g.24gb": Profile(4, 4, (0,)),
 }
+_RTX_PRO_PROFILES = {
+    **{f"1g.24gb{extra}": Profile(1, 1, (0, 1, 2, 3)) for extra in ("", MEDIA, "+gfx", f"{MEDIA}.all", "-me")},
+    **{f"2g.48gb{extra}": Profile(2, 2, (0, 2)) for extra in ("", "+gfx", f"{MEDIA}.all", "-me")},
+    **{f"4g.96gb{extra}": Profile(4, 4, (0,)) for extra in ("", "+gfx")},
+}
+_RTX_PRO = GpuModel("RTX-PRO-6000", _RTX_PRO_PROFILES, {"1g.24gb": 2, "2g.48gb": 1}, _pci("2BB5"))
 MIG_MODELS = (
     GpuModel("A30", _A30_PROFILES, {"1g.6gb": 2, "2g.12gb": 1}, _pci("20B7")),
     _seven_slices("A100-40GB", (5, 10, 20, 40), "20B0 20B1 20F1 20F6"),
@@ -73,6 +79,7 @@ MIG_MODELS = (
     _seven_slices("GB200-189GB", (24, 47, 95, 189)),
     _seven_slices("B300", (34, 67, 135, 269), "3182"),
     _seven_slices("GB300", (35, 70, 139, 278), "31C2"),
+    _RTX_PRO,
 )
 MODELS = (
     *MIG_MODELS,
@@ -85,6 +92,8 @@ _USUAL = {"H100": "H100-80GB", "H100-NVL": "H100-94GB"}
 
 def models_called(name: str) -> tuple[GpuModel, ...]:
     """The models that a name may mean, from `a100` to `NVIDIA-A100-SXM4-80GB`. Empty if we do not know it."""
+    if re.search(r"RTX\W?PRO\W?6000", name.upper()):
+        return (_RTX_PRO,)
     words = re.findall(r"[A-Z]*\d+[A-Z]*|[A-Z]+", name.upper().replace("NVIDIA", ""))
     sizes = [f"{match[1]}GB" for word in words if (match := re.fullmatch(r"(\d{2,3})(GB?)?", word))]
     for word in words:

@@ -1,5 +1,7 @@
 """What each pool offers, and the node labels that put a node in it."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,6 +10,7 @@ import yaml
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools.geometry import Counts, dotted, variants
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
+from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.phrases import amounts
 from gpu_platform.core.values import dig
@@ -116,8 +119,16 @@ def devices(pool: Pool, settings: WithGpuOperator) -> list[Counts]:
         return layouts or [{GPU_CLASS: 1}]
     if strategy(settings) == "single":
         return [{GPU_RESOURCE: sum(counts.values())} for counts in layouts] or [{GPU_RESOURCE: 1}]
-    named: list[Counts] = [{f"nvidia.com/mig-{dotted(name)}": n for name, n in counts.items()} for counts in layouts]
-    return named or [{GPU_RESOURCE: 1}]
+    return [_by_resource(counts, settings) for counts in layouts] or [{GPU_RESOURCE: 1}]
+
+
+def _by_resource(counts: Counts, settings: WithGpuOperator) -> Counts:
+    keeps_suffix = settings.operator_version.has(Feature.MIG_SUFFIX_IN_NAME)
+    found: Counter[str] = Counter()
+    for profile, count in counts.items():
+        name = dotted(profile) if keeps_suffix else re.sub("[-+].*", "", profile)
+        found[f"nvidia.com/mig-{name}"] += count
+    return dict(found)
 
 
 def resource_name(values: Mapping[str, Any]) -> str:
