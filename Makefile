@@ -51,6 +51,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	.venv/bin/python -m benchmarks.install $(CHARTS_FLAG)
 	.venv/bin/python -m benchmarks.doctor
+	.venv/bin/python -m benchmarks.gate
 
 generate: .venv/.dev
 	.venv/bin/python tools/platform_settings.py

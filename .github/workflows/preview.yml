@@ -72,7 +72,7 @@ jobs:
           pulumi preview --json --non-interactive --stack "$STACK" > "$preview" || true
           impact() { gpu-platform impact "$preview" --stack "$STACK" "$@"; }
           impact ${KUBECONFIG:+--cluster} --markdown --max-bytes $((60000 / STACK_COUNT)) | tee "$report.md" >> "$GITHUB_STEP_SUMMARY"
-          impact --json | jq -r .verdict > "$report.verdict"
+          impact ${KUBECONFIG:+--cluster} --json | jq -r .verdict > "$report.verdict"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -15,6 +15,7 @@ COMMANDS = {
     "values": "show what each release will get",
     "doctor": "find what is wrong with a cluster's GPUs, and say how to fix it",
     "impact": "say what a change will do to running GPU work",
+    "drift": "list how the cluster differs from the stack, and repair it",
     "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",
     "verify": "run a test workload on the GPUs",
     "adopt": "write a stack for an install that was made by hand",

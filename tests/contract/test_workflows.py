@@ -11,9 +11,10 @@ import yaml
 from support.samples import ROOT
 
 WORKFLOWS = {
-    name: yaml.safe_load((ROOT / f".github/workflows/{name}.yml").read_text()) for name in ("preview", "deploy")
+    name: yaml.safe_load((ROOT / f".github/workflows/{name}.yml").read_text())
+    for name in ("preview", "deploy", "drift")
 }
-JOBS = WORKFLOWS["preview"]["jobs"] | WORKFLOWS["deploy"]["jobs"]
+JOBS = WORKFLOWS["preview"]["jobs"] | WORKFLOWS["deploy"]["jobs"] | WORKFLOWS["drift"]["jobs"]
 LABEL = "accept-disruption"
 # Answers the two listings from files, and records every other call.
 GH = """#!/bin/sh
@@ -37,12 +38,13 @@ def test_actionlint_finds_nothing():
 
 def test_each_job_has_only_the_permissions_that_it_needs():
     cloud = {"contents": "read", "id-token": "write"}
-    assert [workflow["permissions"] for workflow in WORKFLOWS.values()] == [{}, {}]
+    assert [workflow["permissions"] for workflow in WORKFLOWS.values()] == [{}, {}, {}]
     assert {name: job["permissions"] for name, job in JOBS.items()} == {
         "check": {"contents": "read"},
         "preview": cloud,
         "impact": {"pull-requests": "write"},
         "up": cloud,
+        "drift": cloud,
     }
 
 

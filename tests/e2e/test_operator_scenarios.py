@@ -315,11 +315,14 @@ def driver_states(lab):
 def test_a_driver_for_each_pool(lab):
     for node, pool in zip(NODES, "ab", strict=True):
         lab.run("kubectl", "label", "node", node, f"pool={pool}")
-    lab.apply(driver_object(lab, "a", "a"), driver_object(lab, "b", "b"), keep=True)
-    eventually(lambda: driver_states(lab) == {"a": "disabled", "b": "disabled"})
+    objects = driver_object(lab, "a", "a"), driver_object(lab, "b", "b")
+    if lab.version != "v25.10.1":  # That one would start their drivers beside the old.
+        lab.apply(*objects, keep=True)
+        eventually(lambda: driver_states(lab) == {"a": "disabled", "b": "disabled"})
 
     # Switching on is paced from v26.7, each pool by itself. Before that, every driver goes at once.
     lab.change(driver={"useNvidiaDriverCRD": True})
+    lab.apply(*objects, keep=True)
     swapped = {"-driver", "+driver/a", "+driver/b"}
     if is_newest(lab):
         lab.expect(replace(ROLLED, changed=swapped))
@@ -337,7 +340,8 @@ def test_a_driver_for_each_pool(lab):
     lab.apply(driver_object(lab, "rival", "a"), keep=True)
     eventually(lambda: driver_states(lab)["rival"] == "notReady")
     lab.patch("nvidiadriver/b", {"version": lab.next_driver()})
-    eventually(lambda: driver_states(lab)["b"] == "notReady")
+    eventually(lambda: "ConflictingNodeSelector" in str(lab.by_name("NVIDIADriver")["b"]["status"]))
+    assert driver_states(lab)["b"] == ("notReady" if is_newest(lab) else "ready")
     lab.expect(Observed())
     assert lab.by_name("ClusterPolicy")["cluster-policy"]["status"]["state"] == "ready"
 

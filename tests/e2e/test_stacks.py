@@ -33,6 +33,7 @@ def test_dev_comes_up_with_mock_gpus_and_monitoring(start_stack):
     stack = start_stack("dev")
     assert codes_in(stack.up()) == set()
     stack.up_changes_nothing()
+    assert stack.workspace.ask("drift") == {"differences": []}
 
     assert stack.get("node", "gpu-1")["status"]["allocatable"]["nvidia.com/gpu"] == "8"
     assert is_ready(stack.get("clusterissuer", "self-signed"))
@@ -54,6 +55,7 @@ def test_prod_meets_greenthreads_checklist(start_stack):
     stack = start_stack("prod")
     stack.up()
     stack.up_changes_nothing()
+    assert stack.workspace.ask("drift") == {"differences": []}
 
     for namespace in ("gpu-operator", "nvidia-dra-driver-gpu", "traefik", "cert-manager", "greenthread-system"):
         phases = {pod["status"]["phase"] for pod in stack.get("pods", f"--namespace={namespace}")}
@@ -80,6 +82,7 @@ def test_rke2_follows_lilacs_install_and_pool_steps(start_stack):
     stack = start_stack("rke2")
     assert codes_in(stack.up()) == set()
     stack.up_changes_nothing()
+    assert stack.workspace.ask("drift") == {"differences": []}
 
     (operator,) = stack.get("pods", "--namespace=lilac-system")
     assert operator["status"]["phase"] == "Running"

@@ -126,7 +126,7 @@ class FakeApi:
             raise Refusal(404)
         version, namespace, plural, name, log = _PATH.fullmatch(call.path).groups()
         if (resource := f"{plural}{log or ''}") in self.forbidden:
-            verb = {"POST": "create", "DELETE": "delete"}.get(call.method, "get" if name else "list")
+            verb = {"POST": "create", "PUT": "update", "DELETE": "delete"}.get(call.method, "get" if name else "list")
             raise Refusal(403, f'{plural} is forbidden: User "fake" cannot {verb} resource "{resource}"')
         if version not in self.served:
             raise Refusal(404)
@@ -147,6 +147,8 @@ class FakeApi:
             if one["metadata"]["name"] == name:
                 if call.method == "DELETE":
                     self.objects.remove(one)
+                if call.method == "PUT" and "dryRun" in call.query:
+                    return call.body
                 if call.method == "PUT":
                     one.clear()
                     one.update(call.body)

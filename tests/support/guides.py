@@ -55,14 +55,17 @@ RKE2_VALUES = {
     **dict.fromkeys(("devicePlugin", "dcgmExporter", "gfd", "migManager", "nodeStatusExporter"), ON),
     "operator": {"defaultRuntime": "containerd"},
 }
+ANY_NODE = {"matchExpressions": [{"key": "kubernetes.io/os", "operator": "Exists"}]}
 DRA_VALUES = {
     "resources": {"gpus": ON},
     "gpuResourcesEnabledOverride": True,
     "nvidiaDriverRoot": "/run/nvidia/driver",
-    # The guide writes null for the first two, which the sandbox's provider would drop.
+    # The guide writes null for the first two. The sandbox's provider would drop that, and an empty list too.
     "controller": {
         "nodeSelector": [],
-        "affinity": [],
+        "affinity": {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [ANY_NODE]}}
+        },
         "tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"}],
     },
 }

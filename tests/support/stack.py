@@ -23,7 +23,7 @@ def eventually(condition, seconds=60):
 
 def codes_in(output):
     """The codes of the findings in a command's output."""
-    return set(re.findall(r" \[([a-z]+(?:-[a-z]+)+)\]$", output, re.MULTILINE))
+    return set(re.findall(r" \[(drift|[a-z]+(?:-[a-z]+)+)\]$", output, re.MULTILINE))
 
 
 class Stack:

@@ -45,10 +45,10 @@ def problems(built, settings=SETTINGS):
     return [finding for finding in built.diagnose(settings) if finding.severity != "info"]
 
 
-def verdict(built, *, changed):
+def verdict(built):
     """What the gate says after polling the same cluster for a while."""
     ticks = count()
-    watch = GpuWatch(make_plan(SETTINGS), changed, clock=lambda: next(ticks))
+    watch = GpuWatch(make_plan(SETTINGS), clock=lambda: next(ticks))
     poll = [watch.judge(built.snapshot()) for _ in range(5)][-1]
     return "green" if poll.done else "red" if poll.fatal else "waiting"
 
@@ -62,7 +62,7 @@ FAILURE = 'level=info msg="Updating to MIG config: pool-cut"\nlevel=error msg="E
 def test_a_fleet_that_offers_what_its_pools_promise_is_healthy():
     fleet = cluster(CUT, SLICED, node("whole"))
     assert problems(fleet) == []
-    assert verdict(fleet, changed=True) == "green"
+    assert verdict(fleet) == "green"
 
 
 @pytest.mark.parametrize(
@@ -100,19 +100,18 @@ def test_under_the_single_strategy_the_product_label_tells_the_profile(profile, 
 
 
 @pytest.mark.parametrize(
-    ("others", "log", "changed", "expected"),
+    ("others", "log", "expected"),
     [
-        ([SLICED], FAILURE, False, "red"),
-        ([SLICED, CUT], FAILURE, True, "red"),
-        ([SLICED, CUT], FAILURE, False, "green"),
-        ([SLICED], FAILURE.replace("pool-cut", "pool-before"), True, "waiting"),
+        ([SLICED], FAILURE, "red"),
+        ([SLICED, CUT], FAILURE, "red"),
+        ([SLICED], FAILURE.replace("pool-cut", "pool-before"), "waiting"),
     ],
-    ids=["the pool's only node", "after a change", "the pool has a working node", "the failure is an earlier layout's"],
+    ids=["the pool's only node", "the pool has a working node", "the failure is an earlier layout's"],
 )
-def test_the_gate_confirms_each_pool(others, log, changed, expected):
-    assert verdict(cluster(FAILED, *others, mig_log=log), changed=changed) == expected
+def test_the_gate_confirms_each_pool(others, log, expected):
+    assert verdict(cluster(FAILED, *others, mig_log=log)) == expected
 
 
-def test_the_up_that_strands_a_node_is_red_even_before_the_node_shows_it():
+def test_a_stranded_node_is_red_even_before_it_shows_it():
     fleet = cluster(CUT, node("n1", "old"))
-    assert (verdict(fleet, changed=True), verdict(fleet, changed=False)) == ("red", "green")
+    assert verdict(fleet) == "red"

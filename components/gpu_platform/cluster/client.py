@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,6 +10,7 @@ from urllib.parse import quote
 
 from pydantic_core import from_json
 
+from gpu_platform.cluster.following import Followed
 from gpu_platform.cluster.kinds import KINDS, Kind
 from gpu_platform.cluster.kubeconfig import Access, resolve
 from gpu_platform.cluster.objects import Object
@@ -18,7 +20,10 @@ from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.parsing import decode
 
 PAGE = 500
+_WORTH_FOLLOWING = 200
+"""Objects. Asking what has changed takes a second, and a shorter list is read in less."""
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_WATCH = {"watch": "true", "allowWatchBookmarks": "true"}
 _T = TypeVar("_T")
 _Objects = list[Object]
 
@@ -30,6 +35,7 @@ class Client:
         self._transport = Transport(access, retries)
         self._served: dict[str, str] = {}
         self._discovered: dict[tuple[str, str], Kind] = {}
+        self._followed: dict[tuple[object, ...], Followed] | None = None
         self.server, self.context, self.kubeconfig = self._transport.server, access.context, access.file
 
     @classmethod
@@ -38,6 +44,12 @@ class Client:
     ) -> Self:
         """From a path, from YAML or JSON text, or from where kubectl would look. It does not connect yet."""
         return cls(resolve(kubeconfig, context, cluster), RetryPolicy())
+
+    def following(self) -> Self:
+        """A client for looking again and again. It keeps each long list, and then only asks what has changed."""
+        twin = copy(self)
+        twin._followed = {}
+        return twin
 
     def server_version(self) -> str:
         return str(self._json("GET", "/version", expect="gitVersion")["gitVersion"])
@@ -63,7 +75,7 @@ class Client:
         def read(api_version: str) -> _Objects:
             head = {"apiVersion": api_version, "kind": kind}
             path = KINDS[kind].path(api_version, namespace)
-            return self._pages(path, query, accept, lambda item: each(head | item | head))
+            return self._current(path, query, accept, lambda item: each(head | item | head))
 
         return self._if_served(kind, read) or []
 
@@ -80,13 +92,20 @@ class Client:
                 raise
             return None
 
+    def namespace_for(self, body: Mapping[str, Any]) -> str:
+        """Where a manifest's object would be. Empty for a kind that has no namespaces, or is not served."""
+        with suppress(ApiError):
+            if self._kind(body["apiVersion"], body["kind"]).namespaced:
+                return str(body["metadata"].get("namespace") or "")
+        return ""
+
     def create(self, body: Mapping[str, Any], dry_run: bool = False) -> Object:
         """With `dry_run`, the server runs admission and validation, and stores nothing."""
         return self._json("POST", self._path_of(body), body, dryRun="All" if dry_run else None)
 
-    def replace(self, body: Mapping[str, Any]) -> Object:
+    def replace(self, body: Mapping[str, Any], dry_run: bool = False) -> Object:
         """Store a changed copy of an object. It is refused if the object has changed since it was read."""
-        return self._json("PUT", self._path_of(body, body["metadata"]["name"]), body)
+        return self._json("PUT", self._path_of(body, body["metadata"]["name"]), body, dryRun="All" if dry_run else None)
 
     def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
         """An object that is already gone is fine."""
@@ -129,7 +148,24 @@ class Client:
                     raise
         return None
 
-    def _pages(self, path: str, query: Object, accept: str, each: Callable[[Object], Object]) -> _Objects:
+    def _current(self, path: str, query: Object, accept: str, each: Callable[[Object], Object]) -> _Objects:
+        if self._followed is None or accept != JSON:
+            return self._pages(path, query, accept, each)[0]
+        key = (path, *query.values())
+        if kept := self._followed.pop(key, None):
+            since = {"limit": None, "resourceVersion": kept.version, "timeoutSeconds": 1}
+            with suppress(ApiError):  # The login may not watch.
+                events = self._transport.request("GET", path, query | since | _WATCH)
+                if kept.catch_up(events, each):
+                    self._followed[key] = kept
+                    return kept.objects()
+        items, version = self._pages(path, query, accept, each)
+        if version and len(items) >= _WORTH_FOLLOWING:
+            self._followed[key] = Followed(items, version)
+        return items
+
+    def _pages(self, path: str, query: Object, accept: str, each: Callable[[Object], Object]) -> tuple[_Objects, str]:
+        """The objects, and the resource version of the list."""
         items: _Objects = []
         token, expiries = None, 0
         while True:
@@ -142,8 +178,9 @@ class Client:
                 token, items = (refusal.resume, items) if refusal.resume else (None, [])
                 continue
             items.extend(map(each, page["items"] or ()))
-            if not (token := page.get("metadata", {}).get("continue")):
-                return items
+            metadata = page.get("metadata", {})
+            if not (token := metadata.get("continue")):
+                return items, metadata.get("resourceVersion", "")
 
     def _json(
         self, method: str, path: str, body: Any = None, *, accept: str = JSON, expect: str = "kind", **query: Any

@@ -27,7 +27,7 @@ _NARROWED: dict[str, dict[str, Any]] = {
 }
 _FOR_DOCTOR = [kind for kind in KINDS if kind not in ("HelmChart", "Lease")]
 """A HelmChart holds Helm values, and there is a Lease for every node."""
-_PER_WORKLOAD = ("Pod", "Event", "ControllerRevision")
+_PER_WORKLOAD = ("Pod", "Event", "ControllerRevision", "Lease")
 _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
 _LOG_SECONDS = 20
 """For all logs together. The kubelets of broken nodes often do not answer at all."""
@@ -46,7 +46,7 @@ def collect(
     """Read `kinds`, or all that `doctor` uses. What is forbidden is left `unseen`.
 
     Secrets are Helm's records, as metadata. ConfigMaps are those that ClusterPolicy names, so ask for both.
-    `namespaces` narrows Pods, Events and ControllerRevisions. `progress` is given one line, from any thread.
+    `namespaces` narrows Pods, Events, Leases and revisions. `progress` is given one line, from any thread.
     """
     with closing(_Reading(client, progress)) as reading:
         snapshot = reading.objects(kinds, namespaces)

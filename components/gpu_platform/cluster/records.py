@@ -39,6 +39,7 @@ class Record:
         self.chart = str(dig(content, "chart.metadata.name"))
         self.version = str(dig(content, "chart.metadata.version"))
         self.status = str(dig(content, "info.status"))
+        self.revision = int(content.get("version") or 0)
         self.manifest = str(content.get("manifest") or "")
 
     @cached_property
@@ -81,10 +82,14 @@ def _revision(secret: Object) -> HelmRelease | None:
 def newest(client: Client, namespace: str | None = None, name: str | None = None) -> Iterator[Record]:
     """The last record of each release that is not uninstalled. Histories are large, so only those are fetched."""
     for *_, last in helm_histories(listed(client, namespace, name)).values():
-        if last.status != "uninstalled":
-            secret = client.get("Secret", secret_name(last.name, last.revision), last.namespace)
-            if secret and (content := _decode(secret)):
-                yield Record(secret, content)
+        if last.status != "uninstalled" and (record := fetch(client, last)):
+            yield record
+
+
+def fetch(client: Client, release: HelmRelease) -> Record | None:
+    secret = client.get("Secret", secret_name(release.name, release.revision), release.namespace)
+    content = _decode(secret) if secret else None
+    return Record(secret, content) if secret and content else None
 
 
 def encode(content: Object) -> Object:

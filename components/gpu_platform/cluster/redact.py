@@ -7,7 +7,9 @@ from typing import Any
 from gpu_platform.cluster.components import is_platform
 from gpu_platform.cluster.objects import Object, container_statuses
 from gpu_platform.cluster.redact_text import REDACTED, redact_text
-from gpu_platform.core.secrets import is_credential
+from gpu_platform.core.leaves import SECRET, printable
+from gpu_platform.core.secrets import is_credential, mark_credentials
+from gpu_platform.core.values import KeyPath, dig, nest
 
 _ALSO_SECRET = re.compile(
     r"(?i:(^|[_./-])(secrets?|pass|passw(or)?d|pwd|token|auth|authorization|cookie|credentials?|salt|licen[cs]e)"
@@ -17,6 +19,7 @@ _ALSO_SECRET = re.compile(
 _HELD_ELSEWHERE = re.compile(r"(?i)(pull[_-]?secrets?|name(space)?|ref|file|path|dir)$")
 _COPY_OF_OBJECT = re.compile(r"last-applied(?!-hash)|/(applied|original)$|helm.*values")
 _LONGEST_ANNOTATION = 4096
+_OF_A_WRITE = ("manager", "time", "subresource")
 _SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector", "ownerReferences", "tolerations"})
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 _USERS_CONTAINER = ("name", "image", "resources", "restartPolicy", "securityContext", "ports")
@@ -28,7 +31,9 @@ _USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
 def redact(item: Object) -> Object:
     """The object without credentials, and without the bulk that nothing reads. It is changed in place."""
     kind, metadata = item["kind"], item["metadata"]
-    metadata.pop("managedFields", None)
+    if (entries := metadata.pop("managedFields", None)) and kind in ("ClusterPolicy", "Secret"):
+        # Who wrote them and when tells a change by hand from ours, and whether the operator can have seen it.
+        metadata["managedFields"] = [{key: entry[key] for key in _OF_A_WRITE if key in entry} for entry in entries]
     if kind in ("Secret", "CustomResourceDefinition", "ControllerRevision"):
         item = {key: item[key] for key in ("apiVersion", "kind", "metadata", "revision") if key in item}
     if kind == "Secret":
@@ -49,6 +54,12 @@ def redact(item: Object) -> Object:
             _forget_users_settings(pod)
     _scrub(item)
     return item
+
+
+def shown(path: KeyPath, value: Any) -> Any:
+    """The value at a path, without the credentials that nobody marked as secret."""
+    marked = printable(mark_credentials(nest(("inputs", *path), value)))
+    return dig(redact({"kind": "Inputs", "metadata": {}, **marked}), ("inputs", *path), SECRET)
 
 
 def _forget_users_settings(pod: Object) -> None:

@@ -15,6 +15,7 @@ _METADATA = {
     "annotations": _TEXTS,
     "generation": int,
     "ownerReferences": [{"name": str}],
+    "managedFields": [{"manager": str}],
 }
 _CONTAINERS = [{"name": str, "image": str, "env": _ENV, "resources": {"limits": dict, "requests": dict}}]
 _NODE_TERMS = {"nodeSelectorTerms": [_SELECTOR | {"matchFields": [{"values": [str]}]}]}

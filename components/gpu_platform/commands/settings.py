@@ -40,11 +40,21 @@ def cluster_plan(options: Namespace) -> tuple[Plan | None, tuple[Finding, ...]]:
         made = plan(options) if options.stack or options.config else None
         warnings = made.warnings if made else ()
         return (None if any(each.code == NO_SETTINGS for each in warnings) else made), warnings
+    whole = whole_plan(options)
+    return (whole if "operator" in whole.releases else None), whole.warnings
+
+
+def whole_plan(options: Namespace) -> Plan:
+    """All that the stack puts on one cluster."""
+    if not from_program(options):
+        return plan(options)
     first = one_cluster(options)
     plans = [plan_of(report) for report in components(options) if report.provider == first.provider]
     plans.sort(key=lambda each: "operator" in each.releases)  # Its settings then win.
     warnings = tuple(dict.fromkeys(finding for each in plans for finding in each.warnings))
-    return (_joined(plans) if "operator" in plans[-1].releases else None), warnings
+    ignored = tuple(pattern for each in plans for pattern in each.settings.ignore_drift)
+    joined = _joined(plans)
+    return replace(joined, settings=joined.settings.model_copy(update={"ignore_drift": ignored}), warnings=warnings)
 
 
 def provider(options: Namespace) -> tuple[Mapping[str, Any], str]:

@@ -1,5 +1,6 @@
 """The terms in which a chart says what a change of its values disturbs."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -30,10 +31,12 @@ class Scope:
     label: str = ""
     among: tuple[str, ...] | None = None
     unless: tuple[str, ...] = ()
+    names: frozenset[str] | None = None
 
     def holds(self, name: str, labels: Mapping[str, str]) -> bool:
         value = labels.get(self.label, "")
-        return self.name in (None, name) and value not in self.unless and (self.among is None or value in self.among)
+        is_named = self.name in (None, name) and (self.names is None or name in self.names)
+        return is_named and value not in self.unless and (self.among is None or value in self.among)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,19 @@ class Rollout:
     delete_empty_dir: bool
     drain: bool
     sees_claims: bool
-    """Whether this operator takes a pod that only holds a DRA claim for a GPU pod."""
+    """Whether the operator, before and after, takes a pod that only holds a DRA claim for a GPU pod."""
+    changes_operator: bool = False
+    at_once: bool = False
+    """The driver's DaemonSet is deleted, so none of this applies."""
+
+
+def node_count(limit: object, nodes: int) -> int | None:
+    """A limit of the upgrade policy, in nodes. The operator rounds a percentage up. None if it is no number."""
+    limit = limit or "100%"
+    number = str(limit).removesuffix("%").removesuffix(".0")
+    if not number.isdecimal():
+        return None
+    return math.ceil(int(number) * nodes / 100) if str(limit).endswith("%") else int(number)
 
 
 UNKNOWN = "[unknown]"

@@ -1,5 +1,6 @@
 """Settings that every part has, and where charts and images come from."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -125,6 +126,16 @@ class Scraping(NamedTuple):
     """The step that brings that CRD. A chart that makes a monitor fails without it."""
 
 
+def _drift_pattern(text: str) -> str:
+    if not re.fullmatch(r"[\w*]+/[^\s/]+(:\S.*)?", text):
+        fix = "Write it as `gpu-platform drift` prints it, like `Deployment/traefik:spec.replicas`."
+        raise InvalidError(f"`{text}` names no object.", fix)
+    return text
+
+
+DriftPattern = Annotated[str, AfterValidator(_drift_pattern)]
+
+
 class CommonSettings(Model):
     """The top-level keys that all parts read. Each part adds its own in a subclass."""
 
@@ -140,6 +151,8 @@ class CommonSettings(Model):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Plain[tuple[str, ...]] = ()
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Plain[tuple[DriftPattern, ...]] = ()
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:

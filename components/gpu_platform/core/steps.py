@@ -27,6 +27,11 @@ class Namespace(Step):
     name: str
     privileged: bool = False
 
+    @property
+    def patch(self) -> dict[str, Any]:
+        labels = {"pod-security.kubernetes.io/enforce": "privileged"} if self.privileged else {}
+        return manifest("v1", "Namespace", self.name, None, labels=labels)
+
 
 @dataclass(frozen=True)
 class NodeLabels(Step):
@@ -34,6 +39,10 @@ class NodeLabels(Step):
 
     node: str
     labels: Mapping[str, str]
+
+    @property
+    def patch(self) -> dict[str, Any]:
+        return manifest("v1", "Node", self.node, None, labels=dict(self.labels))
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Manifest(Step):
 class Patch(Step):
     """Fields of an object of ours, changed in place where the provider would replace it under a new name."""
 
-    body: Mapping[str, Any]
+    patch: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 from gpu_platform.core.distributions import DistributionName
 from gpu_platform.core.fields import Model, Plain, Toleration
 from gpu_platform.core.findings import Finding, error
-from gpu_platform.core.settings import ChartSources, ImageSettings
+from gpu_platform.core.settings import ChartSources, DriftPattern, ImageSettings
 from gpu_platform.core.shapes import alternatives, as_data, model_of, type_at
 from gpu_platform.core.validation import validate
 from gpu_platform.core.values import merge, nest
@@ -35,6 +35,7 @@ class Args(Model):
 
     adopt: Plain[dict[str, str]] = Field(default_factory=dict)
     waive: Plain[tuple[str, ...]] = ()
+    ignore_drift: Plain[tuple[DriftPattern, ...]] = ()
 
     @classmethod
     def links(cls) -> dict[str, tuple[type, ...]]:

@@ -10,7 +10,7 @@ from gpu_platform.core import steps
 from gpu_platform.core.leaves import Derived, Generated, Secret, map_leaves
 from gpu_platform.core.secrets import is_credential
 from gpu_platform.deploy import resources, sdk
-from gpu_platform.deploy.gatekeeper import Gatekeeper
+from gpu_platform.deploy.gatekeeper import Gatekeeper, warn_unchecked
 from gpu_platform.deploy.importing import Importer
 from gpu_platform.deploy.providers import Provider, refuse_misspelt_cluster
 from gpu_platform.deploy.request import Request
@@ -134,12 +134,17 @@ class Deployment:
         if keeper and isinstance(step, steps.Release):
             await needs
             await keeper.confirm(await self._final(step), owner, resource)
+        elif keeper and isinstance(step, steps.Manifest | steps.Namespace | steps.NodeLabels):
+            await needs
+            await keeper.confirm_object(await self._final(step), owner, resource)
         return [resource]
 
     async def _pass(self, gate: steps.Gate, owner: pulumi.Resource, needs: Finished) -> list[pulumi.Resource]:
         before = await needs
         if keeper := await self._started:
             await keeper.hold(await self._final(gate), owner, before)
+        elif not (pulumi.runtime.is_dry_run() or sdk.is_mocked()):
+            warn_unchecked(gate, owner)
         return before
 
     async def _output_sources(self) -> list[pulumi.Resource]:

@@ -354,7 +354,7 @@ class ReadinessDict(TypedDict, total=False):
     timeout: Input[str] | None
     """How long to wait without progress."""
     verify: Input[bool] | None
-    """After a GPU release changes, also run `gpu-platform verify` on every node with a free GPU."""
+    """Also run `gpu-platform verify` on every node with a free GPU, until it has passed on this revision."""
 
 
 class PoolDict(TypedDict, total=False):
@@ -827,6 +827,9 @@ class PlatformSettingsDict(TypedDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
 
 
 class CertManagerArgsDict(ReleaseSettingsDict, total=False):
@@ -834,6 +837,9 @@ class CertManagerArgsDict(ReleaseSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -878,6 +884,9 @@ class ClusterIssuerArgsDict(TypedDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     cert_manager: CertManager | None
     """It comes after this, and takes the namespace and the solver's pull Secrets from it."""
     certManager: CertManager | None
@@ -897,6 +906,9 @@ class DraDriverArgsDict(DraSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -926,6 +938,9 @@ class GpuOperatorArgsDict(ReleaseSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -965,6 +980,9 @@ class GreenThreadArgsDict(GreenThreadSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -986,6 +1004,9 @@ class IngressControllerArgsDict(IngressSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -999,6 +1020,9 @@ class LilacArgsDict(LilacSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -1012,6 +1036,9 @@ class MokkaArgsDict(MokkaSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
@@ -1027,6 +1054,9 @@ class MonitoringArgsDict(MonitoringSettingsDict, total=False):
     """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
     waive: Sequence[str] | None
     """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
     charts: _ChartSources | ChartSourcesDict | None
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None

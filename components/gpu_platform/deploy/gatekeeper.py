@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import pulumi
@@ -18,11 +19,9 @@ from gpu_platform.deploy.two_pass_plan import FinalPlan
 T = TypeVar("T")
 
 
-class _Changed(dict[str, set[str]]):
-    """The step ids of the releases that this run has changed, by API server.
-
-    Components share it, as a DraDriver that is used alone must also wait for the rollout of the GpuOperator before it.
-    """
+def warn_unchecked(gate: steps.Gate, owner: pulumi.Resource) -> None:
+    if isinstance(gate, steps.GpusReady):
+        pulumi.log.warn("GPUs were not checked, as `--target` left out what they need. Run a whole `pulumi up`.", owner)
 
 
 class Gatekeeper:
@@ -41,16 +40,17 @@ class Gatekeeper:
         await sdk.settled(root.urn)  # Known once all that the caller depends on exists, the cluster included.
         config = await known_cluster_config(provider)
         self._client = await self._in_thread(lambda: Client.from_kubeconfig(*config))
-        self._changed = sdk.for_this_run(_Changed).setdefault(self._client.server, set())
+        context = f"context {self._client.context} at " if self._client.context else ""
+        pulumi.log.info(self._hide(f"Cluster: {context}{self._client.server}"), root)
         in_state = state_reader()
-        found, self._revisions = await self._in_thread(lambda: entry.check(self._client, self._plan, in_state))
+        found = await self._in_thread(lambda: entry.check(self._client, self._plan, in_state))
         self._warn([finding for finding in found if finding.severity == "warning"], root)
         if refused := [finding for finding in errors(found) if finding.code not in self._plan.settings.waive]:
             self._fail("These settings cannot work on this cluster. Nothing was changed.", refused)
 
     async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
         """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
-        from gpu_platform.gates import releases
+        from gpu_platform.gates import matching, releases
 
         installed = asyncio.ensure_future(sdk.settled(release.status))
         nearly_over = time.monotonic() + step.timeout * 0.6
@@ -64,16 +64,32 @@ class Gatekeeper:
             return  # `--target` left it out.
         if unfinished := releases.unfinished(step, status["status"]):
             self._fail(f"Release {step.name} is not installed.", [unfinished])
-        if status["revision"] > self._revisions.get(step.id, 0):
-            self._changed.add(step.id)
+        await self._match(partial(matching.of_release, self._client, self._plan, step, status["revision"]), owner)
+
+    async def confirm_object(self, step: steps.Step, owner: pulumi.Resource, resource: pulumi.CustomResource) -> None:
+        from gpu_platform.gates import matching
+
+        if id := (await sdk.settled(resource.id)).value:  # Or `--target` left it out.
+            name = str(id).rpartition("/")[2]
+            await self._match(partial(matching.of_object, self._client, self._plan, step, name), owner)
+
+    async def _match(self, compare: Callable[[str], list[Finding]], owner: pulumi.Resource) -> None:
+        settings, stack = self._plan.settings, pulumi.get_stack()
+        if not settings.readiness.enabled or "drift" in settings.waive:
+            return
+        found = await self._in_thread(lambda: compare(stack))
+        if drift := errors(found):
+            self._fail("The cluster was changed outside this stack, and Pulumi does not undo that.", drift)
+        self._warn(found, owner)
 
     async def hold(self, gate: steps.Gate, owner: pulumi.Resource, before: Sequence[Any]) -> None:
         """Wait at a gate, showing its progress."""
         from gpu_platform.gates import entry
 
         if not all([(await sdk.settled(resource.id)).is_known for resource in before]):
-            return  # `--target` left out what this gate waits for.
-        wait = entry.begin(gate, self._client, self._plan, self._changed)
+            warn_unchecked(gate, owner)
+            return
+        wait = entry.begin(gate, self._client, self._plan)
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:
@@ -85,7 +101,7 @@ class Gatekeeper:
         if not outcome.done:
             self._fail(outcome.status, outcome.findings)
         self._warn(outcome.findings, owner)
-        pulumi.log.info(self._hide(outcome.status), owner, ephemeral=True)
+        pulumi.log.info(self._hide(outcome.status), owner, ephemeral=not isinstance(gate, steps.GpusReady))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         try:

@@ -23,13 +23,8 @@ def inputs(step: steps.Step) -> dict[str, Any]:
             return _release_inputs(step)
         case steps.Manifest():
             return dict(step.body)
-        case steps.Patch():
-            return {**step.body, "metadata": {**step.body["metadata"], "annotations": _FORCE}}
-        case steps.Namespace():
-            labels = {"pod-security.kubernetes.io/enforce": "privileged"} if step.privileged else {}
-            return steps.manifest("v1", "Namespace", step.name, None, labels=labels, annotations=_FORCE)
-        case steps.NodeLabels():
-            return steps.manifest("v1", "Node", step.node, None, labels=dict(step.labels), annotations=_FORCE)
+        case steps.Patch() | steps.Namespace() | steps.NodeLabels():
+            return {**step.patch, "metadata": {**step.patch["metadata"], "annotations": _FORCE}}
         case steps.Password():
             return {"length": 32, "special": False}
     raise TypeError(f"no resource is known for {type(step).__name__}")

@@ -1,6 +1,5 @@
 """What an `up` calls: the checks before it changes its first resource, and the wait at each gate."""
 
-from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,14 +13,14 @@ from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.gates import issuer, licence, names, releases
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.handover import unadopted
+from gpu_platform.gates.verify.record import Revision
 from gpu_platform.gates.verify.run import verify
 from gpu_platform.gates.waiting import Poll, Wait
-from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 
-def check(client: Client, plan: Plan, in_state: names.InState) -> tuple[list[Finding], dict[str, int]]:
-    """What stands in the way, and the Helm revision that each release starts from, by step id."""
+def check(client: Client, plan: Plan, in_state: names.InState) -> list[Finding]:
+    """What stands in the way."""
     _refuse_missing_nodes(client, plan)
     with ThreadPoolExecutor() as pool:
         checks = [
@@ -29,8 +28,7 @@ def check(client: Client, plan: Plan, in_state: names.InState) -> tuple[list[Fin
             for check in (unadopted, partial(names.taken, in_state=in_state), preflight)
         ]
         histories = releases.histories(client, plan)
-        found = [*releases.before_up(client, histories), *(finding for check in checks for finding in check.result())]
-    return found, {id: history[-1].revision for id, history in histories.items()}
+        return [*releases.before_up(client, histories), *(finding for check in checks for finding in check.result())]
 
 
 def preflight(client: Client, plan: Plan) -> list[Finding]:
@@ -51,24 +49,24 @@ def _refuse_missing_nodes(client: Client, plan: Plan) -> None:
         )
 
 
-def begin(gate: steps.Gate, client: Client, plan: Plan, changed: Collection[str]) -> Wait:
-    """The wait for a gate, in an `up` that has so far changed the releases with these step ids."""
+def begin(gate: steps.Gate, client: Client, plan: Plan) -> Wait:
     if isinstance(gate, steps.IssuerReady):
         failure = f"ClusterIssuer {gate.name} is not Ready"
         return Wait(partial(issuer.poll, client, gate), failure, gate.timeout, "certificates.readyTimeout")
     if isinstance(gate, steps.Licensed):
         failure = "GreenThread's licence is not valid"
         return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
-    rolls_out = any(id in changed for id in GPU_RELEASES)
-    poll = partial(_gpus, client, plan, GpuWatch(plan, rolls_out), rolls_out and plan.settings.readiness.verify)
+    poll = partial(_gpus, client.following(), plan, GpuWatch(plan))
     return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
 
 
-def _gpus(client: Client, plan: Plan, watch: GpuWatch, then_verify: bool) -> Poll:
+def _gpus(client: Client, plan: Plan, watch: GpuWatch) -> Poll:
     poll = watch.poll(client)
-    if not (poll.done and then_verify):
+    if not (poll.done and plan.settings.readiness.verify) or (revision := Revision(client, plan)).has_passed:
         return poll
     found = verify(client, plan)
     if failed := errors(finding for finding in found if finding.code not in plan.settings.waive):
         return Poll(False, "the test workload failed", tuple(failed), fatal=True)
+    if not errors(found) and any(finding.code in ("verify-passed", "verify-mock-only") for finding in found):
+        revision.note_pass()
     return replace(poll, findings=(*poll.findings, *found))

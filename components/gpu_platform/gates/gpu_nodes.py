@@ -5,14 +5,19 @@ from collections.abc import Sequence
 
 from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
 from gpu_platform.cluster.objects import at
+from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model import layout, roles
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.history import History
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules import pools, rollout
 from gpu_platform.gates.gpu_verdict import NodeState, State
+
+_OF_THE_MACHINE = (causes.GPU_LOST, causes.GPU_CLAIMED, causes.FABRIC_MANAGER, causes.OPEN_FILES)
+"""Faults that a restarted pod may bring to light, but that no change of ours can cause."""
 
 
 def due(case: Case, node: Node) -> list[Pod]:
@@ -22,21 +27,27 @@ def due(case: Case, node: Node) -> list[Pod]:
     return [pod for pod in automatic if not (failed and pod.role is roles.DRIVER)]
 
 
-def classify(case: Case, report: NodeReport, errors: Sequence[Hit], *, has_worked: bool) -> NodeState:
+def classify(case: Case, history: History, report: NodeReport, errors: Sequence[Hit]) -> NodeState:
     """`errors` are those about this node."""
-    node = report.node
+    node, pool = report.node, case.pool_of(report.node)
     # A node whose layout is gone looks well until its MIG manager or plugin next starts.
     stranded = any(hit.cause is pools.LAYOUT_GONE for hit in errors)
     # The labels of a pool that has been deleted are ours too.
     labelled = any(node.labels.get(label, "").startswith(ENTRY_PREFIX) for label in WHOLE_GPUS)
-    by_layout = (labelled or bool(case.pool_of(node))) and (layout.holds_up(report) or stranded)
+    by_layout = (labelled or bool(pool)) and (layout.holds_up(report) or stranded)
     was_broken = any(pod.outdated and not pod.ready for pod in node.pods.get(roles.DRIVER, ()))
     by_upgrade = bool(node.upgrade_state) and not was_broken
+    by_rollout = history.broke_with_a_rollout(report) and not any(hit.cause in _OF_THE_MACHINE for hit in errors)
+    outdated = any(pod.outdated for pod in node.all_pods)
+    state = "lost" if stranded else _state(case, report, errors)
     return NodeState(
-        "lost" if stranded else _state(case, report, errors),
-        _waiting_for(case, report),
-        outdated=any(pod.outdated for pod in node.all_pods),
-        harmed=by_layout or (node.ready and (has_worked or by_upgrade)),
+        state,
+        f"{node.name}: {_why_unusable(node)}" if state == "unusable" else _waiting_for(case, report),
+        joined_late=node.up_since > history.last_change and not (outdated or node.upgrade_state),
+        outdated=outdated,
+        harmed=by_layout or (node.ready and (by_rollout or by_upgrade)),
+        pool=pool.name if pool else None,
+        ready=node.ready,
         stuck=report.wait is not None,
         upgrading=node.upgrading,
     )
@@ -46,14 +57,22 @@ def _state(case: Case, report: NodeReport, errors: Sequence[Hit]) -> State:
     node, replaced = report.node, due(case, report.node)
     automatic = any(not rollout.is_manual(case, node, pod) for pod in node.pods.get(roles.DRIVER, ()))
     if report.works and not replaced and not (node.upgrade_state and automatic):
-        return "working"
+        return "unusable" if _why_unusable(node) else "working"
     if node.ready and any(pod.role is roles.DRIVER or not report.works for pod in replaced):
         return "coming"  # What is wrong with it may be what this `up` fixes.
     if any(hit.permanent for hit in errors):
         return "lost"
-    if not node.ready and report.overdue:
+    if (errors or not node.ready) and (report.overdue or (not node.ready and roles.VALIDATOR in node.pods)):
         return "given-up"
     return "failing" if errors else "coming"
+
+
+def _why_unusable(node: Node) -> str | None:
+    capacity = node.counts("capacity")
+    offered, has = sum(node.resources.values()), sum(capacity.get(name, 0) for name in node.resources)
+    if 2 * offered < has:
+        return f"only {offered} of its {has} GPUs are allocatable"
+    return "cordoned" if node.cordoned else None
 
 
 def _waiting_for(case: Case, report: NodeReport) -> str:
@@ -68,13 +87,13 @@ def _waiting_for(case: Case, report: NodeReport) -> str:
     return f"{node.name}: waiting for {what}{upgrade}"
 
 
-def failing_pools(case: Case) -> dict[str, str]:
-    """By the name of each of its Ready nodes, every pool in which none works and one is held up by its layout."""
+def in_failing_pools(case: Case) -> set[str]:
+    """The Ready nodes of every pool in which none works and one is held up by its layout."""
     ready = [report for report in case.reports.values() if report.node.ready]
     members = {report.node.name: pool.name for report in ready if (pool := case.pool_of(report.node))}
     held_up = {members.get(report.node.name) for report in ready if layout.holds_up(report)}
     working = {members.get(report.node.name) for report in ready if report.works}
-    return {node: pool for node, pool in members.items() if pool in held_up and pool not in working}
+    return {node for node, pool in members.items() if pool in held_up and pool not in working}
 
 
 def is_blocked(case: Case, workload: Workload, rolling: list[Node], down: list[Node]) -> bool:

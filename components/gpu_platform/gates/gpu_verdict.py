@@ -1,13 +1,17 @@
-"""The GPU gate's verdict, as pure functions of plain facts."""
+"""The GPU gate's verdict, as pure functions of what the cluster shows. Nothing here knows what a run has changed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-State = Literal["working", "coming", "failing", "given-up", "lost"]
-"""A node that keeps `failing` is `given-up`, but might yet recover. The fault of one that is `lost` will not heal."""
+State = Literal["working", "unusable", "coming", "failing", "given-up", "lost"]
+"""An `unusable` node is well, but is cordoned or offers under half of its GPUs.
+
+One that keeps `failing` is `given-up`, but might yet recover. The fault of one that is `lost` will not heal.
+"""
 DOWN: tuple[State, ...] = ("lost", "given-up")
 ON_ITS_WAY: tuple[State, ...] = ("coming", "failing")
+_BEYOND_WAITING: tuple[State, ...] = ("lost", "unusable")
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,15 @@ class NodeState:
     waiting_for: str
     """Such as "gpu-3: waiting for the driver"."""
     joined_late: bool = False
-    """It joined during the wait, and so began with the new revision."""
+    """It came up after the last change, and so began with the new revision."""
     outdated: bool = False
     harmed: bool = False
-    """If it is down, the change is what brought it down."""
-    failing_pool: str | None = None
-    """Its pool, if none of that pool's Ready nodes works and one is held up by its layout."""
+    """If it is down, a change is what brought it down."""
+    pool: str | None = None
+    failing_pool: bool = False
+    """None of its pool's Ready nodes works, and one is held up by its layout."""
+    ready: bool = True
+    """Its kubelet is."""
     stuck: bool = False
     upgrading: bool = False
 
@@ -30,15 +37,16 @@ class NodeState:
 class Facts:
     nodes: Sequence[NodeState]
     need: int = 1
-    need_all: bool = False
-    changed: bool = False
-    """This `up` changed a GPU release."""
     policy: str | None = "Reconciled"
     """ClusterPolicy's reason. It is empty until there is one, and None if no ClusterPolicy is expected."""
-    unobserved: Sequence[str] = ()
-    """Workloads whose controller has yet to see their latest spec."""
+    unapplied: Sequence[str] = ()
+    """What the operator or Kubernetes has yet to act on. Until then, the nodes show an older configuration."""
     unscanned: Sequence[str] = ()
     """Nodes that NFD is about to label, and that may turn out to have GPUs."""
+    blockers: Sequence[str] = ()
+    """Faults that are red however many nodes work, and that will not heal."""
+    conflicts: Sequence[str] = ()
+    """The same, for those that a change of allocator also shows for a moment."""
     outage: bool = False
     """A fault that will not heal keeps every node from starting."""
     blocked: bool = False
@@ -53,54 +61,66 @@ def waiting_for_scan(node: str) -> str:
 
 
 def reasons_to_wait(facts: Facts) -> Iterator[str]:
-    """The most pressing first."""
+    """The most pressing first. With none, the gate passes."""
     working = facts.having("working")
+    yield from facts.unapplied
+    yield from facts.blockers
     if len(working) < facts.need:
         yield first_broken(facts) or ("waiting for more GPU nodes" if working else "waiting for a GPU node")
-    yield from (node.waiting_for for node in facts.nodes if node.failing_pool)
-    if facts.changed:
-        yield from (node.waiting_for for node in facts.nodes if node.state in ON_ITS_WAY and not node.joined_late)
-        if _change_failed(facts):
-            yield str(first_broken(facts))
-    if facts.changed or facts.need_all:
-        yield from (f"waiting for Kubernetes to roll out {name}" for name in facts.unobserved)
-        yield from map(waiting_for_scan, facts.unscanned)
+    yield from (f"pool {node.pool} has no usable node; {node.waiting_for}" for node in _in_dead_pools(facts))
+    yield from facts.conflicts
+    yield from (node.waiting_for for node in _rolling(facts) if not node.joined_late)
+    if _change_failed(facts):
+        yield str(first_broken(facts))
+    yield from map(waiting_for_scan, facts.unscanned)
     if not _policy_is_fine(facts):
         yield f"waiting for ClusterPolicy ({facts.policy or 'no status yet'})"
+
+
+def _in_dead_pools(facts: Facts) -> list[NodeState]:
+    """Where no node is needed, only a layout that fails counts."""
+    alive = {node.pool for node in facts.having("working")}
+    return [node for node in facts.nodes if node.pool and node.pool not in alive and (facts.need or node.failing_pool)]
 
 
 def _policy_is_fine(facts: Facts) -> bool:
     if facts.policy == "NoGPUNodes":
         return not facts.nodes
     if facts.policy == "OperandNotReady":  # It says no more than that of a node that is down or awaits an upgrade.
-        return any(node.state != "working" or node.outdated for node in facts.nodes)
+        return any(node.state in (*DOWN, *ON_ITS_WAY) or node.outdated for node in facts.nodes)
     return facts.policy in (None, "Reconciled")
 
 
 def is_hopeless(facts: Facts) -> bool:
-    working, lost = facts.having("working"), facts.having("lost")
-    if facts.unobserved:
-        return False  # Until its controller has seen the latest spec, a fault may be one that this `up` fixes.
-    if facts.outage and not working and any(reasons_to_wait(facts)):
+    """Whether waiting is useless."""
+    working, beyond = facts.having("working"), facts.having(*_BEYOND_WAITING)
+    if facts.unapplied:
+        return False  # A fault may be one that the new configuration mends.
+    if facts.blockers or (facts.outage and not working and any(reasons_to_wait(facts))):
         return True
-    if not lost:
-        return False
-    too_few_left = len(facts.nodes) - len(lost) < facts.need
-    held_back = facts.blocked and len(working) < facts.need
-    may_recover = {node.failing_pool for node in facts.nodes if node.state != "lost"}
-    pool_lost = any(node.failing_pool and node.failing_pool not in may_recover for node in lost)
-    return too_few_left or held_back or pool_lost or (facts.changed and _change_failed(facts))
+    too_few_left = bool(beyond) and len(facts.nodes) - len(beyond) < facts.need
+    may_recover = {node.pool for node in facts.nodes if node.state not in _BEYOND_WAITING}
+    pool_lost = any(node.pool not in may_recover for node in _in_dead_pools(facts))
+    return too_few_left or pool_lost or (bool(facts.having("lost")) and _change_failed(facts))
 
 
 def _change_failed(facts: Facts) -> bool:
-    """Whether the nodes that are down were brought down by the change, or keep it from the others."""
+    """Whether the nodes that are down were brought down by a change, or keep it from the others."""
     down = facts.having(*DOWN)
-    all_down = len(down) == len(facts.nodes) and bool(facts.having("lost"))
+    all_down = len(down) == len(facts.nodes) and any(node.ready for node in down)
     return all_down or facts.blocked or any(node.harmed for node in down)
 
 
+def _rolling(facts: Facts) -> list[NodeState]:
+    """The one that a rollout is at comes first."""
+    coming = (node for node in facts.nodes if node.state in ON_ITS_WAY)
+    return sorted(coming, key=lambda node: (not node.stuck, not node.upgrading))
+
+
+def not_working(facts: Facts) -> list[str]:
+    """What is wrong with each of the other nodes, the worst off first."""
+    return [node.waiting_for for node in [*facts.having(*DOWN), *_rolling(facts), *facts.having("unusable")]]
+
+
 def first_broken(facts: Facts) -> str | None:
-    """The node most worth naming: one that is down, else the one that a rollout is at."""
-    coming = [node for node in facts.nodes if node.state in ON_ITS_WAY]
-    coming.sort(key=lambda node: (not node.stuck, not node.upgrading))
-    return next((node.waiting_for for node in [*facts.having(*DOWN), *coming]), None)
+    return next(iter(not_working(facts)), None)

@@ -1,4 +1,4 @@
-"""The GPU gate: enough nodes work, and a change has reached them all."""
+"""The GPU gate: enough nodes work, and the last change has reached them all."""
 
 import time
 from collections import defaultdict
@@ -12,10 +12,11 @@ from gpu_platform.cluster.objects import at, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor import diagnosis
-from gpu_platform.doctor.hits import Cause, Hit, warning
+from gpu_platform.doctor.hits import Cause, Hit, Hits, warning
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.history import History
 from gpu_platform.doctor.model.stages import STUCK_AFTER
-from gpu_platform.doctor.rules import controllers, rollout
+from gpu_platform.doctor.rules import allocation, applying, controllers, rollout
 from gpu_platform.gates import gpu_nodes, gpu_verdict
 from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, waiting_for_scan
 from gpu_platform.gates.waiting import Clock, Poll
@@ -23,8 +24,10 @@ from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 _ESSENTIAL = ("Node", "ClusterPolicy", "DaemonSet", "Pod")
-_PASS_AFTER = 2
-"""Seconds that success must last after a change: the operator may not have noticed one that leaves no trace here."""
+_BLOCKERS = (allocation.NO_CLASS, rollout.STALLED)
+_NAMED = 5
+_CONFLICT_FOR = 60
+"""Seconds that both allocators may offer a node's GPUs. The kubelet takes a moment to drop a plugin that has gone."""
 _FAIL_AFTER = 5
 """Seconds that a hopeless state must last, as the lists of one poll are not of one moment."""
 _APPLY_WITHIN = 180
@@ -49,19 +52,31 @@ UNAPPLIED = warning(
     "the operands' DaemonSets differ from ClusterPolicy.",
     "Read the operator's log. If an admission webhook changes these DaemonSets on purpose, waive this code.",
 )
+NO_LEADER = Cause(
+    "operator-not-leading",
+    "services",
+    "no current operator pod has acted on ClusterPolicy, so the nodes may run an older configuration.",
+    "Look at the operator's Deployment, its pod and its log. A new pod leads about 20 seconds after the old one goes.",
+    permanent=False,
+)
+CORDONED = Cause(
+    "node-cordoned",
+    "services",
+    "the node is cordoned, so no new pod can use its GPUs.",
+    "Once its maintenance is over, run `kubectl uncordon NODE`.",
+    permanent=False,
+)
 
 
 class GpuWatch:
-    """One wait for working GPUs. `changed` says that this `up` changed a GPU release."""
+    """One wait for working GPUs. What it remembers only says how long to be patient, and never what is green."""
 
-    def __init__(self, plan: Plan, changed: bool, clock: Clock = time.monotonic) -> None:
-        self._plan, self._changed, self._clock = plan, changed, clock
+    def __init__(self, plan: Plan, clock: Clock = time.monotonic) -> None:
+        self._plan, self._clock = plan, clock
         self._since: dict[Hashable, float] = {}
         releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
         self._troubled = False
-        self._first_nodes: set[str] | None = None
-        self._have_worked: set[str] = set()
         self._milestones: set[Hashable] = set()
         """Their number is the progress. It only grows, although a rollout makes nodes go back before they go on."""
 
@@ -73,8 +88,9 @@ class GpuWatch:
 
     def _read(self, client: Client, thorough: bool) -> Snapshot:
         needed = [*_ESSENTIAL, "ResourceSlice"] if self._plan.settings.allocation == "dra" else _ESSENTIAL
-        helpful = ["ControllerRevision", "Event", "Deployment", "ConfigMap"] if thorough else ["ControllerRevision"]
-        snapshot = collect(client, [*needed, *helpful], logs=thorough, namespaces=self._namespaces)
+        helpful = ["ControllerRevision", "Deployment", "DeviceClass", "Lease", "ResourceSlice"]
+        kinds = dict.fromkeys([*needed, *helpful, *(["Event", "ConfigMap"] if thorough else [])])
+        snapshot = collect(client, kinds, logs=thorough, namespaces=self._namespaces)
         if refused := [why for kind in needed if "forbidden" in (why := snapshot.unseen.get(kind, ""))]:
             fix = "Grant that, or turn off `readiness`."
             raise CannotRunError(f"The GPU gate cannot see the cluster: {refused[0]}. {fix}")
@@ -97,27 +113,22 @@ class GpuWatch:
         errors = [hit for hit in hits if hit.severity == "error"]
         facts = self._facts(case, errors)
         waiting, hopeless = next(gpu_verdict.reasons_to_wait(facts), None), gpu_verdict.is_hopeless(facts)
+        done = waiting is None and not hopeless
         self._troubled = self._is_troubled(case, errors)
-
-        unapplied = list(rollout.unapplied(case)) if self._changed else []
-        given_up = self._has_lasted("unapplied", _APPLY_WITHIN, bool(unapplied))
-        if unapplied and not given_up and UNAPPLIED.code not in settings.waive:
-            waiting, hopeless = unapplied[0], False
         if waiting and waiting in map(waiting_for_scan, facts.unscanned):
             self._since.setdefault(waiting, self._clock())
-        settling = _PASS_AFTER if self._changed and not _is_first_install(snapshot) else 0
-        done = self._has_lasted("passing", settling, waiting is None and not hopeless)
 
-        if unapplied:
-            hits.append(UNAPPLIED.hit([], *unapplied))
-        if 0 < len(facts.nodes) < facts.need:
-            hits.append(TOO_FEW.hit([], need=facts.need, found=len(facts.nodes)))
         status = f"{len(facts.having('working'))} of {len(facts.nodes)} GPU nodes ready"
-        if detail := gpu_verdict.first_broken(facts) if done or hopeless else waiting:
-            status += f"; {detail}"
+        others = gpu_verdict.not_working(facts)
+        if done and len(others) > _NAMED:
+            others = [*others[:_NAMED], f"and {len(others) - _NAMED} more"]
+        status = "; ".join([status, *(others if done else [str(waiting)])])
+        hits += _own_hits(case, facts)
         # Once the gate passes, what is still broken only warns.
         found = diagnosis.findings(hit.error_if(not done) if hit.severity == "error" else hit for hit in hits)
         fatal = self._has_lasted("hopeless", _FAIL_AFTER, hopeless)
+        is_conflict = bool(facts.conflicts) and not facts.unapplied
+        fatal |= self._has_lasted("conflict", _CONFLICT_FOR, is_conflict)
         return Poll(done, status, tuple(found), fatal, len(self._milestones))
 
     def _has_lasted(self, state: Hashable, seconds: float, holds: bool = True) -> bool:
@@ -128,39 +139,51 @@ class GpuWatch:
         return holds and now - self._since.setdefault(state, now) >= seconds
 
     def _facts(self, case: Case, errors: list[Hit]) -> Facts:
-        wanted = self._plan.settings.readiness.min_nodes
+        wanted, history = self._plan.settings.readiness.min_nodes, History(case)
         need = max(len(case.reports), 1) if isinstance(wanted, str) else wanted
-        nodes = self._classify(case, errors, need)
+        nodes = self._classify(case, history, errors, need)
         down = [case.nodes[name] for name, node in nodes.items() if node.state in DOWN]
         early = {name: node for name, node in nodes.items() if not node.joined_late}
         rolling = [case.nodes[name] for name, node in early.items() if node.state in ON_ITS_WAY]
-        scan_time = STUCK_AFTER if wanted == "all" else _SCAN
-        timed_out = {state for state, since in self._since.items() if self._clock() - since >= scan_time}
+        unwaived = [hit for hit in errors if hit.cause.code not in self._plan.settings.waive]
         return Facts(
             list(nodes.values()),
             need,
-            need_all=wanted == "all",
-            changed=self._changed,
             policy=controllers.policy_reason(case) if case.policy or "operator" in self._plan.releases else None,
-            unobserved=[workload.name for workload in case.all_workloads if not workload.observed],
-            unscanned=[name for name in gpu_nodes.awaiting_scan(case) if waiting_for_scan(name) not in timed_out],
+            unapplied=self._unapplied(case),
+            unscanned=self._unscanned(case, history, need_all=wanted == "all"),
+            blockers=[hit.summary.rstrip(".") for hit in unwaived if hit.cause in _BLOCKERS],
+            conflicts=[hit.summary.rstrip(".") for hit in unwaived if hit.cause is allocation.BOTH],
             outage=any(gpu_nodes.is_outage(case, hit) for hit in errors),
             blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in case.all_workloads),
         )
 
-    def _classify(self, case: Case, errors: list[Hit], need: int) -> dict[str, NodeState]:
-        """Each node as it looks now, with what earlier looks have shown of it."""
-        if self._first_nodes is None:
-            self._first_nodes = set(case.nodes)
-        self._have_worked |= {name for name, report in case.reports.items() if report.works}
+    def _unapplied(self, case: Case) -> list[str]:
+        found = [each] if (each := applying.awaited_leader(case)) else []
+        if UNAPPLIED.code not in self._plan.settings.waive:
+            found += applying.wrong_operands(case)
+            if case.age(applying.could_act_since(case)) < _APPLY_WITHIN:
+                found += applying.other_differences(case)
+        unobserved = (workload.name for workload in case.all_workloads if not workload.observed)
+        return [*found, *(f"waiting for Kubernetes to roll out {name}" for name in unobserved)]
+
+    def _unscanned(self, case: Case, history: History, *, need_all: bool) -> list[str]:
+        """Unless all are needed, only a recent change waits for them."""
+        if not need_all and case.age(history.last_change) > STUCK_AFTER:
+            return []
+        seconds = STUCK_AFTER if need_all else _SCAN
+        timed_out = {state for state, since in self._since.items() if self._clock() - since >= seconds}
+        return [name for name in gpu_nodes.awaiting_scan(case) if waiting_for_scan(name) not in timed_out]
+
+    def _classify(self, case: Case, history: History, errors: list[Hit], need: int) -> dict[str, NodeState]:
         errors_about = defaultdict(list)
         for hit in errors:
             for subject in hit.subjects:
                 errors_about[subject].append(hit)
-        nodes, pools = {}, gpu_nodes.failing_pools(case)
+        nodes, in_failing_pools = {}, gpu_nodes.in_failing_pools(case)
         for name, report in case.reports.items():
-            node = gpu_nodes.classify(case, report, errors_about[name], has_worked=name in self._have_worked)
-            node = replace(node, joined_late=name not in self._first_nodes, failing_pool=pools.get(name))
+            node = gpu_nodes.classify(case, history, report, errors_about[name])
+            node = replace(node, failing_pool=name in in_failing_pools)
             milestone = (name, report.stage, report.node.upgrade_state, len(gpu_nodes.due(case, report.node)))
             if not node.joined_late or len(case.reports) <= need:
                 self._milestones.add(milestone)  # Nodes that come and go must not keep the gate open for ever.
@@ -175,6 +198,13 @@ class GpuWatch:
         return failing or stalled or any(hit.subjects for hit in errors)
 
 
-def _is_first_install(snapshot: Snapshot) -> bool:
-    items = [*snapshot.objects("ClusterPolicy"), *snapshot.objects("DaemonSet")]
-    return all(at(item, "metadata", "generation") == 1 for item in items)
+def _own_hits(case: Case, facts: Facts) -> Hits:
+    """What only the gate asks of a cluster."""
+    if waiting := applying.awaited_leader(case):
+        yield NO_LEADER.hit([], waiting)
+    elif differences := [*applying.wrong_operands(case), *applying.other_differences(case)]:
+        yield UNAPPLIED.hit([], *differences)
+    if 0 < len(facts.nodes) < facts.need:
+        yield TOO_FEW.hit([], need=facts.need, found=len(facts.nodes))
+    if cordoned := [node.name for node in case.gpu_nodes if node.cordoned and not node.upgrade_state]:
+        yield CORDONED.hit(cordoned)

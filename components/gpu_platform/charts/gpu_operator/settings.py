@@ -193,7 +193,7 @@ class Readiness(Model):
     timeout: Timeout = "20m"
     """How long to wait without progress."""
     verify: bool = False
-    """After a GPU release changes, also run `gpu-platform verify` on every node with a free GPU."""
+    """Also run `gpu-platform verify` on every node with a free GPU, until it has passed on this revision."""
 
 
 class WithGpuOperator(CommonSettings):

@@ -45,6 +45,8 @@ class Feature:
     EVICTS_CLAIMS = (26, 7)
     """It takes a pod that only holds a DRA claim for a GPU pod."""
     GPU_CLUSTER = (26, 7)
+    PACED_DRIVER_CRD = (26, 7)
+    """A switch to NVIDIADriver follows the upgrade policy."""
     MIG_SUFFIX_IN_NAME = (26, 7)
     """Its device plugin no longer offers `1g.10gb+me` as `mig-1g.10gb`."""
     MAJOR_ONLY_DRIVER_TAG = (26, 7)
@@ -92,6 +94,10 @@ class OperatorVersion:
     def kubernetes(self) -> tuple[int, int] | None:
         """The lowest and the highest minor version that NVIDIA supports it on, if we know."""
         return _KUBERNETES.get(self._numbers[:2])
+
+    @property
+    def major(self) -> tuple[int, ...]:
+        return self._numbers[:2]
 
     @property
     def is_release(self) -> bool:

@@ -4,12 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpu_platform.cluster import gpus
-from gpu_platform.cluster.objects import Object, name_of, namespace_of
+from gpu_platform.cluster.objects import Object, labels_of, name_of, namespace_of, selects
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.values import dig
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.model.fleet import Fleet
 
-KINDS = ("Node", "Pod", "ResourceClaim", "ResourceSlice")
+KINDS = (
+    *("Node", "Pod", "ResourceClaim", "ResourceSlice", "PodDisruptionBudget"),
+    *("ClusterPolicy", "DaemonSet", "ControllerRevision"),
+)
 """What to read from a cluster."""
 
 
@@ -21,8 +26,11 @@ class GpuPod:
     requests: tuple[str, ...]
     """Such as `nvidia.com/gpu=2`."""
     claims: tuple[str, ...]
-    has_controller: bool
+    controller: str
+    """The kind of its controller, if it has one."""
     has_empty_dir: bool
+    budget: str = ""
+    """A PodDisruptionBudget that allows no eviction of it now."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -38,10 +46,20 @@ class GpuWork:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._claims = {(namespace_of(claim), name_of(claim)): claim for claim in snapshot.objects("ResourceClaim")}
+        budgets = snapshot.objects("PodDisruptionBudget")
+        self._spent = [budget for budget in budgets if not dig(budget, "status.disruptionsAllowed")]
         self._pods = sorted(filter(None, map(self._gpu_pod, snapshot.objects("Pod"))))
         in_use = {pod.node for pod in self._pods} | gpus.slices_by_node(snapshot.objects("ResourceSlice")).keys()
         nodes = [node for node in snapshot.objects("Node") if _has_gpus(node) or name_of(node) in in_use]
         self._labels = {name_of(node): _labels(node) for node in nodes}
+        self.nodes = {name: node for name, node in Fleet(snapshot).nodes.items() if name in self._labels}
+        served = [n for n in self.nodes.values() if n.labels.get(roles.DRIVER.label) not in ("false", "pre-installed")]
+        self.fleet = len(served)
+        """How many nodes get the operator's driver."""
+        self.unavailable = sorted(n.name for n in served if not n.ready or (n.cordoned and not n.upgrading))
+        old = (n for n in served if n.upgrade_state or any(pod.outdated for pod in n.pods.get(roles.DRIVER, ())))
+        self.behind = frozenset(node.name for node in old)
+        """Those on which a driver upgrade is due, or under way."""
 
     def reach(self, changes: Iterable[Change]) -> tuple[list[str], list[GpuPod]]:
         nodes: set[str] = set()
@@ -67,9 +85,20 @@ class GpuWork:
         claims = tuple(claim for claim in _claim_names(pod) if self._is_for_gpus(namespace, claim))
         if not requests and not claims:
             return None
-        has_controller = any(owner.get("controller") for owner in dig(pod, "metadata.ownerReferences") or ())
+        owners = (owner for owner in dig(pod, "metadata.ownerReferences") or () if owner.get("controller"))
+        controller = next((str(owner.get("kind")) for owner in owners), "")
         has_empty_dir = any("emptyDir" in volume for volume in dig(pod, "spec.volumes") or ())
-        return GpuPod(str(node), namespace, name_of(pod), requests, claims, has_controller, has_empty_dir)
+        return GpuPod(
+            str(node), namespace, name_of(pod), requests, claims, controller, has_empty_dir, self._budget(pod)
+        )
+
+    def _budget(self, pod: Object) -> str:
+        """One with no selector at all selects nothing."""
+        for budget in self._spent:
+            selector = dig(budget, "spec.selector")
+            if namespace_of(budget) == namespace_of(pod) and selector is not None and selects(selector, labels_of(pod)):
+                return f"{namespace_of(budget)}/{name_of(budget)}"
+        return ""
 
     def _is_for_gpus(self, namespace: str, name: str) -> bool:
         """A claim that we cannot see may be."""

@@ -2,17 +2,22 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from gpu_platform.cluster import archive
+from gpu_platform.cluster import archive, records
+from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.cluster.transport import ApiError
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
 from gpu_platform.commands.impact import affected, markdown, preview, terminal
 from gpu_platform.commands.impact.report import Report
-from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError, FindingsError
 from gpu_platform.core.impact import VERDICTS, severity
+from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,11 +43,17 @@ def run(options: Namespace) -> int:
         raise CannotRunError(f"--max-bytes leaves no room for a report. Give {markdown.LEAST_BYTES} or more.")
     if options.snapshot and (options.kubeconfig or options.context):
         raise CannotRunError("Give --snapshot, or --kubeconfig and --context, but not both.")
-    previewed, snapshot = _preview(options), _snapshot(options)
+    previewed, plan = _preview(options), _plan(options)
+    client = common.client(options) if _reads_cluster(options) else None
+    snapshot = _collect(client, plan) if client else options.snapshot and archive.load(options.snapshot)
     if settings.from_program(options):
         providers = {report.provider for report in settings.components(options)}
         previewed = previewed.without_providers(providers - {settings.one_cluster(options).provider})
-    report = Report.of(previewed, archive.examine(snapshot, options.snapshot, affected.GpuWork) if snapshot else None)
+
+    def judge(seen: Snapshot) -> Report:
+        return Report.of(previewed, affected.GpuWork(seen), partial(_record, client) if client else None, plan)
+
+    report = archive.examine(snapshot, options.snapshot, judge) if snapshot else Report.of(previewed, plan=plan)
     if options.json:
         output.print_json(report.as_json())
     elif options.markdown:
@@ -67,10 +78,24 @@ def _preview(options: Namespace) -> preview.Preview:
     return preview.parse(sys.stdin.buffer.read(), "Standard input")
 
 
-def _snapshot(options: Namespace) -> Snapshot | None:
-    if options.snapshot:
-        return archive.load(options.snapshot)
-    if options.cluster or options.kubeconfig or options.context:
-        with output.status_line() as show:
-            return collect(common.client(options), affected.KINDS, logs=False, progress=show)
+def _plan(options: Namespace) -> Plan | None:
+    """For preflight's rules. If the settings are invalid, the preview has failed and says so."""
+    with suppress(FindingsError, CannotRunError):
+        return settings.cluster_plan(options)[0]
+    return None
+
+
+def _reads_cluster(options: Namespace) -> bool:
+    return bool(options.cluster or options.kubeconfig or options.context)
+
+
+def _collect(client: Client, plan: Plan | None) -> Snapshot:
+    for_preflight = (kind for part in (plan.parts if plan else ()) for kind in part.preflight_kinds)
+    with output.status_line() as show:
+        return collect(client, sorted({*affected.KINDS, "Secret", *for_preflight}), logs=False, progress=show)
+
+
+def _record(client: Client, namespace: str, name: str) -> records.Record | None:
+    with suppress(ApiError):  # The login may not read Secrets. ClusterPolicy then has to do.
+        return next(records.newest(client, namespace, name), None)
     return None

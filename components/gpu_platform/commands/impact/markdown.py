@@ -23,7 +23,8 @@ def render(report: Report, limit: int = COMMENT_BYTES) -> str:
     stack = f" (stack {_code(report.stack, 100)})" if report.stack else ""
     head = [f"## GPU impact: {report.verdict}{stack}", "", report.summary, ""]
     room = limit - _RESERVE - _size(head)
-    remarks = _fitting([f"- {_prose(remark)}" for remark in (*report.pacing, *report.notes)], room // 4)
+    refused = [f"Refused by `up`: {each.summary} {each.fix}" for each in report.refusals]
+    remarks = _fitting([f"- {_prose(remark)}" for remark in (*refused, *report.pacing, *report.notes)], room // 4)
     room -= _size(remarks)
     nodes = _nodes(report, room // 3)
     return "\n".join([*head, *_changes(report.changes, room - _size(nodes)), *nodes, *remarks]).rstrip() + "\n"
@@ -41,7 +42,7 @@ def _changes(changes: Sequence[Change], room: int) -> list[str]:
 
 
 def _row(change: Change) -> str:
-    values = [_code(text) for text in (change.path, *contrast(change))] if change.path else ["", "", ""]
+    values = [_code(text) for text in (change.key, *contrast(change))] if change.path else ["", "", ""]
     verdict = change.verdict if change.verdict in ("harmless", "restarts") else f"**{change.verdict}**"
     return _table_row(verdict, _code(change.resource), *values, _prose(change.reason))
 

@@ -7,7 +7,7 @@ from typing import Any
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.commands.impact.preview import PreviewStep
 from gpu_platform.commands.impact.verdicts import Change, assess_values, edits, judge
-from gpu_platform.core.impact import UNKNOWN, Edit, Side, destroys, harmless, unknown
+from gpu_platform.core.impact import UNKNOWN, Edit, Scope, Side, destroys, harmless, unknown
 from gpu_platform.core.leaves import SECRET, printable
 from gpu_platform.plan.parts import CHARTS, chart_named
 
@@ -16,7 +16,7 @@ RELEASE = "kubernetes:helm.sh/v3:Release"
 _BY_COMPONENT = {f"gpu-platform:index:{chart.component}": name for name, chart in CHARTS.items() if chart.component}
 """For a copy of a chart under another name."""
 _REFERENCE = re.compile(r"(?P<name>.*?)(?:[-:](?P<version>v?\d+\.\d+[^@]*?))?(?:\.tgz|\.tar\.gz)?(?:@.*)?", re.DOTALL)
-_NOT_OPTIONS = ("values", "version", "resourceNames", "manifest", "__defaults")
+_NOT_OPTIONS = ("values", "version", "resourceNames", "manifest", "__defaults", "liveVersion", "unseen")
 
 
 def _parts(reference: Any) -> dict[str, Any]:
@@ -48,9 +48,10 @@ _OPTIONS = (
 )
 
 
-def _version(inputs: Mapping[str, Any]) -> str | None:
+def version_of(inputs: Mapping[str, Any]) -> str | None:
     """For a local chart the provider ignores `version`, so the one in the file's name counts first."""
-    return _parts(inputs.get("chart"))["version"] or str(inputs.get("version") or "") or None
+    given = inputs.get("liveVersion") or _parts(inputs.get("chart"))["version"] or inputs.get("version")
+    return str(given) if given else None
 
 
 def chart_of(step: PreviewStep) -> str | None:
@@ -73,16 +74,22 @@ def operator_values(steps: Iterable[PreviewStep]) -> tuple[Side, Side]:
     """The GPU Operator's values before and after. They are empty where the preview leaves its release out."""
     step = next((step for step in steps if chart_of(step) == GPU_OPERATOR.name and step.op != "refresh"), None)
     old, new = (step.old, step.new or step.old) if step else ({}, {})
-    before, after = (GPU_OPERATOR.side(printable(side.get("values") or {}), _version(side)) for side in (old, new))
+    before, after = (GPU_OPERATOR.side(printable(side.get("values") or {}), version_of(side)) for side in (old, new))
     return before, after
 
 
 def upgrade(step: PreviewStep) -> Iterator[Change]:
     old, new, chart = step.old, step.new, chart_of(step) or ""
     in_values = [path[1:] for path in step.reported if path[:1] == ("values",)]
-    version = UNKNOWN if new.get("chart") == UNKNOWN and not _version(new) else _version(new)
-    changes = assess_values(chart, _version(old), version, old.get("values"), new.get("values"), in_values)
+    version = UNKNOWN if new.get("chart") == UNKNOWN and not version_of(new) else version_of(new)
+    version = version or old.get("liveVersion")  # An unpacked chart shows none.
+    changes = assess_values(chart, version_of(old), version, old.get("values"), new.get("values"), in_values)
     yield from changes
+    if old.get("unseen"):
+        reason = (
+            "The release was last changed with helm. This undoes that, and a snapshot does not hold all its values."
+        )
+        yield Change("unknown", reason, scope=Scope() if CHARTS[chart].serves_gpus else None)
     # The provider fills in every option, with a value that is false where the program sets none.
     before, after = (Side({k: v for k, v in side.items() if v and k not in _NOT_OPTIONS}) for side in (old, new))
     is_new_version = any(change.path == "version" for change in changes)

@@ -1,16 +1,21 @@
 """A preview's impact as a whole, and what its terminal, JSON and Markdown forms share."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from gpu_platform.commands.impact import pacing
+from gpu_platform.commands.impact import aftermath, pacing, releases
 from gpu_platform.commands.impact.affected import GpuPod, GpuWork
+from gpu_platform.commands.impact.live import Records, Start
 from gpu_platform.commands.impact.preview import Preview
-from gpu_platform.commands.impact.resources import assess
+from gpu_platform.commands.impact.refusals import refusals
+from gpu_platform.commands.impact.resources import assess, is_of_a_component
 from gpu_platform.commands.impact.verdicts import Change
+from gpu_platform.core.findings import Finding
 from gpu_platform.core.impact import Verdict, severity, worst
-from gpu_platform.core.phrases import counted
+from gpu_platform.core.phrases import counted, some
+from gpu_platform.plan.planner import Plan
 
 _MEANINGS: dict[Verdict, str] = {
     "none": "Nothing in the GPU platform changes.",
@@ -31,12 +36,27 @@ class Report:
     is_complete: bool
     left_out: int
     work: GpuWork | None
+    refusals: Sequence[Finding] = ()
+    """Why `up` would stop before it changes anything."""
+    stranded: Sequence[str] = ()
 
     @classmethod
-    def of(cls, preview: Preview, work: GpuWork | None = None) -> "Report":
+    def of(
+        cls, preview: Preview, work: GpuWork | None = None, records: Records | None = None, plan: Plan | None = None
+    ) -> "Report":
+        preview = Start(work.snapshot, records).under(preview) if work else preview
         changes, left_out = assess(preview)
+        before, after = releases.operator_values(preview.steps)
+        stranded: list[str] = []
+        if work:
+            changes = aftermath.with_unfinished_rollout(changes, work, (before, after))
+            reached = work.reach(change for change in changes if not change.rollout)[0]
+            stranded += aftermath.stranded(work, reached, after, preview.steps) if after.values else ()
         changes.sort(key=lambda change: -severity(change.verdict))
-        return cls(preview.stack, changes, not preview.errors, left_out, work)
+        has_preflight = any(is_of_a_component(step) and releases.chart_of(step) for step in preview.steps)
+        versions = (before.version, after.version) if has_preflight else (None, None)
+        refused = refusals(versions, plan, work.snapshot if work else None)
+        return cls(preview.stack, changes, not preview.errors, left_out, work, refused, stranded)
 
     @property
     def verdict(self) -> Verdict:
@@ -55,20 +75,28 @@ class Report:
         sentences = [_MEANINGS[self.verdict]]
         if self.knows("Pod") and self.stops_work:
             nodes, pods = self.reach()
+            if self.verdict == "evicts" and not pods:
+                sentences = ["This stops GPU work, but none runs there now."]
             sentences.append(f"It reaches {counted(len(pods), 'GPU pod')} on {counted(len(nodes), 'node')}.")
+        sentences += ["As it stands, `up` refuses this and changes nothing."] if self.refusals else []
         return " ".join(sentences if self.is_complete else ["The preview failed.", *sentences])
 
     @property
     def pacing(self) -> list[str]:
-        rolling = [change for change in self.changes if change.rollout]
-        if not rolling or not rolling[0].rollout:
+        rollouts = [change.rollout for change in self.changes if change.rollout]
+        if not rollouts:
             return []
-        nodes, pods = self.reach(*rolling)
-        return [*pacing.describe(rolling[0].rollout, len(nodes), pods)]
+        nodes, pods = self.reach(*(change for change in self.changes if change.rollout))
+        unavailable, fleet = (self.work.unavailable, self.work.fleet) if self.work else ([], 0)
+        return [*pacing.describe(max(rollouts, key=lambda each: each.at_once), nodes, pods, unavailable, fleet)]
 
     @property
     def notes(self) -> list[str]:
-        notes: list[str] = []
+        notes = list(self.stranded)
+        if self.changes and not self.work:
+            notes.append("No cluster was read, so this assumes no drift and no unfinished driver upgrade.")
+        elif self.work and self.work.behind and not self.pacing:
+            notes.append(f"A driver upgrade is already due on {some(sorted(self.work.behind))}, whatever this changes.")
         if self.stops_work:
             hint = "To name the nodes and pods, add `--cluster` or `--snapshot`."
             notes += self.work.blind_spots() if self.work else [hint]
@@ -79,7 +107,13 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         changes = [{**change.as_json(), "urn": change.urn, **self._reach_as_json(change)} for change in self.changes]
-        whole = {"stack": self.stack, "complete": self.is_complete, "pacing": self.pacing, "notes": self.notes}
+        whole: dict[str, Any] = {
+            "stack": self.stack,
+            "complete": self.is_complete,
+            "pacing": self.pacing,
+            "notes": self.notes,
+        }
+        whole["refusals"] = [asdict(finding) for finding in self.refusals]
         return {"verdict": self.verdict, "changes": changes, **self._reach_as_json(), **whole}
 
     def _reach_as_json(self, *changes: Change) -> dict[str, Any]:

@@ -6,9 +6,11 @@ from dataclasses import replace
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.impact.layouts import node_rules
 from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
-from gpu_platform.commands.impact import releases
+from gpu_platform.cluster.redact import shown
+from gpu_platform.commands.impact import chart_objects, releases
 from gpu_platform.commands.impact.preview import Preview, PreviewStep
-from gpu_platform.commands.impact.verdicts import Change, edits, judge, shown
+from gpu_platform.commands.impact.setting_names import setting_of
+from gpu_platform.commands.impact.verdicts import Change, edits, judge
 from gpu_platform.core.impact import METADATA, Rule, Scope, Side, harmless, unknown
 from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.values import dig
@@ -22,6 +24,7 @@ _UNLABELLED = "Running pods stay, but the cluster's default Pod Security level m
 RULES: dict[str, Sequence[Rule]] = {
     "NamespacePatch": (unknown("metadata.labels", _UNLABELLED, lambda edit: edit.old == "privileged"), METADATA),
     "Secret": (harmless("*", "The Secret gets new content; what uses it is judged by itself."),),
+    "SecretPatch": (harmless("*", "The Secret gets new content under the same name, so no pod changes."),),
     **{kind: rules for part in PARTS for kind, rules in part.object_impact.items()},
 }
 """What an edit disturbs, by the object's kind."""
@@ -40,6 +43,8 @@ def assess(preview: Preview) -> tuple[list[Change], int]:
     changes = [_failure(error) for error in preview.errors]
     for step in _one_for_each_replacement(ours):
         found = _changes(step, operator, is_first_install) or [_unexplained(step)]
+        if releases.chart_of(step) == GPU_OPERATOR.name and is_of_a_component(step):
+            found = [replace(change, setting=setting_of(change.path)) for change in found]
         changes += [replace(change, resource=step.name, urn=step.urn) for change in found]
     return changes, len({step.urn for step in moving} - {step.urn for step in ours})
 
@@ -48,7 +53,11 @@ def _is_ours(step: PreviewStep) -> bool:
     """A node's MIG layout is the platform's concern, whichever part of the program picks it."""
     old, new = (dig(inputs, ("metadata", "labels", MIG_LABEL)) for inputs in (step.old, step.new))
     repartitions = step.kind == "NodePatch" and old != new and step.op in ("create", "update")
-    return repartitions or bool(releases.chart_of(step)) or any(t.startswith(_OURS) for t in step.types[:-1])
+    return repartitions or bool(releases.chart_of(step) or chart_objects.chart_of(step)) or is_of_a_component(step)
+
+
+def is_of_a_component(step: PreviewStep) -> bool:
+    return any(parent.startswith(_OURS) for parent in step.types[:-1])
 
 
 def _failure(error: str) -> Change:
@@ -116,7 +125,8 @@ def _replaced(step: PreviewStep, operator: _Operator, is_retained: bool) -> list
 def _destroyed(step: PreviewStep, how: str) -> Change:
     chart = releases.chart_of(step)
     subject = f"The {chart} release" if chart else f"This {step.kind}"
-    if chart and CHARTS[chart].serves_gpus:
+    holder = chart or (chart_objects.chart_of(step) if step.kind in ("ClusterPolicy", "DaemonSet") else None)
+    if holder and CHARTS[holder].serves_gpus:
         return Change("destroys", f"{subject} is {how}, and GPU work cannot go on without it.", scope=Scope())
     return Change("destroys", f"{subject} is {how}.")
 
@@ -124,13 +134,16 @@ def _destroyed(step: PreviewStep, how: str) -> Change:
 def _edited(step: PreviewStep, operator: _Operator) -> list[Change]:
     if not step.old or not step.new:
         return [Change("unknown", "The preview does not show this resource's old and new inputs.")]
+    if step.kind == "ClusterPolicy":
+        return chart_objects.of_policy(step)
     return [*releases.upgrade(step)] if step.types[-1] == releases.RELEASE else _edits(step, step.old, operator)
 
 
 def _edits(step: PreviewStep, old: dict[str, object], operator: _Operator) -> list[Change]:
     rules = node_rules(*operator) if step.kind == "NodePatch" else RULES.get(step.kind, ())
+    rules = (METADATA,) if chart_objects.chart_of(step) else rules  # Those are for the objects that we write.
     changes = [judge(rules, edit) for edit in edits(Side(old), Side(step.new), step.reported)]
-    if step.kind != "Secret":
+    if step.kind not in ("Secret", "SecretPatch"):
         return changes
     return [c if c.path.startswith("metadata") else replace(c, old=SECRET, new=SECRET) for c in changes]
 

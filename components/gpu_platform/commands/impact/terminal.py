@@ -15,7 +15,7 @@ def lines(report: Report) -> Iterator[str]:
         for reason, alike in groupby(changes, lambda change: change.reason):
             for change in alike:
                 if change.path:
-                    yield f"  {clipped(change.path, _WIDTH)}: {' -> '.join(contrast(change))}"
+                    yield f"  {clipped(change.key, _WIDTH)}: {' -> '.join(contrast(change))}"
             yield f"    {clipped(reason, _WIDTH)}"
         yield ""
     nodes, pods = report.reach()
@@ -26,6 +26,8 @@ def lines(report: Report) -> Iterator[str]:
         yield from (f"  {clipped(f'{pod} ({pod.holds})', _WIDTH)}" for pod in held.get(node, ()))
     if nodes:
         yield ""
+    for refusal in report.refusals:
+        yield from [f"Refused by `up`: {refusal}", ""]
     if remarks := [clipped(remark, _WIDTH) for remark in (*report.pacing, *report.notes)]:
         yield from [*remarks, ""]
     yield f"Verdict: {report.verdict}. {report.summary}"

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from gpu_platform.cluster.redact import redact
+from gpu_platform.cluster.redact import shown
 from gpu_platform.core.impact import PLACEHOLDERS, UNKNOWN, VERSION, Edit, Rollout, Rule, Scope, Side, Verdict, severity
-from gpu_platform.core.leaves import SECRET, leaves_of, printable
-from gpu_platform.core.secrets import mark_credentials
-from gpu_platform.core.values import ABSENT, KeyPath, dig, nest
+from gpu_platform.core.leaves import leaves_of, printable
+from gpu_platform.core.values import ABSENT, KeyPath, dig
 from gpu_platform.plan.parts import chart_named
 
 _IDLE = Rule("harmless", "", "This is the value that was already in force.")
@@ -34,9 +33,16 @@ class Change:
     """The nodes whose GPU work it stops."""
     rollout: Rollout | None = None
     urn: str = ""
+    setting: str | None = None
+    """The platform's setting that decides `path`."""
+
+    @property
+    def key(self) -> str:
+        is_plain = not self.setting or self.path.removeprefix("values.") == self.setting
+        return self.path if is_plain else f"{self.setting} ({self.path})"
 
     def as_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("resource", "path", "verdict", "reason", "old", "new")}
+        return {key: getattr(self, key) for key in ("resource", "path", "setting", "verdict", "reason", "old", "new")}
 
 
 def assess_values(
@@ -96,12 +102,6 @@ def edits(before: Side, after: Side, reported: Collection[KeyPath] = (), path: K
     may_differ = PLACEHOLDERS if is_reported else (UNKNOWN,)
     if old != new or any(leaf in may_differ for leaf in leaves_of(new)):
         yield Edit(path, before, after)
-
-
-def shown(path: KeyPath, value: Any) -> Any:
-    """The value at a path, without the credentials that nobody marked as secret."""
-    marked = printable(mark_credentials(nest(("inputs", *path), value)))
-    return dig(redact({"kind": "Inputs", "metadata": {}, **marked}), ("inputs", *path), SECRET)
 
 
 def _format_path(path: KeyPath) -> str:

@@ -18,7 +18,7 @@ POOL_LABELS = Cause(
     "pool-labels",
     "layout",
     "the node belongs to pool {pool}, but lacks some of its labels.",
-    "Run `pulumi up` if the pool names the node. Otherwise give its node group all of {labels}.",
+    "Run `gpu-platform drift --repair` if the pool names the node. Otherwise give its node group all of {labels}.",
     permanent=False,
 )
 POOL_OFFER = Cause(

@@ -47,6 +47,8 @@ class Node(Item):
         self.reserved = any(taint.get("key") in (*CONTROL_PLANE, "CriticalAddonsOnly") for taint in self.taints)
         """It is kept for the control plane or for system add-ons."""
 
+        self.cordoned = bool(at(raw, "spec", "unschedulable"))
+
         self.scanned = any(key.startswith(NFD) for key in self.labels)
         """Node Feature Discovery has labelled it."""
         self.has_pci_gpu = any(self.labels.get(label) == "true" for label in PCI_LABELS)

@@ -52,7 +52,8 @@ NO_CLASS = Cause(
     "device-class-missing",
     "gpus",
     "the DeviceClass gpu.nvidia.com does not exist, so no claim can ask for a GPU.",
-    "Upgrade the DRA driver's release again, which recreates it.",
+    "Run `gpu-platform drift --repair`, which recreates it.",
+    "upgrade the DRA driver's release again.",
 )
 DRA_KUBERNETES = Cause(
     "dra-kubernetes",

@@ -44,7 +44,8 @@ NO_POLICY = Cause(
     "policy-missing",
     "cluster",
     "the operator runs, but there is no ClusterPolicy for it to act on.",
-    "Upgrade the operator's release again, which recreates it.",
+    "Run `gpu-platform drift --repair`, which recreates it.",
+    "upgrade the operator's release again.",
     permanent=False,
 )
 NO_GPU_NODES = symptom(

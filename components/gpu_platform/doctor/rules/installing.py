@@ -162,15 +162,16 @@ def existing(case: PlannedCase) -> Hits:
 
 
 def operator_path(case: PlannedCase) -> Hits:
-    release = case.plan.releases.get("operator")
-    running = _operator_version(case)
-    old = OperatorVersion(running)
-    if not release or not old.is_release:
+    if release := case.plan.releases.get("operator"):
+        yield from unsupported_path(OperatorVersion(_operator_version(case)), OperatorVersion(release.version))
+
+
+def unsupported_path(old: OperatorVersion, new: OperatorVersion) -> Hits:
+    if not old.is_release:
         return
-    new = OperatorVersion(release.version)
-    fields = {"old": running, "new": release.version}
+    fields = {"old": old, "new": new}
     if new.is_before(old):
-        fix = f"Keep `operator.version` at {running}: Helm never takes CRDs back."
+        fix = f"Keep `operator.version` at {old}: Helm never takes CRDs back."
         yield OPERATOR_JUMP.hit(["operator.version"], kind="a downgrade", fix=fix, **fields)
     elif skipped := old.majors_before(new):
         fix = f"Raise `operator.version` one major release at a time, through {', '.join(skipped)}."

@@ -1,21 +1,14 @@
-"""Changes that have not reached every node: ClusterPolicy into DaemonSets, and DaemonSets into pods."""
-
-import re
-from collections.abc import Iterator
-from pathlib import PurePosixPath
+"""Revisions of DaemonSets that have not reached every node."""
 
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
-from gpu_platform.cluster.objects import Object, at, containers, env, labels_of, tag
-from gpu_platform.core.chart import Role
+from gpu_platform.cluster.objects import at
+from gpu_platform.core.impact import node_count
+from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hits, note, warning
-from gpu_platform.doctor.model import roles, setup
+from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
-from gpu_platform.doctor.model.pods import Pod, Workload
-
-_REWRITTEN = re.compile(r"(CONTAINERD|RUNTIME|DOCKER|CRIO)_(SOCKET|CONFIG|DROP_IN_CONFIG|RUNTIME_CLASS)|MIG_STRATEGY")
-"""Variables that the operator sets itself, whatever ClusterPolicy says."""
-_CONFIG_NAMES = ("config.name", "repoConfig.configMapName", "certConfig.name", "kernelModuleConfig.name")
+from gpu_platform.doctor.model.pods import Pod
 
 UPGRADE_FAILED = Cause(
     "driver-upgrade-failed",
@@ -29,6 +22,14 @@ NEVER_REPLACED = Cause(
     "{part} has a newer revision, but nothing will replace its failing pod of the old one.",
     "Delete that pod, with the command above. The operator leaves it alone after a failed upgrade, "
     "and when upgrades are manual.",
+)
+STALLED = Cause(
+    "rollout-stalled",
+    "layout",
+    "the driver upgrade cannot start here: cordoned and NotReady nodes use up `maxUnavailable`.",
+    "Uncordon, mend or remove the nodes above. Or raise `driver.upgrade.maxUnavailable`, which evicts these nodes' "
+    "GPU pods in turn.",
+    "`driver.upgradePolicy.maxUnavailable`.",
 )
 MANUAL = warning(
     "upgrade-manual",
@@ -74,48 +75,16 @@ def revisions(case: Case) -> Hits:
             yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)
 
 
-def unapplied(case: Case) -> Iterator[str]:
-    """How the operands' DaemonSets differ from ClusterPolicy, whose status has no generation to say so."""
-    if not case.policy or not any(node.has_pci_gpu for node in case.gpu_nodes):
-        return  # With no GPU node, the operator leaves its DaemonSets as they are.
-    for role in roles.OPERANDS:
-        found = [w for w in case.workloads.get(role, ()) if role.label in (w.pod_spec.get("nodeSelector") or ())]
-        if role is roles.DRIVER and case.running.get("driver.useNvidiaDriverCRD"):
-            continue
-        if bool(found) != case.running.has(role):
-            yield f"{role.title} is yet to be {'removed' if found else 'created'}"
-        for workload in found:
-            for difference in _differences(case, role, workload):
-                yield f"DaemonSet {workload.name} has another {difference}"
-
-
-def _differences(case: Case, role: Role, workload: Workload) -> Iterator[str]:
-    get, pod = case.running.get, workload.pod_spec
-    version = str(get(f"{role.section}.version", "")).removeprefix("sha256:")
-    if not any(version in tag(container.get("image") or "") for container in pod.get("containers") or ()):
-        yield "image"
-    if not get("daemonsets.labels", {}).items() <= labels_of(at(workload.raw, "spec", "template")).items():
-        yield "chart version or label"
-    if (wanted := get("daemonsets.tolerations")) and _bare(wanted) != _bare(pod.get("tolerations") or []):
-        yield "toleration"
-    have = {pair for container in containers(pod) for pair in env(container).items()}
-    sections = [role.section, *(["driver.manager"] if role is roles.DRIVER else [])]
-    for name, value in env(*(get(section, {}) for section in sections)).items():
-        if value and (name, value) not in have and not _REWRITTEN.fullmatch(name):
-            yield f"variable {name}"
-    mounted = {at(volume, "configMap", "name") for volume in pod.get("volumes") or ()}
-    if any(name and name not in mounted for name in (get(f"{role.section}.{path}") for path in _CONFIG_NAMES)):
-        yield "config"
-    folders = {
-        "containerd-socket": str(PurePosixPath(setup.socket_in(env(get("toolkit", {})))).parent),
-        "driver-install-dir": get("hostPaths.driverInstallDir"),
-    }
-    for volume in pod.get("volumes") or ():
-        if (folder := folders.get(volume.get("name"))) and at(volume, "hostPath", "path") != folder:
-            yield f"{volume['name']} path"
-    if role is roles.PLUGIN and get("mig.strategy") and ("MIG_STRATEGY", get("mig.strategy")) not in have:
-        yield "MIG strategy"
-
-
-def _bare(tolerations: list[Object]) -> list[Object]:
-    return [{key: value for key, value in toleration.items() if value} for toleration in tolerations]
+def stalled(case: Case) -> Hits:
+    """The operator counts every cordoned or NotReady node against `maxUnavailable`, whoever made it so."""
+    if any(node.upgrading for node in case.gpu_nodes if node.ready):
+        return
+    served = [report for report in case.reports.values() if roles.DRIVER in report.node.pods]
+    # A node that has only just gone may come back.
+    out = [r.node for r in served if r.node.cordoned or (not r.node.ready and r.overdue)]
+    allowed = node_count(case.running.get("driver.upgradePolicy.maxUnavailable", "25%"), len(served))
+    if allowed is None or len(out) < allowed or all(node.upgrade_state == "upgrade-failed" for node in out):
+        return
+    up = (report.node for report in served if report.node.ready and not report.node.cordoned)
+    if waiting := [n.name for n in up if any(p.outdated and not is_manual(case, n, p) for p in n.pods[roles.DRIVER])]:
+        yield STALLED.hit(waiting, f"unavailable: {some(node.name for node in out)}; the policy allows {allowed}")

@@ -19,14 +19,16 @@ def reconcile(cluster: Cluster) -> None:
             cluster.delete(daemon_set)  # The garbage collector takes up to half a minute to learn of a new CRD.
     if policy is None:
         return
-    if not policy.uses_driver_objects:
+    if not policy.uses_driver_objects and policy.has(Feature.DRIVER_SWITCH):
         for driver in drivers:
             message = "useNvidiaDriverCRD is not enabled in ClusterPolicy"
             report(cluster, policy, driver, "disabled", "Reconciled", message)
         return
     if conflict := _conflict(policy, drivers, gpu_nodes(cluster)):
         for driver in drivers:
-            report(cluster, policy, driver, "notReady", "ConflictingNodeSelector", conflict)
+            # Older operators only add the condition, so an object that was ready still says so.
+            was = None if policy.has(Feature.DRIVER_OWNERS) else driver.get("status", {}).get("state")
+            report(cluster, policy, driver, was or "notReady", "ConflictingNodeSelector", conflict)
         return
     if policy.has(Feature.DRIVER_OWNERS):
         cluster.once("owners", _occasion(cluster, policy, drivers), lambda: _assign_owners(cluster, drivers))

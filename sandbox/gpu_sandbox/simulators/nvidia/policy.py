@@ -27,6 +27,8 @@ class Feature(Enum):
     """A driver pod carries a digest of its config, so that the driver manager can keep a loaded module."""
     OWN_PULL_SECRETS = auto()
     """The driver pod does not get the validator's pull secrets."""
+    DRIVER_SWITCH = auto()
+    """An NVIDIADriver does nothing until ClusterPolicy says to use them."""
     RESTART_ONLY = auto()
     """An upgrade with an unchanged digest evicts nothing."""
     EVICTS_CLAIMS = auto()
@@ -40,7 +42,9 @@ class Feature(Enum):
     MAJOR_RHEL_TAG = auto()
 
 
-_SINCE = dict.fromkeys(Feature, (26, 7)) | {Feature.CONFIG_DIGEST: (26, 3), Feature.OWN_PULL_SECRETS: (26, 3)}
+_SINCE = dict.fromkeys(Feature, (26, 7)) | dict.fromkeys(
+    (Feature.CONFIG_DIGEST, Feature.OWN_PULL_SECRETS, Feature.DRIVER_SWITCH), (26, 3)
+)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ def is_rolled_out(daemon_set: Obj) -> bool:
 
 
 def report(cluster: Cluster, policy: Policy, obj: Obj, state: str, reason: str, message: str) -> None:
-    if state == "ready":
+    if state == "ready" and reason != "ConflictingNodeSelector":
         conditions = [condition(obj, "Ready", True, reason, message), condition(obj, "Error", False, "Ready")]
     else:
         conditions = [condition(obj, "Ready", False, "Error"), condition(obj, "Error", True, reason, message)]

@@ -10,7 +10,7 @@ from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import METADATA, Edit, Rule, Scope, Side, evicts, restarts
 from gpu_platform.core.parsing import Parser, UnreadableError
-from gpu_platform.core.values import dig, merge, nest
+from gpu_platform.core.values import dig, env_of, merge, nest
 
 NO_MIG = WHOLE_GPUS[MIG_LABEL]
 _MIG_FILE = ("migManager", "config", "data", "config.yaml")
@@ -66,12 +66,18 @@ def mps_configs(side: Side) -> tuple[str, ...]:
     return (*names, "") if side.get("devicePlugin.config.default") in names else tuple(names)
 
 
+def may_reboot(side: Side) -> str:
+    """A sentence to add, or nothing."""
+    reboots = env_of(side.values, "migManager").get("WITH_REBOOT") == "true"
+    return " A node may reboot, if MIG is turned on or off on it." if reboots else ""
+
+
 def node_rules(before: Side, after: Side) -> tuple[Rule, ...]:
     """For a patch of a node. `before` and `after` are the operator's values, which say what its labels mean."""
     return (
         evicts(
             "metadata.labels",
-            "The node's GPUs are partitioned again, which needs every GPU pod on it to stop.",
+            f"The node's GPUs are partitioned again, which needs every GPU pod on it to stop.{may_reboot(after)}",
             lambda edit: edit.path[-1] == MIG_LABEL and partitions(before, edit.old) != partitions(after, edit.new),
             _relabelled_node,
         ),

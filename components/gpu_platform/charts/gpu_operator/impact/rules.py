@@ -4,6 +4,7 @@ The source is the operator's `controllers/object_controls.go`, which builds each
 `upgrade_controller.go`, which upgrades every node whose driver pod is not from the DaemonSet's newest template.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from gpu_platform.charts.gpu_operator.impact import layouts
@@ -39,11 +40,15 @@ def _embeds_containerd(edit: Edit) -> bool:
     return "/k3s/" in str(socket) and not edit.after.get("cdi.nriPluginEnabled")
 
 
+def _drops_some(edit: Edit) -> bool:
+    return isinstance(edit.old, list) and any(item not in (edit.new or ()) for item in edit.old)
+
+
 def _partitions(edit: Edit) -> bool:
     return any(side.get("migManager.enabled") is not False for side in (edit.before, edit.after))
 
 
-def _rollout(edit: Edit) -> Rollout:
+def rollout_of(edit: Edit) -> Rollout:
     def policy(key: str) -> object:
         return edit.after.get(f"driver.upgradePolicy.{key}")
 
@@ -57,8 +62,31 @@ def _rollout(edit: Edit) -> Rollout:
         force=policy("gpuPodDeletion.force") is True,
         delete_empty_dir=policy("gpuPodDeletion.deleteEmptyDir") is True,
         drain=policy("drain.enable") is True,
-        sees_claims=_will_have(edit, Feature.EVICTS_CLAIMS),
+        sees_claims=all(OperatorVersion(side.version).has(Feature.EVICTS_CLAIMS) for side in (edit.before, edit.after)),
+        changes_operator=edit.before.version != edit.after.version,
     )
+
+
+def _all_at_once(edit: Edit) -> Rollout:
+    return replace(rollout_of(edit), automatic=False, at_once=True)
+
+
+def _deletes_driver(edit: Edit) -> bool:
+    """Only from v26.7, and only towards NVIDIADriver, is that switch a paced upgrade."""
+    is_paced = "nvidiaDriverCRD" in edit.path and edit.new is True and _will_have(edit, Feature.PACED_DRIVER_CRD)
+    return _has_driver(edit) and not is_paced
+
+
+def _is_patch_release(edit: Edit) -> bool:
+    old, new = (OperatorVersion(side.version) for side in (edit.before, edit.after))
+    drivers = {side.get("driver.version") for side in (edit.before, edit.after)}
+    return old.major == new.major and _keeps_digest(edit) and len(drivers) == 1 and None not in drivers
+
+
+def _mps_nodes(edit: Edit) -> Scope:
+    """A new MIG strategy also stops the pods on MIG nodes, and a scope has room for only one label."""
+    is_wider = edit.path == ("mig", "strategy") and _partitions(edit)
+    return Scope() if is_wider else Scope(label=PLUGIN_LABEL, among=layouts.mps_configs(edit.before))
 
 
 def _new_chart(edit: Edit) -> str:
@@ -75,13 +103,18 @@ def _new_layout(edit: Edit) -> str:
     if layout and edit.new is None:
         return f"Nodes on the MIG layout {layout} need another, and a GPU must be idle to be partitioned again."
     nodes = f"Nodes on the MIG layout {layout}" if layout else "Nodes with a MIG layout"
-    return f"{nodes} are partitioned again, which needs every GPU pod on them to stop."
+    return f"{nodes} are partitioned again, which needs every GPU pod on them to stop.{layouts.may_reboot(edit.after)}"
 
 
-_rolls_driver = partial(evicts, when=_has_driver, scope=_DRIVER_NODES, rollout=_rollout)
+_rolls_driver = partial(evicts, when=_has_driver, scope=_DRIVER_NODES, rollout=rollout_of)
 _OUTSIDE_DIGEST = (
     "daemonsets.labels daemonsets.annotations daemonsets.tolerations daemonsets.priorityClassName "
     "driver.resources driver.*Probe driver.imagePull* driver.hostNetwork driver.manager.imagePull*"
+)
+
+_IN_MPS_DAEMON = (
+    "(version) devicePlugin daemonsets hostPaths cdi.nriPluginEnabled mig.strategy operator.runtimeClass "
+    "validator.repository validator.image validator.version validator.resources validator.imagePull* validator.toolkit"
 )
 
 _DRIVER = (
@@ -99,6 +132,20 @@ _DRIVER = (
     harmless("driver.upgradePolicy", "This paces later driver upgrades, and starts none."),
     harmless("daemonsets.updateStrategy daemonsets.rollingUpdate", "This paces later restarts of operands."),
     restarts("hostPaths.kubeletRootDir", "The operands that mount the kubelet's folder restart."),
+    _rolls_driver(
+        "driver.usePrecompiled driver.nvidiaDriverCRD.enabled",
+        "The operator deletes the driver's DaemonSet and makes another, so every GPU pod loses its driver.",
+        when=_deletes_driver,
+        rollout=_all_at_once,
+    ),
+    unknown(
+        "(version)",
+        "The driver's pod is replaced on every node. That evicts nothing if this patch release keeps its config "
+        "digest, which a preview cannot show.",
+        _is_patch_release,
+        _DRIVER_NODES,
+        rollout_of,
+    ),
     _rolls_driver("(version)", _new_chart),
     _rolls_driver("driver.version driver.image driver.repository", f"The driver's image changes, {_ROLLS}"),
     # The controller then skips its eviction, but whether GPU work survives is up to the driver's image.
@@ -127,10 +174,10 @@ _ALLOCATION = (
     ),
     evicts("sandboxWorkloads", "This moves GPUs between containers and virtual machines.", scope=Scope()),
     evicts(
-        "(version) devicePlugin daemonsets hostPaths validator.repository validator.image validator.version",
+        _IN_MPS_DAEMON,
         "The MPS control daemon restarts with the device plugin, which breaks the pods that share a GPU through it.",
         lambda edit: layouts.mps_configs(edit.before),
-        lambda edit: Scope(label=PLUGIN_LABEL, among=layouts.mps_configs(edit.before)),
+        _mps_nodes,
     ),
     restarts("devicePlugin.config", "The device plugin reloads how GPUs are shared; running pods keep theirs."),
     restarts("devicePlugin", "The device plugin restarts; running pods keep their GPUs."),
@@ -179,6 +226,11 @@ _OPERANDS = (
         "The toolkit leaves the container runtime, and GPU pods then only start on nodes that have their own.",
         turned_off,
     ),
+    unknown(
+        "cdi.nriPluginEnabled",
+        "The operator deletes the RuntimeClass nvidia, and new pods that name it are refused.",
+        turned_on,
+    ),
     restarts(
         "toolkit cdi",
         "The toolkit reloads containerd, which restarts RKE2 or k3s on each GPU node; containers carry on.",
@@ -191,7 +243,7 @@ _OPERANDS = (
     restarts("dcgmExporter dcgm nodeStatusExporter", "A metrics exporter restarts, which leaves a short gap."),
     restarts("gfd", "GPU feature discovery restarts; running pods are not placed again."),
     evicts(
-        "nfd.enabled",
+        "nfd.enabled node-feature-discovery.worker.enable",
         "Unless another Node Feature Discovery labels the nodes, the operator takes its operands and driver off them.",
         turned_off,
         Scope(),
@@ -200,6 +252,12 @@ _OPERANDS = (
         "node-feature-discovery.worker.config node-feature-discovery.worker.nodeSelector "
         "node-feature-discovery.worker.affinity node-feature-discovery.master.config",
         "This decides which nodes are labelled as having GPUs, and a node that loses the label loses its operands.",
+    ),
+    unknown(
+        "node-feature-discovery.nameOverride node-feature-discovery.fullnameOverride "
+        "node-feature-discovery.namespaceOverride node-feature-discovery.worker.tolerations",
+        "NFD's workers are deleted, and a node that loses its labels meanwhile loses its operands.",
+        lambda edit: edit.path[-1] != "tolerations" or _drops_some(edit),
     ),
     restarts("nfd node-feature-discovery", "Node Feature Discovery restarts; the nodes keep their labels."),
     harmless(
@@ -211,6 +269,10 @@ _OPERANDS = (
     unknown("operator.runtimeClass", "Pods that name the old RuntimeClass may no longer start."),
     harmless("operator.upgradeCRD operator.cleanupCRD psa", "No pod changes."),
     unknown("operator.use_ocp_driver_toolkit", "On OpenShift this changes how the driver is built."),
+    unknown(
+        "operator.version operator.image operator.repository",
+        "The operands' manifests are part of the operator's image, so the driver's pod may change with it.",
+    ),
     restarts("operator", "The operator's own pod restarts; GPU work does not depend on it."),
 )
 

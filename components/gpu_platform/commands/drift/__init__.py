@@ -1,0 +1,1 @@
+"""`gpu-platform drift`."""

@@ -1,0 +1,53 @@
+"""A plan's steps against a live cluster."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from gpu_platform.cluster import records
+from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.records import Record
+from gpu_platform.core import steps
+from gpu_platform.core.values import dig, merge
+from gpu_platform.drift import releases
+from gpu_platform.drift.differences import Drift
+from gpu_platform.drift.objects import Comparison
+from gpu_platform.plan.planner import Plan
+
+
+def survey(client: Client, plan: Plan) -> list[Drift]:
+    """All that differs, in the plan's order."""
+    ignored = plan.settings.ignore_drift
+    with ThreadPoolExecutor() as pool:
+        found = dict(
+            zip(plan.releases, pool.map(lambda step: record_of(client, step), plan.releases.values()), strict=True)
+        )
+        names: dict[str, Any] = {}
+        for id, record in found.items():
+            names |= releases.generated_names(plan.releases[id], record) if record else {}
+
+        def compare(step: steps.Step) -> list[Drift]:
+            if isinstance(step, steps.Release):
+                return releases.compare(client, step, found[step.id], ignored)
+            return of_object(client, step, ignored, names.get(step.id))
+
+        return [drift for drifts in pool.map(compare, plan.steps.values()) for drift in drifts]
+
+
+def record_of(client: Client, step: steps.Release) -> Record | None:
+    return next(records.newest(client, step.namespace, step.name), None)
+
+
+def of_object(client: Client, step: steps.Step, ignored: Collection[str], generated_name: str | None) -> list[Drift]:
+    """An object that Pulumi names is passed over unless its name is given."""
+    match step:
+        case steps.Manifest():
+            given = dig(step.body, "metadata.name", generated_name)
+            body = merge(step.body, {"metadata": {"name": given}})
+        case steps.Namespace() | steps.NodeLabels():
+            body = step.patch
+        case _:
+            return []
+    if not isinstance(body["metadata"]["name"], str):
+        return []
+    return [drift] if (drift := Comparison(client, step, ignored).of(body)) else []

@@ -1,0 +1,23 @@
+"""After a step of an `up`: whether the cluster has what the step says. Pulumi only compares with its own state."""
+
+from dataclasses import replace
+
+from gpu_platform.cluster.client import Client
+from gpu_platform.core.findings import Finding
+from gpu_platform.core.steps import Release, Step
+from gpu_platform.drift import releases, survey
+from gpu_platform.drift.differences import as_findings, differences_in
+from gpu_platform.plan.planner import Plan
+
+
+def of_release(client: Client, plan: Plan, step: Release, revision: int, stack: str) -> list[Finding]:
+    """`revision` is the one in Pulumi's state. If that is live and differs, `--target` left the release out."""
+    record = survey.record_of(client, step)
+    found = differences_in(releases.compare(client, step, record, plan.settings.ignore_drift))
+    is_known = record is not None and record.revision == revision
+    return list(as_findings((replace(each, is_pending=each.is_pending and is_known) for each in found), stack))
+
+
+def of_object(client: Client, plan: Plan, step: Step, generated_name: str | None, stack: str) -> list[Finding]:
+    drifts = survey.of_object(client, step, plan.settings.ignore_drift, generated_name)
+    return list(as_findings(differences_in(drifts), stack))
