@@ -1,6 +1,7 @@
-"""How `doctor --snapshot` scales: against `json.load` on the same file, and from 500 to 5,000 nodes.
+"""How `doctor` and `status` scale: against `json.load` on the same snapshot, and from 500 to 5,000 nodes.
 
 Each run is a fresh process, so its time includes Python's start and its memory is its own.
+The commands turn the garbage collector off, so `json.load` runs without it too.
 """
 
 import os
@@ -15,17 +16,26 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.clusters import Cluster  # type: ignore[import-not-found]  # Tests have no annotations.
 
 RUNS = 3
-DOCTOR = "import sys; from gpu_platform.cli import main; sys.exit(main(['doctor', '--snapshot', sys.argv[1]]) != 1)"
-JSON_LOAD = """import json, os, sys, time
-began = time.perf_counter()
+COMMANDS = {"doctor": "[kernel-headers]", "status": "team"}
+"""Each with what its output must hold."""
+COMMAND = "import sys; from gpu_platform.cli import main; sys.argv[1:1] = [{!r}, '--snapshot']; sys.exit(main() > 1)"
+JSON_LOAD = """import gc, json, os, sys
+gc.disable()
 kept = json.load(open(sys.argv[1] + "/all.json"))
-print(time.perf_counter() - began, flush=True)
 os._exit(0)"""
 
 
 def write(nodes: int, folder: Path) -> Path:
-    """Six pods a node. On one node in 25 the driver fails, and the other pods wait for it."""
+    """Ten pods a node: six of the platform, three that hold its GPUs, and one that is Pending, each in its own way.
+
+    On one node in 25 the driver fails.
+    """
     cluster = Cluster(nodes, off=["gfd"])
+    for index in range(1, nodes + 1):
+        for number, count in enumerate((4, 2, 2)):
+            cluster.job(f"train-{index}-{number}", f"gpu-{index}", {"nvidia.com/gpu": str(count)})
+        pinned = {"nodeSelector": {"kubernetes.io/hostname": f"gpu-{index}"}} if index % 2 else {}
+        cluster.job(f"queued-{index}", limits={"nvidia.com/gpu": str(1 + index % 9)}, **pinned)
     broken = [f"gpu-{index}" for index in range(1, nodes, 25)]
     cluster.fail("driver", nodes=broken, log="Could not resolve Linux kernel version").write(folder)
     return folder
@@ -44,21 +54,24 @@ def run(program: str, folder: Path) -> tuple[float, float, str]:
 
 
 def main() -> int:
+    missed = False
     with tempfile.TemporaryDirectory() as scratch:
         small, large = write(500, Path(scratch, "small")), write(5000, Path(scratch, "large"))
         size = (large / "all.json").stat().st_size / 2**20
-        baseline = min(float(run(JSON_LOAD, large)[2]) for _ in range(RUNS))
-        few, many = (min(run(DOCTOR, folder) for _ in range(RUNS)) for folder in (small, large))
-    print(f"5,000 nodes and 30,000 pods, {size:.0f} MB: json.load {baseline:.2f} s, doctor {many[0]:.2f} s")
-    print(f"500 nodes: doctor {few[0]:.2f} s")
-    results = [
-        ("doctor / json.load", many[0] / baseline, 5),
-        ("5,000 nodes / 500 nodes", many[0] / few[0], 12),
-        ("peak memory, MB", many[1], 2048),
-    ]
-    for name, value, limit in results:
-        print(f"{name:<26}{value:>8.1f}  (limit {limit}){'  MISSED' * (value > limit)}")
-    return any(value > limit for _, value, limit in results) or "[kernel-headers]" not in many[2]
+        baseline = min(run(JSON_LOAD, large)[0] for _ in range(RUNS))
+        print(f"5,000 nodes and 50,000 pods, {size:.0f} MB: json.load {baseline:.2f} s")
+        for command, expected in COMMANDS.items():
+            few, many = (min(run(COMMAND.format(command), each) for _ in range(RUNS)) for each in (small, large))
+            print(f"{command}: {many[0]:.2f} s, and {few[0]:.2f} s at 500 nodes")
+            missed |= expected not in many[2]
+            for name, value, limit in (
+                ("/ json.load", many[0] / baseline, 2),
+                ("/ 500 nodes", many[0] / few[0], 12),
+                ("peak memory, MB", many[1], 1024),
+            ):
+                print(f"  {name:<18}{value:>8.2f}  (limit {limit}){'  MISSED' * (value > limit)}")
+                missed |= value > limit
+    return missed
 
 
 if __name__ == "__main__":

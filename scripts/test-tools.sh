@@ -7,7 +7,7 @@ bin=$PWD/.venv/bin
 # Pulumi's own downloads, where they can be reached. The tests then find them in the cache.
 "$bin/gpu-sandbox" tools "$@"
 
-for program in actionlint jq; do
+for program in actionlint jq prometheus; do
   if [ ! -x "$bin/$program" ] && ! command -v "$program" >/dev/null; then
     folder=$("$bin/python" -c 'import sys, gpu_sandbox; print(gpu_sandbox.conda_programs(sys.argv[1]))' "$program")
     ln -sf "$folder/$program" "$bin/$program"

@@ -14,6 +14,7 @@ COMMANDS = {
     "check": "validate a stack's settings, offline",
     "values": "show what each release will get",
     "doctor": "find what is wrong with a cluster's GPUs, and say how to fix it",
+    "status": "show how many GPUs are free, who holds them and who waits",
     "impact": "say what a change will do to running GPU work",
     "drift": "list how the cluster differs from the stack, and repair it",
     "snapshot": "save what `doctor` reads, redacted, to attach to a ticket",

@@ -40,6 +40,12 @@ def test_verify_tests_free_nodes_and_a_snapshot_holds_what_was_read(start_stack,
     assert verdicts(stack) == {"verify-passed": ["gpu-1"], "verify-skipped": ["gpu-2"]}
     eventually(lambda: not stack.get("pods,resourceclaims", "--all-namespaces", "--selector=gpu-platform/verify"))
 
+    stack.run("kubectl", "cordon", "gpu-1")
+    assert verdicts(stack, "--node=gpu-1") == {"verify-passed": ["gpu-1"]}
+    [pool] = stack.json("gpu-platform", "status", "--json")["pools"]
+    assert [pool[key] for key in ("total", "unusable", "allocated", "free")] == [2, 1, 1, 0]
+    assert diagnosis(stack, "--pod=default/job-0", "--logs") == [("pod-fine", ["Pod default/job-0"])]
+
     stack.run("kubectl", "run", "app", "--image=registry.test/app", "--env=INNOCENT=hush-env")
     stack.run("kubectl", "create", "secret", "generic", "login", "--from-literal=password=hush-secret")
     stack.run("gpu-platform", "snapshot", "--output", str(tmp_path / "ticket.tar.gz"))

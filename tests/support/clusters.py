@@ -145,7 +145,8 @@ class Cluster:
                 daemons["status"][count] = daemons["status"].get(count, 0) + 1
         if gpus and "dra" in parts:
             devices = [{"name": f"gpu-{index}"} for index in range(8)]
-            self.add("ResourceSlice", name, spec={"driver": "gpu.nvidia.com", "nodeName": name, "devices": devices})
+            spec = {"driver": "gpu.nvidia.com", "nodeName": name, "pool": {"name": name}, "devices": devices}
+            self.add("ResourceSlice", name, spec=spec)
         return self.nodes[name]
 
     def label(self, node, **labels):
@@ -182,6 +183,39 @@ class Cluster:
         owner = owned_by(release or name, namespace)
         self.deployment = self.add("Deployment", name, namespace, annotations=owner, spec=spec, status=status)
         return self.start(self.deployment, "cpu-1")
+
+    def job(self, name, node=None, limits=None, *, owner="ReplicaSet", said="", age=None, labels=None, **spec):
+        """A user's pod in namespace `team`, which runs on a node or else waits. It asks for one GPU by default."""
+        age = self.age if age is None else age
+        main = {"name": "main", "image": "team.test/train:v1"}
+        main["resources"] = {"limits": {"nvidia.com/gpu": "1"} if limits is None else limits}
+        status = {"phase": "Pending", "conditions": [state("PodScheduled", False, "Unschedulable", said, age)]}
+        if node:
+            statuses = {"initContainerStatuses": [], "containerStatuses": [_status(main, _running(age), ready=True)]}
+            status = {"phase": "Running", "conditions": [state("Ready", True, age=age)], **statuses}
+        spec = {"containers": [main], **({"nodeName": node} if node else {}), **spec}
+        pod = self.add("Pod", name, "team", labels=labels, age=age, spec=spec, status=status)
+        pod["metadata"]["ownerReferences"] = [{"kind": owner, "name": name, "controller": True}] if owner else []
+        return pod
+
+    def claiming_job(self, name, node=None, *, device=None, **request):
+        """The same with a DRA claim, which has `device` if it runs."""
+        asked = {"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com", **request}}
+        result = {"driver": "gpu.nvidia.com", "pool": node, "device": device}
+        status = {"allocation": {"devices": {"results": [result]}}} if node else {}
+        self.add("ResourceClaim", name, "team", spec={"devices": {"requests": [asked]}}, status=status)
+        return self.job(name, node, {}, resourceClaims=[{"name": "gpu", "resourceClaimName": name}])
+
+    def devices(self, node):
+        return next(o for o in self.objects if o["kind"] == "ResourceSlice" and o["spec"]["nodeName"] == node)["spec"][
+            "devices"
+        ]
+
+    def offer(self, node, **amounts):
+        """Replace what a node's plugin offers. Names are under nvidia.com/, with `_` for `.` and `__` for `-`."""
+        named = {f"nvidia.com/{key.replace('__', '-').replace('_', '.')}": str(n) for key, n in amounts.items()}
+        room = {"cpu": "96", "memory": "1132462080Ki"} | named
+        self.nodes[node]["status"] |= {"allocatable": room, "capacity": dict(room)}
 
     def hold(self, pod, container=None, how="crash", *, log=None, message="", restarts=7):
         """Stop a pod at a container. `how`: crash, running, pull, start-error, or creating (it has not started)."""

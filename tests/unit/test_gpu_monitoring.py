@@ -78,3 +78,21 @@ def test_an_existing_prometheus_finds_both_by_its_labels():
 
 def test_each_can_be_turned_off():
     assert not {"gpu-alerts", "gpu-dashboard"} & set(plan(monitoring={"alerts": False, "dashboard": False}).steps)
+
+
+@pytest.mark.parametrize(
+    ("settings", "variables"),
+    [
+        ({}, set()),
+        ({"pools": {"a": {"timeSlicing": 2}}}, {"KUBERNETES_VIRTUAL_GPUS"}),
+        ({"allocation": "dra"}, {"KUBERNETES_ENABLE_DRA"}),
+        ({"allocation": "dra", "operator": {"version": "v25.10.1"}}, set()),
+    ],
+)
+def test_the_exporter_names_pods_where_the_operator_lets_it(settings, variables):
+    steps = make_plan({"monitoring": {}, **settings}).steps
+    exporter = steps["operator"].values["dcgmExporter"]
+    assert {entry["name"] for entry in exporter.get("env", ())} == variables
+    assert (
+        exporter.get("enablePodUID", False) == ("exporter-binding" in steps) == ("KUBERNETES_ENABLE_DRA" in variables)
+    )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, TypeVar
 
@@ -14,7 +15,7 @@ import yaml
 
 from gpu_platform.cluster import files, shapes
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuses, moment
+from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuses, is_ready, moment
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.findings import CannotRunError
@@ -195,7 +196,7 @@ class _Assembly:
         except _SHAPE_ERRORS:
             raise UnreadableError("its version or its snapshot.json has a field of the wrong type") from None
         found = Snapshot(by_kind, datetime.now(UTC), unseen, self._logs, version and str(version), api_versions)
-        taken = taken or examine(found, path, lambda saved: _newest(set(_timestamps(saved.by_kind))))
+        taken = taken or examine(found, path, lambda saved: _newest(_timestamps(saved.by_kind)))
         return replace(found, now=taken or found.now)
 
 
@@ -220,17 +221,22 @@ def _tidy(item: Object) -> Object:
     return metadata
 
 
-def _timestamps(by_kind: Mapping[str, list[Object]]) -> Iterator[Any]:
+def _timestamps(by_kind: Mapping[str, list[Object]]) -> set[Any]:
     """Times of things that have happened. Others, such as a certificate's end or a deletion's, lie ahead."""
+    found = set()
+    for event in by_kind.get("Event", ()):
+        found |= {event.get("lastTimestamp"), event.get("eventTime"), at(event, "series", "lastObservedTime")}
     for item in (item for items in by_kind.values() for item in items):
-        yield from (item["metadata"].get("creationTimestamp"), item.get("lastTimestamp"), item.get("eventTime"))
-        yield (item.get("series") or {}).get("lastObservedTime")
-        for condition in at(item, "status", "conditions") or ():
-            yield condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime")
-            yield condition.get("lastTransitionTime")
-        for container in container_statuses(item):
-            for run in (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values()):
-                yield (run.get("finishedAt") or run.get("startedAt")) if run else None
+        found.add(item["metadata"].get("creationTimestamp"))
+        for condition in (item.get("status") or {}).get("conditions") or ():
+            found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
+            found.add(condition.get("lastTransitionTime"))
+    # A Ready pod's containers last changed when its conditions did.
+    for pod in filterfalse(is_ready, by_kind.get("Pod", ())):
+        for container in container_statuses(pod):
+            runs = (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values())
+            found |= {run.get("finishedAt") or run.get("startedAt") for run in runs if run}
+    return found
 
 
 def _newest(stamps: Iterable[Any]) -> datetime | None:

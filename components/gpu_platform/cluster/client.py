@@ -119,6 +119,11 @@ class Client:
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
         return decode(self._transport.request("GET", path, query, accept="*/*", best_effort=best_effort))
 
+    def through_service(self, namespace: str, service: str, path: str, query: Object) -> bytes:
+        """What a Service answers to a GET. `service` is its name and port, as `name:port`."""
+        services = KINDS["Service"].path("v1", namespace)
+        return self._transport.request("GET", f"{services}/{service}/proxy{path}", query)
+
     def _path_of(self, body: Mapping[str, Any], name: str | None = None) -> str:
         api_version = body["apiVersion"]
         return self._kind(api_version, body["kind"]).path(api_version, body["metadata"].get("namespace"), name)

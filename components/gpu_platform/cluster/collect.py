@@ -53,10 +53,16 @@ def collect(
         return replace(snapshot, logs=reading.logs(log_sample.sample(snapshot))) if logs else snapshot
 
 
+def with_logs(client: Client, snapshot: Snapshot, keys: list[LogKey]) -> Snapshot:
+    with closing(_Reading(client, lambda status: None)) as reading:
+        logs = {**snapshot.logs, **reading.logs(keys)}
+        return replace(snapshot, logs=logs, unseen={**snapshot.unseen, **reading.unseen})
+
+
 class _Reading:
     def __init__(self, client: Client, progress: Callable[[str], object]) -> None:
         self._client, self._pool, self._progress = client, ThreadPoolExecutor(CONNECTIONS), progress
-        self._unseen: dict[str, str] = {}
+        self.unseen: dict[str, str] = {}
         self._counter = count(1)
         self._closed = False
 
@@ -75,8 +81,8 @@ class _Reading:
         if "ConfigMap" in kinds and (policies := found.get("ClusterPolicy")) is not None:
             found["ConfigMap"] = self._unless_refused("ConfigMap", lambda: self._config_maps(policies))
         by_kind = {kind: items for kind, items in found.items() if items is not None}
-        self._unseen = dict(sorted(self._unseen.items()))
-        return Snapshot(by_kind, datetime.now(UTC).replace(microsecond=0), self._unseen, {}, version.result(), served)
+        self.unseen = dict(sorted(self.unseen.items()))
+        return Snapshot(by_kind, datetime.now(UTC).replace(microsecond=0), self.unseen, {}, version.result(), served)
 
     def logs(self, keys: list[LogKey]) -> dict[LogKey, str]:
         self._progress(f"Reading {len(keys)} logs")
@@ -122,7 +128,7 @@ class _Reading:
             if refusal.status != 403:
                 return None
             why = "forbidden: this login may not read the logs of pods"
-        self._unseen["pods/log"] = why
+        self.unseen["pods/log"] = why
         return None
 
     def _unless_refused(self, kind: str | None, read: Callable[[], _T]) -> _T | None:
@@ -132,5 +138,5 @@ class _Reading:
             if refusal.status not in (403, 500):  # With 500, a kind's conversion webhook is down.
                 raise
             if kind:
-                self._unseen[kind] = refusal.message
+                self.unseen[kind] = refusal.message
             return None

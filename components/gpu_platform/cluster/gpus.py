@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
-from gpu_platform.cluster.objects import Object, at, grouped, labels_of
+from gpu_platform.cluster.objects import Object, at, grouped, labels_of, namespace_of, selects
 
 DRA_DRIVER = "gpu.nvidia.com"
 PRESENT = "nvidia.com/gpu.present"
@@ -14,18 +15,27 @@ PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{device}10de.present" for de
 """NFD's labels for an NVIDIA card."""
 MIG_STATE = "nvidia.com/mig.config.state"
 SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
+_OF_A_FABRIC = re.compile("rdma|/efa$|mlnx|roce|hostdev|mellanox")
 _RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-[\w.+-]+?)(\.shared)?")
 
 
-def gpu_counts(resources: Mapping[str, Any] | None) -> dict[str, int]:
-    """The whole GPUs, MIG slices and shares in a node's `allocatable` or a container's `limits`, leaving out zeros."""
-    counts = {name: _count(amount) for name, amount in (resources or {}).items() if _RESOURCE.fullmatch(name)}
-    return {name: count for name, count in counts.items() if count}
+@lru_cache(maxsize=1024)
+def is_gpu_resource(name: str) -> bool:
+    """A whole GPU, a MIG slice, or a share of either."""
+    return bool(_RESOURCE.fullmatch(name))
 
 
-def _count(amount: object) -> int:
+def gpu_counts(
+    resources: Mapping[str, Any] | None, is_wanted: Callable[[str], bool] = is_gpu_resource
+) -> dict[str, int]:
+    """The GPUs in a node's `allocatable` or a container's `limits`, leaving out zeros."""
+    return {name: n for name, amount in (resources or {}).items() if is_wanted(name) and (n := _count(str(amount)))}
+
+
+@lru_cache(maxsize=1024)
+def _count(amount: str) -> int:
     """The API server writes 1000 as `1k`."""
-    digits = re.sub("k$", "000", str(amount))
+    digits = re.sub("k$", "000", amount)
     return int(digits) if digits.isdecimal() else 0
 
 
@@ -35,18 +45,60 @@ def is_finished(pod: Object) -> bool:
 
 
 def gpus_of(pod: Object) -> Counter[str]:
+    return Counter(requests_of(pod["spec"]))
+
+
+def requests_of(pod_spec: Object, is_wanted: Callable[[str], bool] = is_gpu_resource) -> dict[str, int]:
     """As the scheduler counts: init containers take turns, except sidecars, which keep running."""
-    running: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
+    running: dict[str, int] = {}
+    starting: dict[str, int] = {}
     for key in ("containers", "initContainers"):
-        for container in pod["spec"].get(key) or ():
-            resources = container.get("resources") or {}
-            wanted = Counter(gpu_counts(resources.get("requests")) | gpu_counts(resources.get("limits")))
-            if key == "containers" or container.get("restartPolicy") == "Always":
-                running += wanted
-            else:
-                starting |= wanted
-    return running | starting
+        for container in pod_spec.get(key) or ():
+            if resources := container.get("resources"):
+                amounts = (resources.get("requests") or {}) | (resources.get("limits") or {})
+                for name, count in gpu_counts(amounts, is_wanted).items():
+                    if key == "containers" or container.get("restartPolicy") == "Always":
+                        running[name] = running.get(name, 0) + count
+                    else:
+                        starting[name] = max(starting.get(name, 0), count)
+    return running | {name: count for name, count in starting.items() if count > running.get(name, 0)}
+
+
+def fabric_counts(pod_spec: Object) -> dict[str, int]:
+    """The RDMA and EFA devices that a pod asks for."""
+    return requests_of(pod_spec, lambda name: bool(_OF_A_FABRIC.search(name)))
+
+
+def claim_names(pod: Object) -> list[str]:
+    """A claim made from a template is named in the pod's status."""
+    claims, statuses = at(pod, "spec", "resourceClaims") or (), at(pod, "status", "resourceClaimStatuses") or ()
+    made = {entry.get("name"): entry.get("resourceClaimName") for entry in statuses}
+    return [claim.get("resourceClaimName") or made.get(claim.get("name")) or claim.get("name", "") for claim in claims]
+
+
+def controller_of(pod: Object) -> Object:
+    """Its owner reference, or an empty one. Trimmed output may leave out which owner is the controller."""
+    owners: list[Object] = at(pod, "metadata", "ownerReferences") or []
+    return next((owner for owner in owners if owner.get("controller", len(owners) == 1)), {})
+
+
+def budgets_over(budgets: Iterable[Object], pod: Object) -> Iterator[Object]:
+    """The PodDisruptionBudgets that allow no eviction of a pod now. One with no selector at all selects nothing."""
+    for budget in budgets:
+        selector = at(budget, "spec", "selector")
+        is_spent = namespace_of(budget) == namespace_of(pod) and not at(budget, "status", "disruptionsAllowed")
+        if is_spent and selector is not None and selects(selector, labels_of(pod)):
+            yield budget
+
+
+def attribute(device: Object, name: str) -> str | None:
+    """Of a DRA device. Before resource.k8s.io/v1beta2, attributes lie under `basic`."""
+    found: str | None = at(device.get("basic") or device, "attributes", name, "string")
+    return found
+
+
+def bars_claims(device: Object) -> bool:
+    return any(taint.get("effect") != "None" for taint in (device.get("basic") or device).get("taints") or ())
 
 
 def slices_by_node(slices: Iterable[Object]) -> dict[str, list[Object]]:

@@ -49,6 +49,7 @@ KINDS = {
         Kind("ResourceClaim", "resource.k8s.io", "resourceclaims", True, _DRA),
         Kind("ClusterPolicy", "nvidia.com", "clusterpolicies", False),
         Kind("NVIDIADriver", "nvidia.com", "nvidiadrivers", False, ("v1alpha1",)),
+        Kind("GPUCluster", "nvidia.com", "gpuclusters", False, ("v1alpha1",)),
         Kind("ClusterIssuer", "cert-manager.io", "clusterissuers", False),
         Kind("Certificate", "cert-manager.io", "certificates", True),
         Kind("Challenge", "acme.cert-manager.io", "challenges", True),

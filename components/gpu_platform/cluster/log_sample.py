@@ -5,16 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import TypeVar
 
-from gpu_platform.cluster.components import is_platform, workload_of
+from gpu_platform.cluster.components import is_ours, workload_of
 from gpu_platform.cluster.gpus import MIG_STATE, gpu_counts, slices_by_node
 from gpu_platform.cluster.objects import Object, container_statuses, labels_of
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 
 MOST_CONTAINERS = 60
 MOST_ALIKE = 8
+RESTLESS = 5
+"""Restarts after which a container is in doubt even while it is Ready."""
 _ALWAYS = re.compile(r"(gpu-operator|greenthread-controller)$")
 """Operators that report, in their logs alone, what they cannot do."""
-_FAILS_QUIETLY = re.compile(r"device-plugin|kubelet-plugin|mig-manager|container-toolkit")
+_FAILS_QUIETLY = re.compile(r"device-plugin|kubelet-plugin|mig-manager|container-toolkit|vgpu-device-manager")
 """These stay Ready on a node to which they bring no GPU."""
 _T = TypeVar("_T")
 
@@ -26,7 +28,7 @@ def sample(snapshot: Snapshot) -> list[LogKey]:
     barren = {name for name, node in nodes.items() if _is_barren(node, name in with_dra)}
     groups: dict[tuple[str, ...], dict[tuple[str, ...], list[list[LogKey]]]] = {}
     # In the order of their nodes, so that the stages of one node tend to be read together.
-    for pod in sorted(filter(is_platform, snapshot.objects("Pod")), key=_node_of):
+    for pod in sorted(filter(is_ours, snapshot.objects("Pod")), key=_node_of):
         namespace, workload, node = pod["metadata"]["namespace"], workload_of(pod), _node_of(pod)
         watched = bool(_ALWAYS.search(workload) or (node in barren and _FAILS_QUIETLY.search(workload)))
         for status, trouble in _troubled(pod, watched):
@@ -39,13 +41,25 @@ def sample(snapshot: Snapshot) -> list[LogKey]:
     return [key for runs in _in_turn(spread)[:MOST_CONTAINERS] for key in runs]
 
 
+def of_users(pods: Iterable[Object]) -> list[LogKey]:
+    """The logs of users' pods, for when they are asked for. Pods that have crashed come first."""
+    found = []
+    for pod in pods:
+        for status, trouble in _troubled(pod, watched=True):
+            key = LogKey(pod["metadata"]["namespace"], pod["metadata"]["name"], status["name"])
+            found.append((trouble, [key, key._replace(previous=True)] if status.get("restartCount") else [key]))
+    return [key for _, runs in sorted(found)[:MOST_CONTAINERS] for key in runs]
+
+
 def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
     """Containers that have a log and a reason to read it. Crashes sort first."""
     for container in container_statuses(pod):
         state = container.get("state", {})
         ended = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
         if "running" in state and container.get("ready"):
-            if watched:
+            if ended.get("exitCode") and container.get("restartCount", 0) >= RESTLESS:
+                yield container, "restarting"
+            elif watched:
                 yield container, "watched"
         elif ended.get("exitCode") or state.get("waiting", {}).get("reason") == "CrashLoopBackOff":
             yield container, f"crashed {ended.get('reason')} {ended.get('exitCode')}"
@@ -54,8 +68,10 @@ def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
 
 
 def _is_barren(node: Object, has_slices: bool) -> bool:
-    failed = labels_of(node).get(MIG_STATE) == "failed"
-    return failed or not (has_slices or gpu_counts(node.get("status", {}).get("allocatable")))
+    """It offers no GPUs, or not all of them."""
+    offered, capacity = (gpu_counts(node.get("status", {}).get(key)) for key in ("allocatable", "capacity"))
+    is_short = any(count < capacity.get(name, 0) for name, count in offered.items())
+    return is_short or labels_of(node).get(MIG_STATE) == "failed" or not (has_slices or offered)
 
 
 def _node_of(pod: Object) -> str:

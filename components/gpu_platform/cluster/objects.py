@@ -1,12 +1,18 @@
 """Reading Kubernetes objects, in which any field may be absent or null."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, TypeVar
 
 Object = dict[str, Any]
 """A Kubernetes object, as kubectl prints it."""
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_GOOD_IF_TRUE = re.compile(
+    r"(?<!Not)(Ready|Healthy|Available|Valid|Exists|Succeeded|Registered|Initialized|OK)$|^Sufficient"
+)
+_NEITHER_GOOD_NOR_BAD = re.compile(r"Progressing|EtcdIsVoter|SysctlChanged|^Deprecated|^Swap|^CgroupV")
 _K = TypeVar("_K")
 _T = TypeVar("_T")
 
@@ -43,7 +49,10 @@ class Item:
     """An object, with what all kinds have."""
 
     def __init__(self, raw: Object) -> None:
-        self.raw, self.name, self.namespace, self.labels = raw, name_of(raw), namespace_of(raw), labels_of(raw)
+        metadata = raw.get("metadata") or {}
+        self.raw, self.name = raw, str(metadata.get("name"))
+        self.namespace: str = metadata.get("namespace") or ""
+        self.labels: dict[str, str] = metadata.get("labels") or {}
 
 
 class Title(str):
@@ -62,12 +71,25 @@ def helm_owner(item: Object) -> tuple[str, str] | None:
 
 
 def condition(item: Object, type: str) -> Object:
-    entries: list[Object] = at(item, "status", "conditions") or []
-    return next((entry for entry in entries if entry.get("type") == type), {})
+    entries: list[Object] = (item.get("status") or {}).get("conditions") or []
+    for entry in entries:
+        if entry.get("type") == type:
+            return entry
+    return {}
 
 
 def is_true(entry: Object) -> bool:
     return str(entry.get("status")) == "True"
+
+
+def is_bad(entry: Object) -> bool:
+    """Whether a condition of any type reports trouble. One that is not named for health names a fault."""
+    return is_true(entry) == _bad_status(str(entry.get("type")))
+
+
+@cache
+def _bad_status(type: str) -> bool | None:
+    return None if _NEITHER_GOOD_NOR_BAD.search(type) else not _GOOD_IF_TRUE.search(type)
 
 
 def is_ready(item: Object) -> bool:
@@ -106,6 +128,15 @@ def env(*holders: Object) -> dict[str, Any]:
     return {entry.get("name"): entry.get("value") for holder in holders for entry in holder.get("env") or ()}
 
 
+def quantity(amount: object) -> float:
+    """Such as `500m` or `16Gi`. What is no quantity counts as 0."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d+)?)(m|[kKMGTPE]i?)?", str(amount))
+    if not found or not (unit := found[2]):
+        return float(found[1]) if found else 0
+    base: float = 1024 if unit.endswith("i") else 1000
+    return float(found[1]) * base ** (-1 if unit == "m" else "KMGTPE".index(unit[0].upper()) + 1)
+
+
 def tag(image: str) -> str:
     return image.rpartition("/")[2].partition(":")[2]
 
@@ -119,6 +150,11 @@ def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
 
 def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
     value, operator = labels.get(expression["key"]), expression.get("operator")
+    if operator in ("Gt", "Lt"):
+        bound = str((expression.get("values") or [""])[0])
+        if not (value and value.isdecimal() and bound.isdecimal()):
+            return False
+        return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
     met = value in (expression.get("values") or ()) if operator in ("In", "NotIn") else value is not None
     return not met if operator in ("NotIn", "DoesNotExist") else met
 

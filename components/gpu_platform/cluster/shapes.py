@@ -14,11 +14,11 @@ _METADATA = {
     "labels": _TEXTS,
     "annotations": _TEXTS,
     "generation": int,
-    "ownerReferences": [{"name": str}],
+    "ownerReferences": [{"name": str, "kind": str}],
     "managedFields": [{"manager": str}],
 }
 _CONTAINERS = [{"name": str, "image": str, "env": _ENV, "resources": {"limits": dict, "requests": dict}}]
-_NODE_TERMS = {"nodeSelectorTerms": [_SELECTOR | {"matchFields": [{"values": [str]}]}]}
+_NODE_TERMS = {"nodeSelectorTerms": [_SELECTOR | {"matchFields": [{"key!": str, "values": [str]}]}]}
 _POD_SPEC = {
     "containers": _CONTAINERS,
     "initContainers": _CONTAINERS,
@@ -28,6 +28,7 @@ _POD_SPEC = {
     "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": _NODE_TERMS}},
     "volumes": [{"name": str, "hostPath": _TEXTS, "configMap": {"name": str}}],
     "resourceClaims": [_TEXTS],
+    "schedulingGates": [_TEXTS],
 }
 _STATE = {"*": {"reason": str, "startedAt": str, "finishedAt": str}}
 _STATUSES = [{"name": str, "image": str, "restartCount": int, "state": _STATE, "lastState": _STATE}]
@@ -37,13 +38,17 @@ _WORKLOAD = {
     "status": {"*": int, "conditions": list},
 }
 _OPERAND = {"env": _ENV, "config": {"name": str}, "serviceMonitor": dict, "tolerations": _TOLERATIONS, "labels": _TEXTS}
-_DEVICE = {"attributes": {"*": {"string": str}}}
+_DEVICE = {"name": str, "attributes": {"*": {"string": str}}, "taints": [_TEXTS]}
+_REQUEST = {"deviceClassName": str, "count": int, "selectors": [{"cel": dict}]}
+_UPGRADE = {"upgradePolicy": {"podDeletion": dict, "drain": dict, "waitForCompletion": _TEXTS}}
 _SOLVER = {"http01": {"ingress": {"class": str, "ingressClassName": str}}}
 _ISSUER = {"spec": {"acme": {"server": str, "email": str, "solvers": [_SOLVER]}}}
 _EVERY_KIND = {
     "metadata": _METADATA | {"creationTimestamp": str},
     "status": {
-        "conditions": [{"reason": str, "lastTransitionTime": str, "lastHeartbeatTime": str, "lastUpdateTime": str}]
+        "conditions": [
+            {"type": str, "reason": str, "lastTransitionTime": str, "lastHeartbeatTime": str, "lastUpdateTime": str}
+        ]
     },
 }
 _BY_KIND: dict[str, Any] = {
@@ -62,9 +67,15 @@ _BY_KIND: dict[str, Any] = {
         "eventTime": str,
         "series": {"lastObservedTime": str},
     },
-    "ClusterPolicy": {"spec": {"*": _OPERAND}},
-    "ResourceSlice": {"spec": {"nodeName": str, "devices": [_DEVICE | {"basic": _DEVICE}]}},
-    "ResourceClaim": {"status": {"allocation": {"devices": {"results": [dict]}}, "reservedFor": [_TEXTS]}},
+    "ClusterPolicy": {"spec": {"*": _OPERAND, "driver": _OPERAND | _UPGRADE}},
+    "NVIDIADriver": {"spec": {"nodeSelector": _TEXTS} | _UPGRADE},
+    "PodDisruptionBudget": {"spec": {"selector": _SELECTOR}},
+    "DeviceClass": {"spec": {"extendedResourceName": str}},
+    "ResourceSlice": {"spec": {"nodeName": str, "pool": {"name": str}, "devices": [_DEVICE | {"basic": _DEVICE}]}},
+    "ResourceClaim": {
+        "spec": {"devices": {"requests": [_REQUEST | {"exactly": _REQUEST, "firstAvailable": [_REQUEST]}]}},
+        "status": {"allocation": {"devices": {"results": [{"pool": str, "device": str}]}}, "reservedFor": [_TEXTS]},
+    },
     "ResourceQuota": {"spec": {"hard": dict}},
     "Service": {"spec": {"ports": [{"name": str}]}},
     "ServiceMonitor": {

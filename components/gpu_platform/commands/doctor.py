@@ -2,19 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from pathlib import Path
 
-from gpu_platform.cluster import archive
+from gpu_platform.cluster import archive, log_sample
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.collect import collect
-from gpu_platform.cluster.objects import is_pulumi, writers_of
+from gpu_platform.cluster.collect import collect, with_logs
+from gpu_platform.cluster.objects import Object, is_pulumi, writers_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.cluster.transport import ApiError
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
-from gpu_platform.core.findings import Finding, FindingsError
-from gpu_platform.doctor import table
-from gpu_platform.doctor.diagnosis import diagnose
+from gpu_platform.core.findings import Finding, FindingsError, errors
+from gpu_platform.doctor import one_pod, table
+from gpu_platform.doctor.diagnosis import concluded, diagnose
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.drift.differences import as_findings, differences_in
 from gpu_platform.drift.policy import in_snapshot
@@ -23,9 +22,10 @@ from gpu_platform.plan.planner import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--snapshot", metavar="PATH", type=Path, help="read a snapshot, or a folder of kubectl output, not a cluster"
-    )
+    common.add_snapshot(parser)
+    pod = common.matching(r"[^/\s]+/[^/\s]+", "a pod, written as NAMESPACE/NAME")
+    parser.add_argument("--pod", metavar="NAMESPACE/NAME", type=pod, help="say why this one GPU pod does not run")
+    parser.add_argument("--logs", action="store_true", help="also read the logs of users' GPU pods, redacted")
     common.add_settings(parser)
     common.add_cluster(parser)
     common.add_json(parser)
@@ -41,10 +41,17 @@ def run(options: Namespace) -> int:
             show(f"Reading {options.snapshot}")
         client = None if options.snapshot else common.client(options)
         seen = collect(client, progress=show) if client else archive.load(options.snapshot)
+        if client and options.logs:
+            show("Reading the logs of GPU pods")
+            seen = with_logs(client, seen, log_sample.of_users(_users_pods(Case(seen), options.pod)))
 
     def judge(snapshot: Snapshot) -> tuple[list[Finding], str]:
         case = Case(snapshot, plan)
+        output.leave_to_exit(case)
+        if options.pod:
+            return [*errors(of_settings), *one_pod.diagnose(case, options.pod)], ""
         found = diagnose(case, [*of_settings, *(_drift(case, plan, client, options.stack) if plan else ())])
+        found = concluded(case, found)
         broken = {subject for finding in found if finding.severity != "info" for subject in finding.subjects}
         return found, "" if options.json else table.render(case, broken)
 
@@ -53,6 +60,10 @@ def run(options: Namespace) -> int:
         print(output.inert(stages), end="\n\n")
     all_clear = "No fault found in what was checked." if found else "No fault found."
     return output.findings(found, as_json=options.json, all_clear=all_clear)
+
+
+def _users_pods(case: Case, name: str | None) -> list[Object]:
+    return list(filter(None, [one_pod.find(case, name)])) if name else [pod.raw for pod in case.demand.pods]
 
 
 def _drift(case: Case, plan: Plan, client: Client | None, stack: str | None) -> list[Finding]:

@@ -33,6 +33,12 @@ def add_cluster(parser: ArgumentParser) -> None:
     parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to use")
 
 
+def add_snapshot(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--snapshot", metavar="PATH", type=Path, help="read a snapshot, or a folder of kubectl output, not a cluster"
+    )
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 

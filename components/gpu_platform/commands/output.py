@@ -44,6 +44,12 @@ def findings(found: Sequence[Finding], *, as_json: bool, all_clear: str = "No fi
     return 1 if model.errors(found) else 0
 
 
+def leave_to_exit(large: object) -> None:
+    """Freeing a large cluster's objects one by one takes as long as judging them. A cycle leaves them to the exit."""
+    cycle = [large]
+    cycle.append(cycle)
+
+
 @contextmanager
 def status_line() -> Iterator[Callable[[str], object]]:
     """Yields a function that sets the line. It shows on standard error, and only on a terminal."""

@@ -8,6 +8,7 @@ from gpu_platform.core.fields import ANY_CASE
 DistributionName = Annotated[Literal["generic", "eks", "gke", "aks", "rke2", "k3s", "kind"], ANY_CASE]
 
 RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
+GKE_DRIVER_ROOT = "/home/kubernetes/bin/nvidia"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ DISTRIBUTIONS: dict[str, Distribution] = {
     "eks": Distribution(r"-eks-|eks\.amazonaws\.com/", image_has_toolkit=True, mig_reboot="with-pools"),
     "gke": Distribution(
         r"-gke\.|cloud\.google\.com/gke-nodepool",
-        host_driver_root="/home/kubernetes/bin/nvidia",
+        host_driver_root=GKE_DRIVER_ROOT,
         runtime_config_source="file",
         critical_pod_quota=True,
         mig_reboot="always",

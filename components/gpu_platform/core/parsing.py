@@ -3,13 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import yaml
+from pydantic_core import from_json
 
 MAX_DEPTH = 100
 _TOO_DEEP = f"it nests deeper than the limit of {MAX_DEPTH} levels"
+_LARGE = 2**22
 _CONTAINERS = {dict, list}
 _SPACE = re.compile(r"\s*")
 
@@ -39,6 +42,10 @@ class Parser:
     def json_documents(self, text: str) -> list[Any]:
         """Several may follow each other, as `>>` leaves them."""
         self._count(sum(map(text.count, ",[{")))  # Before they take any memory.
+        if len(text) > _LARGE:
+            # This parser is quicker, and shares repeated strings. Its own limit of 200 levels spares a second pass.
+            with suppress(ValueError):
+                return [from_json(text)]
         documents, decoder, position = [], json.JSONDecoder(), 0
         try:
             while (space := _SPACE.match(text, position)) and space.end() < len(text):

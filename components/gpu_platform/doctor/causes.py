@@ -103,8 +103,10 @@ VERSION_MISMATCH = Cause(
 GPU_LOST = Cause(
     "gpu-unhealthy",
     "driver",
-    "the driver reports a GPU that has failed or cannot be reached.",
-    "Drain and reboot the node, and read the Xid errors in `dmesg`. If it recurs, have the hardware replaced.",
+    "a GPU of this node has failed or cannot be reached.",
+    "Drain and reboot the node, and read the Xid errors in `dmesg`. If it recurs, have the hardware replaced. "
+    "`gpu-platform verify --node NODE` tests it before you uncordon it.",
+    once_a_node=True,
 )
 MOCK_ROOT = Cause(
     "mock-driver-incomplete",
@@ -187,6 +189,7 @@ MIG_STRATEGY = Cause(
     "Describe the layout in `pools`, which derives the strategy, or give the node a uniform `nvidia.com/mig.config`.",
     "`mig.strategy=mixed`.",
     gives_way_to="layout-gone",
+    once_a_node=True,
 )
 PLUGIN_CONFIG = Cause(
     "plugin-config",
@@ -195,6 +198,28 @@ PLUGIN_CONFIG = Cause(
     "Correct the node's `nvidia.com/device-plugin.config` label, or describe the sharing in `pools`.",
     "check `devicePlugin.config`.",
     symptom=True,
+)
+
+MIG_FAILED = Cause(
+    "mig-failed",
+    "gpus",
+    "the MIG manager could not apply the node's layout.",
+    "Check that the layout suits this GPU model, which `gpu` in its pool should name. If a GPU was in use, drain the "
+    "node and delete its MIG manager pod to try again. A cloud VM may need a reboot to turn MIG on.",
+    once_a_node=True,
+    permanent=False,
+)
+NOT_REGISTERED = symptom(
+    "dra-not-registered",
+    "gpus",
+    "pods cannot start, as the kubelet has no NVIDIA DRA plugin registered.",
+    "Check that the DRA kubelet plugin runs on the node, and delete its pod so that it registers again.",
+)
+TOO_MUCH = Cause(
+    "pod-asks-too-much",
+    "services",
+    "the pod asks for more than any node that it may use has.",
+    "Ask for no more than one node has, and spread the work over several pods; or add larger nodes.",
 )
 
 # These can stop any pod of the platform. A hit takes the stage of the pod that it is about.
@@ -219,6 +244,14 @@ OPEN_FILES = Cause(
     "cluster",
     "{part} has run out of inotify instances or open files.",
     "Raise `fs.inotify.max_user_instances` and `fs.inotify.max_user_watches` on the node.",
+    permanent=False,
+)
+PRIVILEGE = Cause(
+    "privilege-denied",
+    "cluster",
+    "{part} is denied something on the node, by SELinux, AppArmor or its own security context.",
+    "Look for the denial with `ausearch -m avc` or `dmesg` on the node, and remove any `securityContext` that the "
+    "release's `values` or a policy engine adds.",
     permanent=False,
 )
 UNSCHEDULABLE = symptom(

@@ -6,28 +6,35 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from gpu_platform.cluster.objects import Title, grouped
-from gpu_platform.core.findings import SEVERITIES, Finding
+from gpu_platform.core.findings import SEVERITIES, Finding, errors
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import SOCKET
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.roles import STAGES
 from gpu_platform.doctor.rules import (
+    accounting,
     admission,
     allocation,
+    blockers,
     controllers,
     coverage,
     driver,
     edge,
+    fabric,
+    hardware,
     installing,
     labels,
     metrics,
+    pending,
     pools,
     releases,
     rollout,
     runtime,
     scheduling,
+    starting,
     stuck,
+    vm_nodes,
     workloads,
 )
 
@@ -79,7 +86,9 @@ GPUS: tuple[Judge[Case], ...] = (
     allocation.one_allocator,
     rollout.revisions,
     rollout.stalled,
-    labels.unhealthy,
+    blockers.blocked_nodes,
+    accounting.driver_conflicts,
+    hardware.sick_gpus,
     pools.layouts,
     stuck.stuck_nodes,
     controllers.pods,
@@ -94,7 +103,19 @@ RUNNING: tuple[Judge[Case], ...] = (
     labels.discovery,
     pools.hung_layouts,
     admission.pod_security,
-    workloads.teams_pods,
+    hardware.conditions,
+    hardware.known_bad_drivers,
+    accounting.conditions,
+    accounting.other_pods,
+    fabric.no_devices,
+    scheduling.plugin_nowhere,
+    vm_nodes.paused_operands,
+    vm_nodes.machine_nodes,
+    pools.unmanaged_layouts,
+    starting.bound_pods,
+    starting.lone_logs,
+    starting.refused_pods,
+    pending.unbound_pods,
     workloads.runtime_class,
     edge.issuers,
     edge.solvers,
@@ -117,6 +138,7 @@ def hits(case: _C, rules: Iterable[Judge[_C]]) -> list[Hit]:
 def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
     """All that is wrong with what runs, and with the plan if there is one, among what `check` has found."""
     found, plan = hits(case, RUNNING), case.plan
+    found += [*accounting.remaining_pods(case, found), *accounting.complaints(case, found)]
     if plan:
         planned = hits(PlannedCase(case, plan), PLANNED)
         # A wrong `distribution` only warns, unless it is what puts the toolkit's socket in the wrong place.
@@ -125,17 +147,27 @@ def diagnose(case: Case, of_settings: Iterable[Finding] = ()) -> list[Finding]:
             found.append(replace(hit, severity="error") if harms and hit.cause is installing.DISTRIBUTION else hit)
     everything = [*of_settings, *findings(merge_symptoms(found)), *releases.unfinished(case)]
     unwaived = [finding for finding in everything if not plan or finding.code not in plan.settings.waive]
-    return sorted(unwaived, key=lambda finding: SEVERITIES.index(finding.severity))
+    return gravest_first(unwaived)
+
+
+def gravest_first(found: Iterable[Finding]) -> list[Finding]:
+    return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def concluded(case: Case, found: list[Finding]) -> list[Finding]:
+    """A cluster in which no GPU is shown to be on offer never passes."""
+    is_waived = case.plan and coverage.NOTHING_OFFERED.code in case.plan.settings.waive
+    return found if errors(found) or is_waived else [*findings(coverage.nothing_offered(case)), *found]
 
 
 def merge_symptoms(found: list[Hit]) -> list[Hit]:
     """Give each symptom to the cause that explains it: an error on the same subject, at its stage or before."""
-    errors = sorted((hit for hit in found if hit.severity == "error"), key=_rank)
+    causes = sorted((hit for hit in found if hit.severity == "error"), key=_rank)
     roots: dict[str, Hit] = {}
-    for hit in errors:
+    for hit in causes:
         for subject in () if hit.cause.symptom else hit.subjects:
             roots.setdefault(subject, hit)
-    outage = next(filter(_is_outage, errors), None)
+    outage = next(filter(_is_outage, causes), None)
     unsettled = any(hit.severity == "error" or hit.cause.under_way for hit in found if not hit.cause.last_resort)
     merged = []
     for hit in found:
@@ -150,7 +182,7 @@ def merge_symptoms(found: list[Hit]) -> list[Hit]:
 
 
 def _gives_way(cause: Cause, root: Cause) -> bool:
-    return cause.symptom or (root is not cause and fnmatchcase(root.code, cause.gives_way_to))
+    return cause.symptom or (cause.once_a_node if root is cause else fnmatchcase(root.code, cause.gives_way_to))
 
 
 def _is_outage(hit: Hit) -> bool:

@@ -32,6 +32,8 @@ class Cause:
     """It counts as an outage even though its subjects are nodes."""
     under_way: bool = False
     """It is a change that has not finished."""
+    once_a_node: bool = False
+    """Several rules can see it on one node, in different words. The first speaks for them all."""
     last_resort: bool = False
     """It is left out if there is any other error, or a change under way."""
 
@@ -62,6 +64,10 @@ class Hit:
 
     def at(self, stage: Stage) -> "Hit":
         return replace(self, stage=stage)
+
+    def worded(self, summary: str = "", fix: str = "") -> "Hit":
+        """For one form of its cause, which the evidence has told from the others."""
+        return replace(self, summary=summary or self.summary, fix=fix or self.fix)
 
     def error_if(self, certain: bool) -> "Hit":
         """A warning, unless it is certain to stop the platform from working."""

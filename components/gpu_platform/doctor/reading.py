@@ -11,10 +11,13 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
 from gpu_platform.doctor.model.stages import NodeReport
+from gpu_platform.doctor.refining import refined
 
 RETRIES = 3
 """After this many restarts, a failure is not just a pod that started too early."""
 _LAST_LINES = 6
+_EARLIER_LINES = 2
+COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
 _CLEAN_UP = re.compile(r"^(\++ |Stopping NVIDIA .* daemon|Un(load|mount)ing NVIDIA driver ).*\n?", re.MULTILINE)
 """The driver container's shell trace, and what it prints on every exit. They would crowd out its error."""
 
@@ -44,10 +47,11 @@ def recognise(case: Case, subject: str, seen: Sequence[Container], settled: bool
         said = case.messages_about(container)
         if container.reason in PULL_FAILURES:
             return _pull_failure(case, subject, container, said, settled)
-        text = "\n".join([*said, case.log(container) or ""])
-        for signature, line in signatures.matches(container.pod.role, text):
+        for signature, line in signatures.matches(container.pod.role, said, case.log(container) or ""):
             if settled or not signature.passing or container.restarts >= RETRIES:
                 hit = _hit(signature.cause, subject, container, line)
+                hit = hit.worded(signature.summary.replace("{part}", container.pod.part), signature.fix)
+                hit = refined(case, hit, container)
                 return replace(hit, permanent=hit.permanent or container.restarts >= RETRIES)
     return None
 
@@ -72,7 +76,7 @@ def _pull_failure(case: Case, subject: str, container: Container, said: list[str
 
 def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
     pod = container.pod
-    fields = {"part": pod.role.title, "container": container.name, "pod": pod.name, "namespace": pod.namespace}
+    fields = {"part": pod.part, "container": container.name, "pod": pod.name, "namespace": pod.namespace}
     hit = found.hit([subject], "\n".join([str(container), *lines]), **fields, **causes.UNKNOWN_PATHS)
     return hit.at(pod.role.stage) if found.stage == "cluster" else hit
 
@@ -80,7 +84,10 @@ def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
 def last_lines(case: Case, container: Container) -> list[str]:
     """All that can honestly be shown of a failure that no rule knows."""
     log = case.log(container)
-    lines = [line[:300] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()][-_LAST_LINES:]
+    every = [line[: signatures.LONGEST_LINE] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()]
+    # A program may tidy up at length after the line that matters.
+    earlier = [*dict.fromkeys(filter(COMPLAINT.search, every[:-_LAST_LINES]))][-_EARLIER_LINES:]
+    lines = [*(line for line in earlier if line not in every[-_LAST_LINES:]), *every[-_LAST_LINES:]]
     unread = ["(its log was not seen)"] if log is None and (container.running or container.crash) else []
     return [*case.messages_about(container)[:2], *lines, *unread]
 

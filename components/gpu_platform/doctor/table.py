@@ -1,7 +1,7 @@
 """The node-by-stage table. Nodes that fare alike share a row."""
 
 from gpu_platform.cluster.objects import grouped
-from gpu_platform.core.phrases import some
+from gpu_platform.core.phrases import columns, some
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.roles import NODE_STAGES
 from gpu_platform.doctor.model.stages import NodeReport
@@ -20,8 +20,7 @@ def render(case: Case, broken: set[str]) -> str:
     ranked = sorted(groups.items(), key=lambda group: ("FAIL" not in group[0], "wait" not in group[0], -len(group[1])))
     rows = [("GPU NODES", *map(str.upper, NODE_STAGES), "OFFERS")]
     rows += [(_names(names), *cells) for cells, names in ranked[:MOST_ROWS]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = [columns(rows)]
     if rest := sum(len(names) for _, names in ranked[MOST_ROWS:]):
         lines.append(f"and {rest} more nodes, in {len(ranked) - MOST_ROWS} rows")
     used = {cell for row in rows for cell in row}

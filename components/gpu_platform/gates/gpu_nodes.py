@@ -42,7 +42,7 @@ def classify(case: Case, history: History, report: NodeReport, errors: Sequence[
     state = "lost" if stranded else _state(case, report, errors)
     return NodeState(
         state,
-        f"{node.name}: {_why_unusable(node)}" if state == "unusable" else _waiting_for(case, report),
+        f"{node.name}: {_why_unusable(case, node)}" if state == "unusable" else _waiting_for(case, report),
         joined_late=node.up_since > history.last_change and not (outdated or node.upgrade_state),
         outdated=outdated,
         harmed=by_layout or (node.ready and (by_rollout or by_upgrade)),
@@ -57,7 +57,7 @@ def _state(case: Case, report: NodeReport, errors: Sequence[Hit]) -> State:
     node, replaced = report.node, due(case, report.node)
     automatic = any(not rollout.is_manual(case, node, pod) for pod in node.pods.get(roles.DRIVER, ()))
     if report.works and not replaced and not (node.upgrade_state and automatic):
-        return "unusable" if _why_unusable(node) else "working"
+        return "unusable" if _why_unusable(case, node) else "working"
     if node.ready and any(pod.role is roles.DRIVER or not report.works for pod in replaced):
         return "coming"  # What is wrong with it may be what this `up` fixes.
     if any(hit.permanent for hit in errors):
@@ -67,11 +67,10 @@ def _state(case: Case, report: NodeReport, errors: Sequence[Hit]) -> State:
     return "failing" if errors else "coming"
 
 
-def _why_unusable(node: Node) -> str | None:
-    capacity = node.counts("capacity")
-    offered, has = sum(node.resources.values()), sum(capacity.get(name, 0) for name in node.resources)
-    if 2 * offered < has:
-        return f"only {offered} of its {has} GPUs are allocatable"
+def _why_unusable(case: Case, node: Node) -> str | None:
+    is_doubted = case.plan is not None and causes.GPU_LOST.code in case.plan.settings.waive
+    if node.name in case.sick and not is_doubted:
+        return case.sick[node.name][0].brief
     return "cordoned" if node.cordoned else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 State = Literal["working", "unusable", "coming", "failing", "given-up", "lost"]
-"""An `unusable` node is well, but is cordoned or offers under half of its GPUs.
+"""An `unusable` node has passed every stage, but is cordoned or has a sick GPU.
 
 One that keeps `failing` is `given-up`, but might yet recover. The fault of one that is `lost` will not heal.
 """

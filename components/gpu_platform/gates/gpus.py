@@ -3,20 +3,25 @@
 import time
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
-from gpu_platform.cluster.objects import at, namespace_of
+from gpu_platform.cluster.gpus import gpus_of
+from gpu_platform.cluster.objects import Object, at, labels_of, name_of, namespace_of
+from gpu_platform.cluster.redact import redact
 from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.cluster.transport import ApiError
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Cause, Hit, Hits, warning
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.history import History
+from gpu_platform.doctor.model.nodes import UPGRADE_STATE
 from gpu_platform.doctor.model.stages import STUCK_AFTER
-from gpu_platform.doctor.rules import allocation, applying, controllers, rollout
+from gpu_platform.doctor.rules import allocation, applying, blockers, controllers, rollout
 from gpu_platform.gates import gpu_nodes, gpu_verdict
 from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, waiting_for_scan
 from gpu_platform.gates.waiting import Clock, Poll
@@ -24,6 +29,7 @@ from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 _ESSENTIAL = ("Node", "ClusterPolicy", "DaemonSet", "Pod")
+_TELLING = ("Event", "ConfigMap", "PodDisruptionBudget")
 _BLOCKERS = (allocation.NO_CLASS, rollout.STALLED)
 _NAMED = 5
 _CONFLICT_FOR = 60
@@ -88,8 +94,8 @@ class GpuWatch:
 
     def _read(self, client: Client, thorough: bool) -> Snapshot:
         needed = [*_ESSENTIAL, "ResourceSlice"] if self._plan.settings.allocation == "dra" else _ESSENTIAL
-        helpful = ["ControllerRevision", "Deployment", "DeviceClass", "Lease", "ResourceSlice"]
-        kinds = dict.fromkeys([*needed, *helpful, *(["Event", "ConfigMap"] if thorough else [])])
+        helpful = ["ControllerRevision", "Deployment", "DeviceClass", "Lease", "NVIDIADriver", "ResourceSlice"]
+        kinds = dict.fromkeys([*needed, *helpful, *(_TELLING if thorough else ())])
         snapshot = collect(client, kinds, logs=thorough, namespaces=self._namespaces)
         if refused := [why for kind in needed if "forbidden" in (why := snapshot.unseen.get(kind, ""))]:
             fix = "Grant that, or turn off `readiness`."
@@ -100,7 +106,19 @@ class GpuWatch:
             for kind in ("DaemonSet", "Deployment")
             if snapshot.knows(kind)
         }
+        if thorough and snapshot.knows("Pod"):
+            ours["Pod"] = [*snapshot.objects("Pod"), *self._pods_in_the_way(client, snapshot)]
         return replace(snapshot, by_kind={**snapshot.by_kind, **ours})
+
+    def _pods_in_the_way(self, client: Client, snapshot: Snapshot) -> list[Object]:
+        """The GPU pods of a few nodes that an upgrade cannot empty."""
+        states = (*blockers.EVICTING, "upgrade-failed")
+        held = [name_of(node) for node in snapshot.objects("Node") if labels_of(node).get(UPGRADE_STATE) in states]
+        with suppress(ApiError):  # The login may only read our namespaces.
+            lists = [client.list("Pod", field_selector=f"spec.nodeName={name}", each=redact) for name in held[:_NAMED]]
+            theirs = (pod for pods in lists for pod in pods if namespace_of(pod) not in self._namespaces)
+            return [pod for pod in theirs if gpus_of(pod)]
+        return []
 
     def judge(self, snapshot: Snapshot) -> Poll:
         settings = self._plan.settings

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from gpu_platform.cli import main
 from gpu_platform.doctor import diagnosis
+from gpu_platform.doctor.model.case import Case
 from support.clusters import Cluster
+from support.snapshots import snapshot_of
 
 
 @pytest.fixture
@@ -93,7 +95,53 @@ def fields_of(tree):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.randoms(use_true_random=True), st.sampled_from([None, "x", 7, ["x"], {"x": "y"}]))
 def test_no_wrong_field_in_a_snapshot_ends_in_a_traceback(tmp_path_factory, chance, wrong):
-    cluster = deepcopy(Cluster(on=["dra"]).fail("driver", nodes=["gpu-2"], log="?"))  # Clusters share constants.
+    cluster = Cluster(on=["dra"]).fail("driver", nodes=["gpu-2"], log="?")
+    cluster.job("waits", nodeSelector={"a": "b"})
+    cluster.hold(cluster.job("crashes", "gpu-1"), log="?")
+    cluster.claiming_job("claims", count=2)
+    cluster.claiming_job("holds", "gpu-1", device="gpu-0")
+    cluster = deepcopy(cluster)  # Clusters share constants.
     parent, key = chance.choice(list(fields_of(cluster.objects)))
     parent[key] = wrong
-    assert main(["doctor", "--snapshot", str(cluster.write(tmp_path_factory.mktemp("snapshot")))]) in (0, 1, 2)
+    folder = str(cluster.write(tmp_path_factory.mktemp("snapshot")))
+    assert {main([command, "--snapshot", folder]) for command in ("doctor", "status")} <= {0, 1, 2}
+
+
+def test_a_cluster_with_no_gpu_on_offer_never_exits_0(doctor):
+    for cluster in (Cluster(0), Cluster(0, bare=True), Cluster(1, age=60).fail("driver", how="running")):
+        status, out, _ = doctor(cluster)
+        assert (status, "[nothing-offered]" in out) == (1, True)
+
+
+def test_unless_its_stack_scales_from_zero(doctor, tmp_path):
+    (tmp_path / "stack.yaml").write_text("config:\n  gpu-platform:readiness: {minNodes: 0}\n")
+    assert doctor(Cluster(0), "--config", str(tmp_path / "stack.yaml"))[0] == 0
+
+
+def test_a_login_that_may_list_nothing_does_not_pass():
+    case = Case(snapshot_of([], unseen={"Node": "nodes is forbidden", "Pod": "pods is forbidden"}))
+    first = diagnosis.concluded(case, diagnosis.diagnose(case))[0]
+    assert (first.severity, first.evidence) == ("error", ("nodes is forbidden",))
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "said"),
+    [
+        ("runs", 0, "the pod runs, and has its GPUs"),
+        ("waits", 0, "every GPU is in use"),
+        ("greedy", 1, "asks for 9 of nvidia.com/gpu"),
+        ("on-broken", 1, "[secure-boot]"),
+        ("plain", 0, "asks for no GPU"),
+        ("wiats", 2, "Did you mean `team/waits`?"),
+    ],
+)
+def test_one_pod_gets_its_own_answer_and_no_other_pods(doctor, name, status, said):
+    cluster = Cluster().fail("driver", nodes=["gpu-2"], log="Key was rejected by service")
+    first, second = ({"kubernetes.io/hostname": node} for node in ("gpu-1", "gpu-2"))
+    cluster.job("runs", "gpu-1", {"nvidia.com/gpu": "8"})
+    cluster.job("waits", nodeSelector=first)
+    cluster.job("greedy", limits={"nvidia.com/gpu": "9"}, nodeSelector=first)
+    cluster.job("on-broken", nodeSelector=second)
+    cluster.job("plain", "cpu-1", {})
+    result, out, err = doctor(cluster, "--pod", f"team/{name}")
+    assert (result, said in out + err, "greedy" in out) == (status, True, name == "greedy")

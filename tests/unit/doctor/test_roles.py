@@ -43,7 +43,7 @@ def test_a_pod_with_a_role_is_not_redacted_as_a_users(role):
 
 def test_every_role_that_is_declared_is_looked_for():
     declared = {role for role in vars(roles).values() if isinstance(role, roles.Role)}
-    assert declared <= {*PARTS, roles.USER} <= {*roles.ROLES}
+    assert declared <= {*PARTS, roles.USER, roles.OTHER} <= {*roles.ROLES}
     assert set(roles.ROLES) == declared | set(roles.BY_STEP.values())
 
 

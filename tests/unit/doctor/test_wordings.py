@@ -46,6 +46,31 @@ INSTALLER_HELP = (
         ("devicePlugin", "failed to create FS watcher: too many open files", "inotify-limit"),
         ("devicePlugin", "specified config a100-shared does not exist", "plugin-config"),
         ("dcgmExporter", "Failed to initialize NVML: Driver/library version mismatch", "driver-mismatch"),
+        ("driver", "fixdep: /lib/libc.so.6: version `GLIBC_2.34' not found\nmake: *** [all] Error 2", "glibc-too-old"),
+        ("driver", INSTALLER_HELP + "\nNVRM: The NVIDIA vGPU 0000:02:00.0 is not supported", "vgpu-guest-driver"),
+        ("driver", INSTALLER_HELP + "\nNVRM: BAR1 is 0M @ 0x0 (PCI:0000:0b:00.0)", "gpu-not-mapped"),
+        ("driver", "NVRM: RmFetchGspRmImages: No firmware image found\nRmInitAdapter failed!", "gsp-firmware"),
+        ("driver", "modprobe: ERROR: could not insert 'nvidia': Exec format error", "module-load"),
+        ("driver", "modprobe: ERROR: could not insert 'nvidia_peermem': Invalid argument", "nic-driver-missing"),
+        ("driver", "failed to unmount stale rootfs: device or resource busy", "stale-mount"),
+        ("toolkit", "exec /usr/bin/entrypoint.sh: exec format error", "wrong-cpu"),
+        ("driver", "Driver version 470.182.03 doesn't support L4 GPU devices.", "driver-unsuited"),
+        ("toolkit", "Completed 'cleanup' for containerd\nShutting Down", "runtime-restart"),
+        ("toolkit", "mkdir /usr/local/nvidia: read-only file system", "read-only-host"),
+        ("toolkit", "flag provided but not defined: -cdi-enabled", "version-skew"),
+        ("toolkit", "unable to restart crio: error restarting crio using systemd", "runtime-restart"),
+        ("validator", "nvidia-container-cli: ldcache error: open failed: /sbin/ldconfig.real", "toolkit-hook"),
+        ("validator", "failed to stat CDI host device /dev/nvidia3: no such file", "cdi-spec"),
+        ("devicePlugin", "Failed to initialize NVML: Insufficient Permissions", "gpu-access-denied"),
+        ("devicePlugin", "Could not register device plugin: context deadline exceeded", "kubelet-folder"),
+        ("devicePlugin", "error waiting for MPS daemon: exit status 1", "mps-daemon"),
+        ("gfd", 'no matches for kind "NodeFeature" in version "nfd.k8s-sigs.io/v1alpha1"', "crd-missing"),
+        ("gfd", 'nodes "a" is forbidden: User "system:serviceaccount:x:y" cannot get resource', "rbac-denied"),
+        ("gfd", "Get https://10.96.0.1:443/api: dial tcp 10.96.0.1:443: i/o timeout", "api-unreachable"),
+        ("gfd", "dial tcp 10.96.0.1:443: i/o timeout" + "\nrecovered" * 9 + "\nsomething new", "pod-failing"),
+        ("dcgmExporter", "could not find DCGM field; err: unknown ExporterCounter field 'X'", "exporter-counters"),
+        ("dcgmExporter", "Attempting to connect to remote hostengine at nvidia-dcgm:5555", "exporter-no-dcgm"),
+        ("dcgmExporter", "listen tcp :9400: bind: address already in use", "port-taken"),
         ("dcgmExporter", "E: Failed to fetch, as only the driver's words count here", "pod-failing"),
     ],
 )
@@ -63,3 +88,30 @@ def test_other_wordings_lead_to_their_cause(part, log, code):
 )
 def test_only_a_registry_that_lacks_the_tag_blames_the_driver_image(said, code):
     assert alarms(Cluster().fail("driver", how="pull", message=said).diagnose()) == [code]
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [
+        ("NVRM: installed in this system requires use of the NVIDIA open kernel modules.", "kernelModuleType: open"),
+        ("NVRM: installed in this system is not supported by open\n  NVRM: nvidia.ko", "kernelModuleType: proprietary"),
+        ("error: cannot delete Pods with local storage: a/b", "--delete-emptydir-data"),
+        ("Cannot evict pod as it would violate the pod's disruption budget.", "kubectl get pdb"),
+    ],
+)
+def test_words_that_tell_the_forms_of_a_cause_apart_get_the_one_fix(log, fix):
+    assert fix in Cluster().fail("driver", log=log).diagnose()[0].fix
+
+
+@pytest.mark.parametrize("error", ["Key was rejected by service", "an error that nobody has met"])
+def test_the_telling_line_is_quoted_whole(error):
+    line = f"{'begin ' * 90}{error}{' end' * 90}"
+    found = Cluster().fail("driver", log=line + "\ntidying up" * 20).diagnose()
+    assert line in found[0].evidence[0].splitlines()
+
+
+def test_a_vm_with_a_vgpu_is_told_from_a_gpu_that_the_driver_lacks():
+    cluster = Cluster().fail("driver", log=INSTALLER_HELP)
+    cluster.nodes["gpu-2"]["metadata"]["labels"]["node.kubernetes.io/instance-type"] = "Standard_NV12ads_A10_v5"
+    found = {finding.code: finding.subjects for finding in cluster.diagnose()}
+    assert found == {"module-load": ("gpu-1",), "vgpu-guest-driver": ("gpu-2",)}

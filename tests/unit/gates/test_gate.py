@@ -285,12 +285,23 @@ def test_a_cordoned_node_is_named_and_does_not_count():
     assert (gate.look(cordon(Cluster(), "gpu-1", "gpu-2")), gate.findings) == ("fails", ["error node-cordoned"])
 
 
-@pytest.mark.parametrize(("allocatable", "verdict"), [(1, "fails"), (3, "fails"), (4, "passes"), (7, "passes")])
-def test_a_node_must_offer_half_of_its_gpus(allocatable, verdict):
+@pytest.mark.parametrize(
+    ("status", "why"),
+    [
+        ({"allocatable": {"nvidia.com/gpu": "1"}}, "only 1 of its 8 GPUs are allocatable"),
+        ({"allocatable": {"nvidia.com/gpu": "7"}}, "only 7 of its 8 GPUs are allocatable"),
+        ({"conditions": [state("AcceleratedHardwareReady", False)]}, "AcceleratedHardwareReady=False"),
+        ({"conditions": [state("SysLogsXIDError", True)]}, "SysLogsXIDError=True"),
+    ],
+)
+def test_a_sick_node_does_not_count(status, why):
     cluster, gate = Cluster(), Gate()
-    for node in ("gpu-1", "gpu-2"):
-        cluster.nodes[node]["status"]["allocatable"] = {"nvidia.com/gpu": str(allocatable)}
-    assert (gate.look(cluster), gate.findings) == (verdict, ["warning gpu-unhealthy"])
+    cluster.nodes["gpu-1"]["status"] |= status
+    assert (gate.look(cluster), gate.findings) == ("passes", ["warning gpu-unhealthy"])
+    assert gate.poll.status == f"1 of 2 GPU nodes ready; gpu-1: {why}"
+    cluster.nodes["gpu-2"]["status"] |= status
+    assert (gate.look(cluster), gate.findings) == ("fails", ["error gpu-unhealthy"])
+    assert Gate(waive=["gpu-unhealthy"]).look(cluster) == "passes"
 
 
 def test_a_pool_whose_only_node_is_dead_is_never_green():

@@ -72,13 +72,21 @@ def test_free_nodes_are_tested_the_others_reported_and_nothing_is_left(api):
     found = verify(api.client(), None)
     assert [finding.summary for finding in found] == [
         "Skipped busy: every GPU is in use.",
-        "Skipped cordoned: the node is cordoned or being removed.",
+        "Skipped cordoned: the node is cordoned.",
         "Skipped down: the node is not Ready.",
         "Skipped empty: no GPU is offered.",
         "CUDA vector-add passed on free.",
     ]
     assert [body["spec"]["containers"][0]["image"] for body in created] == [workload.VECTOR_ADD]
     assert api.objects == before
+
+
+def test_a_named_node_is_tested_while_it_is_cordoned(api):
+    api.objects = [node("repaired", unschedulable=True), node("down", ready="Unknown")]
+    created = play(api)
+    found = verify(api.client(), None, nodes=["repaired", "down"])
+    assert by_code(found) == [("verify-skipped", "error", ("down",)), ("verify-passed", "info", ("repaired",))]
+    assert [each["key"] for each in created[0]["spec"]["tolerations"]] == ["node.kubernetes.io/unschedulable"]
 
 
 @pytest.mark.parametrize("resource", [GPU, f"{GPU}.shared", "nvidia.com/mig-1g.10gb", "nvidia.com/mig-1g.5gb.me"])

@@ -44,6 +44,7 @@ DCGM_FI_DEV_THERMAL_VIOLATION, counter, Nanoseconds spent slowed down by heat.
 """
 # The exporter's own `Hostname` is not on `up`, and is spelt `hostname` on some series.
 _NODE_LABEL = {"action": "replace", "sourceLabels": ["__meta_kubernetes_pod_node_name"], "targetLabel": "node"}
+_RBAC, _SLICE_READER = "rbac.authorization.k8s.io", "gpu-platform-dcgm-exporter"
 _OTHER_SOURCES = {"DCGM_EXPORTER_COLLECTORS", "DCGM_EXPORTER_CONFIGMAP_DATA"}
 
 
@@ -53,12 +54,43 @@ def scrape_gpus(values: Values, settings: WithGpuOperator) -> None:
         return
     settings.add_service_monitor(values, "dcgmExporter.serviceMonitor")
     values.set("dcgmExporter.serviceMonitor.relabelings", [_NODE_LABEL], by="monitoring")
+    if any(pool.replicas for pool in settings.pools.values()) and settings.operator_version.has(
+        Feature.SHARED_GPU_MAPPING
+    ):
+        values.env("dcgmExporter", KUBERNETES_VIRTUAL_GPUS="true")
+    if _maps_claims(settings):
+        values.set("dcgmExporter.enablePodUID", True)
+        values.env("dcgmExporter", KUBERNETES_ENABLE_DRA="true")
     # Our list of counters replaces the default one, unless raw values name another.
     raw = settings.operator.values
     is_named = dig(raw, "dcgmExporter.config.name") or _reads_elsewhere(raw)
     if not is_named and settings.operator_version.has(Feature.COUNTER_LIST):
         data = dig(raw, "dcgmExporter.config.data") or _DEFAULTS + _ADDED
         values.set("dcgmExporter.config", {"create": True, "name": hashed_name("dcgm-counters", data), "data": data})
+
+
+def _maps_claims(settings: WithGpuOperator) -> bool:
+    is_scraped = bool(settings.scraping) and settings.operands.dcgm_exporter is not False
+    return is_scraped and settings.allocation == "dra" and settings.operator_version.has(Feature.EXPORTER_API_ACCESS)
+
+
+def exporter_access(settings: WithGpuOperator, namespace: str) -> Iterator[Step]:
+    """To name the pod behind a claim the exporter reads ResourceSlices, which the operator does not let it."""
+    if _maps_claims(settings):
+        rules = [{"apiGroups": ["resource.k8s.io"], "resources": ["resourceslices"], "verbs": ["get", "list", "watch"]}]
+        role = {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": _SLICE_READER}}
+        binding = {
+            "kind": "ClusterRoleBinding",
+            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": _SLICE_READER},
+            "subjects": [{"kind": "ServiceAccount", "name": "nvidia-dcgm-exporter", "namespace": namespace}],
+        }
+        yield Manifest("exporter-role", role | {"rules": rules})
+        yield Manifest("exporter-binding", role | binding, after=("exporter-role",))
+
+
+def label_prefix(values: Mapping[str, Any]) -> str:
+    """What Prometheus puts before the exporter's `pod` and `namespace`, which clash with its own."""
+    return "" if dig(values, "dcgmExporter.serviceMonitor.honorLabels") is True else "exported_"
 
 
 def operator_monitor(settings: WithGpuOperator, namespace: str) -> Iterator[Step]:

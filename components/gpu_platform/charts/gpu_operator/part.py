@@ -7,7 +7,7 @@ from typing import Any
 from gpu_platform.charts.gpu_operator import common, driver_network
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.checks import check_operator
-from gpu_platform.charts.gpu_operator.metrics import operator_monitor
+from gpu_platform.charts.gpu_operator.metrics import exporter_access, operator_monitor
 from gpu_platform.charts.gpu_operator.pools import configs
 from gpu_platform.charts.gpu_operator.pools.offer import offers, resource_name
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
@@ -20,7 +20,14 @@ from gpu_platform.core.values import dig
 
 def operator_release(settings: WithGpuOperator) -> Release:
     chart = replace(GPU_OPERATOR, version=settings.operator_version.text)
-    after = ("operator-namespace", "operator-quota", "mokka", *driver_network.STEPS, *settings.monitor_crds)
+    after = (
+        "operator-namespace",
+        "operator-quota",
+        "mokka",
+        "exporter-binding",
+        *driver_network.STEPS,
+        *settings.monitor_crds,
+    )
     step = release(chart, operator_values(settings), settings.operator, after=after)
     return replace(step, protect=settings.protect, upgrades_own_crds=True, description=configs.assignment(settings))
 
@@ -29,6 +36,7 @@ def _steps(settings: WithGpuOperator) -> Iterator[Step]:
     operator = operator_release(settings)
     yield from common.namespace_steps("operator", operator.namespace, settings)
     yield from driver_network.objects(settings)
+    yield from exporter_access(settings, operator.namespace)
     yield operator
     yield from configs.node_labels(settings)
     yield from operator_monitor(settings, operator.namespace)
@@ -64,12 +72,14 @@ PART = Part(
     implies={},
     steps=_steps,
     step_ids="operator operator-namespace operator-quota operator-monitor node-* gpus-ready "
-    "driver-proxy driver-package-sources driver-package-ca",
+    "driver-proxy driver-package-sources driver-package-ca exporter-role exporter-binding",
     check=lambda settings, releases: check_operator(settings, releases["operator"].values),
     outputs=_outputs,
     preflight_kinds=common.GPU_KINDS,
     object_impact={
         "ResourceQuota": (harmless("*", "A quota only applies to new pods."),),
+        "ClusterRole": (harmless("*", CHANGES_SCRAPING),),
+        "ClusterRoleBinding": (harmless("*", CHANGES_SCRAPING),),
         "ServiceMonitor": (harmless("*", CHANGES_SCRAPING),),
     },
     adopt=_adopt,

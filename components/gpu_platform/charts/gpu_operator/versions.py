@@ -22,6 +22,8 @@ class Feature:
     SLIM_DEFAULTS = (25,)
     """The chart no longer spells out the driver manager's variables."""
     KERNEL_MODULE_TYPE = (25, 3)
+    SHARED_GPU_MAPPING = (25, 3)
+    """Its exporter can name each pod on a shared GPU."""
     SUPPORT = (25, 10)
     """NVIDIA still supports it."""
     CDI_BY_DEFAULT = (25, 10)
@@ -38,6 +40,8 @@ class Feature:
     """Driver pods carry a digest of their config."""
     SEPARATE_DRIVER_PULL_SECRETS = (26, 3)
     """The driver's pod no longer gets the validator's too."""
+    EXPORTER_API_ACCESS = (26, 3, 2)
+    """`dcgmExporter.enablePodUID` gives the exporter a token, which it needs to name pods under DRA."""
     RESTART_WITHOUT_EVICTION = (26, 7)
     """It evicts nothing for a driver pod whose digest stays."""
     CLIENT_LABEL = (26, 7)

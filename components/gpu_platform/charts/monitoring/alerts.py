@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from gpu_platform.charts.gpu_operator import metrics
+from gpu_platform.charts.gpu_operator import metrics, series, xids
 from gpu_platform.charts.gpu_operator.part import operator_release
 from gpu_platform.charts.monitoring.settings import WithMonitoring
 from gpu_platform.core.findings import Finding, warning
@@ -19,9 +19,7 @@ from gpu_platform.core.values import dig
 _UP = 'up{job="nvidia-dcgm-exporter"}'
 _GPU = "GPU {{ $labels.gpu }} on {{ $labels.node }}"
 _DRAIN = "Run `kubectl drain {{ $labels.node }} --ignore-daemonsets`"
-_FATAL_XIDS = "48|62|64|74|79|95|119|120|140|143"
-# The device plugin, too, takes these for faults of the program and not of the GPU.
-_APPLICATION_XIDS = "13|31|43|45|68|109"
+_FATAL_XIDS, _HARMLESS_XIDS = ("|".join(map(str, xids.codes(gravity))) for gravity in ("fatal", "harmless"))
 _NODE_GPUS = "node:gpus:count"
 
 
@@ -51,8 +49,8 @@ class Alert:
         }
 
 
-def _per_gpu(series: str, *more: str) -> str:
-    return f"max by ({', '.join(['node', 'gpu', 'UUID', *more])}) ({series})"
+def _per_gpu(query: str, *more: str) -> str:
+    return f"max by ({', '.join(['node', 'gpu', 'UUID', *more])}) ({query})"
 
 
 def _xids(matcher: str) -> str:
@@ -60,8 +58,15 @@ def _xids(matcher: str) -> str:
     return _per_gpu(f"last_over_time(DCGM_FI_DEV_XID_ERRORS{{{matcher}}}[15m])", "err_code")
 
 
+def _action(gravity: str) -> str:
+    """A template that picks NVIDIA's action by the alert's code."""
+    known = (action for action in xids.ACTIONS if action.gravity == gravity)
+    cases = (f'if match "^({"|".join(map(str, each.codes))})$" $labels.err_code }}}}{each.words}' for each in known)
+    return "NVIDIA's action: {{ " + "{{ else ".join(cases) + f"{{{{ else }}}}{xids.UNLISTED.words}{{{{ end }}}}."
+
+
 _critical, _warning = partial(Alert, "critical"), partial(Alert, "warning")
-_OTHER_XIDS = f'err_code!~"0|{_FATAL_XIDS}|{_APPLICATION_XIDS}"'
+_OTHER_XIDS = f'err_code!~"0|{_FATAL_XIDS}|{_HARMLESS_XIDS}"'
 _EARLIER_XIDS = _per_gpu("last_over_time(DCGM_FI_DEV_XID_ERRORS[1h] offset 1h)", "err_code")
 _HEAT = _per_gpu("DCGM_FI_DEV_GPU_TEMP")
 _REMAPPED = "DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS"
@@ -71,13 +76,13 @@ _HARDWARE = (
         "GpuXidFatal",
         _xids(f'err_code=~"{_FATAL_XIDS}"') + f" and on (node) {_UP}",
         _GPU + " reported XID {{ $labels.err_code }}, and cannot be trusted until it is reset.",
-        f"{_DRAIN}, save the output of `nvidia-bug-report.sh`, and reboot. If it comes back, replace the GPU.",
+        f"{_DRAIN}, and save the output of `nvidia-bug-report.sh`. {_action('fatal')}",
     ),
     _warning(
         "GpuXidError",
         f"({_xids(_OTHER_XIDS)} > 0 unless {_EARLIER_XIDS}) and on (node) {_UP}",
         _GPU + " reported XID {{ $labels.err_code }}.",
-        "Read `dmesg | grep Xid` on the node, and look the code up at https://docs.nvidia.com/deploy/xid-errors/.",
+        f"Read `dmesg | grep Xid` on the node. {_action('doubtful')}",
     ),
     _critical(
         "GpuEccUncorrectable",
@@ -149,16 +154,15 @@ _UPGRADE = _critical(
 
 
 def _idle(prefix: str) -> Alert:
-    """`prefix` is what Prometheus puts before the exporter's `pod` and `namespace`, which clash with its own."""
     holder = ("GPU_I_ID", f"{prefix}namespace", f"{prefix}pod")
-    # MIG instances have no GPU_UTIL. Under DRA and time-slicing no pod is named, so memory in use counts as held.
-    busy = 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""} * 100'
-    held = f'DCGM_FI_DEV_FB_USED{{{prefix}pod!~"|nvidia-dcgm-exporter-.*"}} or DCGM_FI_DEV_FB_USED > 1024'
+    named = _per_gpu(f'DCGM_FI_DEV_FB_USED{{{prefix}pod!~"|nvidia-dcgm-exporter-.*"}}', *holder)
+    # Where the exporter names no pod, memory in use counts as held.
+    held = f"{named} or on ({series.DEVICE}) {_per_gpu('DCGM_FI_DEV_FB_USED', 'GPU_I_ID')} > 1024"
     pod = f"{{{{ with $labels.{prefix}pod }}}} by {{{{ $labels.{prefix}namespace }}}}/{{{{ . }}}}{{{{ end }}}}"
     return Alert(
         "info",
         "GpuAllocatedButIdle",
-        f"{_per_gpu(f'DCGM_FI_DEV_GPU_UTIL or {busy}', *holder)} < 1 and on (UUID, GPU_I_ID) ({held})",
+        f"({held}) and on ({series.DEVICE}) max by ({series.DEVICE}) ({series.busy()}) < 1",
         f"{_GPU} is held{pod}, and has done no work for two hours.",
         "Ask its owner to scale it down, or move such work to a time-sliced or MIG pool.",
         lasting="2h",
@@ -168,8 +172,7 @@ def _idle(prefix: str) -> Alert:
 def _wanted(values: Mapping[str, Any]) -> tuple[Alert, ...]:
     if not metrics.scraped(values):
         return (_UPGRADE,)
-    prefix = "" if dig(values, "dcgmExporter.serviceMonitor.honorLabels") is True else "exported_"
-    return (*_HARDWARE, _idle(prefix), *_EXPORTER, _UPGRADE)
+    return (*_HARDWARE, _idle(metrics.label_prefix(values)), *_EXPORTER, _UPGRADE)
 
 
 def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Manifest:

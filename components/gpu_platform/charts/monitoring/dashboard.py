@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from gpu_platform.charts.monitoring.settings import WithMonitoring
+from gpu_platform.charts.monitoring.usage import usage_rows
 from gpu_platform.core.steps import Manifest, manifest
 
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
@@ -15,6 +17,7 @@ class _Panel(NamedTuple):
     title: str
     expr: str
     unit: str = "short"
+    legend: str = _LEGEND
 
 
 def _gpus(field: str, *, rate: bool = False, by: str = "gpu") -> str:
@@ -62,20 +65,23 @@ _ERRORS = (
     _Panel("Uncorrected memory errors", _gpus("DEV_ECC_DBE_VOL_TOTAL")),
     _Panel("PCIe replays a second", _gpus("DEV_PCIE_REPLAY_COUNTER", rate=True)),
 )
-_ROWS = (("stat", 4, _TOTALS), ("table", 7, _TABLES), *(("timeseries", 8, row) for row in (_LOAD, _THERMALS, _ERRORS)))
-"""Each row's panel type, its height, and the panels that share its width."""
 _TABLE_COLUMNS = {
     "excludeByName": {"Time": True},
     "renameByName": {"Value": "count", "modelName": "model", "DCGM_FI_DRIVER_VERSION": "driver"},
 }
 
 
-def _panels() -> Iterator[dict[str, Any]]:
-    top = 0
-    for kind, height, panels in _ROWS:
+def _panels(settings: WithMonitoring) -> Iterator[dict[str, Any]]:
+    top, usage = 0, [[_Panel(*panel) for panel in row] for row in usage_rows(settings)]
+    rows = [
+        ("stat", 4, _TOTALS),
+        ("table", 7, _TABLES),
+        *(("timeseries", 8, row) for row in (*usage, _LOAD, _THERMALS, _ERRORS)),
+    ]
+    for kind, height, panels in rows:
         width = _GRID_WIDTH // len(panels)
         for column, panel in enumerate(panels):
-            query = {"refId": "A", "expr": panel.expr, "legendFormat": _LEGEND, "instant": kind != "timeseries"}
+            query = {"refId": "A", "expr": panel.expr, "legendFormat": panel.legend, "instant": kind != "timeseries"}
             yield {
                 "type": kind,
                 "title": panel.title,
@@ -89,7 +95,7 @@ def _panels() -> Iterator[dict[str, Any]]:
         top += height
 
 
-def step(namespace: str, labels: Mapping[str, str]) -> Manifest:
+def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Manifest:
     """The dashboard, in a ConfigMap that Grafana's sidecar loads."""
     nodes = {"name": "node", "label": "Node", "type": "query", "datasource": _SOURCE, "refresh": 2, "sort": 1}
     choice = {"multi": True, "includeAll": True, "allValue": ".*", "current": {"text": "All", "value": "$__all"}}
@@ -105,7 +111,7 @@ def step(namespace: str, labels: Mapping[str, str]) -> Manifest:
         "refresh": "1m",
         "time": {"from": "now-3h", "to": "now"},
         "templating": {"list": variables},
-        "panels": [{"id": number, **panel} for number, panel in enumerate(_panels(), start=1)],
+        "panels": [{"id": number, **panel} for number, panel in enumerate(_panels(settings), start=1)],
     }
     labels, data = {"grafana_dashboard": "1", **labels}, {"gpu-fleet.json": json.dumps(board, indent=1)}
     body = manifest("v1", "ConfigMap", "gpu-dashboard", namespace, labels=labels, data=data)

@@ -37,7 +37,7 @@ def _steps(settings: WithMonitoring) -> Iterator[Step]:
     if monitoring.alerts:
         yield alerts.step(settings, namespace, monitoring.labels)
     if monitoring.dashboard:
-        yield dashboard.step(namespace, monitoring.labels)
+        yield dashboard.step(settings, namespace, monitoring.labels)
 
 
 def _stack(settings: WithMonitoring, monitoring: MonitoringSettings, namespace: str) -> Iterator[Step]:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import tolerate
+from gpu_platform.charts.gpu_operator.pools.offer import WHOLE_GPUS
 from gpu_platform.charts.monitoring.chart import SELECTED_KINDS
 from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver, WithMonitoring
 from gpu_platform.core.leaves import Generated, Secret, derive, without_unset
@@ -21,6 +22,8 @@ def stack_values(settings: WithMonitoring, monitoring: MonitoringSettings) -> Va
     if settings.tolerations:
         every_taint = {"effect": "NoSchedule", "operator": "Exists"}
         tolerate(values, "prometheus-node-exporter.tolerations", settings, every_taint)
+    if monitoring.dashboard and settings.pools:  # The dashboard tells a node's pool by these.
+        values.set("kube-state-metrics.metricLabelsAllowlist", [f"nodes=[{','.join(WHOLE_GPUS)}]"])
     _prometheus(values, monitoring)
     _alertmanager(values, monitoring)
     _grafana(values, monitoring)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpu_platform.cluster import gpus
-from gpu_platform.cluster.objects import Object, labels_of, name_of, namespace_of, selects
+from gpu_platform.cluster.objects import Object, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.values import dig
@@ -82,7 +82,7 @@ class GpuWork:
         if not node or gpus.is_finished(pod):
             return None
         requests = tuple(f"{resource}={count}" for resource, count in sorted(gpus.gpus_of(pod).items()))
-        claims = tuple(claim for claim in _claim_names(pod) if self._is_for_gpus(namespace, claim))
+        claims = tuple(claim for claim in gpus.claim_names(pod) if self._is_for_gpus(namespace, claim))
         if not requests and not claims:
             return None
         owners = (owner for owner in dig(pod, "metadata.ownerReferences") or () if owner.get("controller"))
@@ -93,12 +93,7 @@ class GpuWork:
         )
 
     def _budget(self, pod: Object) -> str:
-        """One with no selector at all selects nothing."""
-        for budget in self._spent:
-            selector = dig(budget, "spec.selector")
-            if namespace_of(budget) == namespace_of(pod) and selector is not None and selects(selector, labels_of(pod)):
-                return f"{namespace_of(budget)}/{name_of(budget)}"
-        return ""
+        return next((f"{namespace_of(pod)}/{name_of(each)}" for each in gpus.budgets_over(self._spent, pod)), "")
 
     def _is_for_gpus(self, namespace: str, name: str) -> bool:
         """A claim that we cannot see may be."""
@@ -116,10 +111,3 @@ def _has_gpus(node: Object) -> bool:
     offered = {**(dig(node, "status.capacity") or {}), **(dig(node, "status.allocatable") or {})}
     is_labelled = "true" in map(_labels(node).get, (gpus.PRESENT, *gpus.PCI_LABELS))
     return is_labelled or bool(gpus.gpu_counts(offered))
-
-
-def _claim_names(pod: Object) -> list[str]:
-    """A claim made from a template is named in the pod's status."""
-    claims, statuses = dig(pod, "spec.resourceClaims") or (), dig(pod, "status.resourceClaimStatuses") or ()
-    made = {entry.get("name"): entry.get("resourceClaimName") for entry in statuses}
-    return [claim.get("resourceClaimName") or made.get(claim.get("name")) or claim.get("name", "") for claim in claims]

@@ -1,11 +1,13 @@
 """What a rule is given."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 from gpu_platform.cluster.objects import attracts, tolerates
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.chart import Stage
-from gpu_platform.doctor.model import layout, setup, stages
+from gpu_platform.doctor.model import health, layout, setup, stages
+from gpu_platform.doctor.model.demand import Demand
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.roles import MOKKA
@@ -25,6 +27,14 @@ class Case(Fleet):
         checks: dict[Stage, stages.Check] = {**stages.CHECKS, "layout": layout.check}
         self.reports = {node.name: stages.examine(self, node, checks) for node in self.gpu_nodes}
         self.stuck = [report for report in self.reports.values() if report.wait]
+
+    @cached_property
+    def demand(self) -> Demand:
+        return Demand(self)
+
+    @cached_property
+    def sick(self) -> dict[str, list[health.Sign]]:
+        return health.sick_nodes(self)
 
     @property
     def candidates(self) -> list[Node]:

@@ -5,14 +5,15 @@ from datetime import datetime
 from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of
-from gpu_platform.cluster.gpus import slices_by_node
+from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.cluster.gpus import operator_of, slices_by_node
 from gpu_platform.cluster.kinds import KINDS
 from gpu_platform.cluster.objects import Item, Object, at, created, explanation, grouped, name_of, namespace_of
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.pods import Container, Pod, Workload
+from gpu_platform.doctor.model.pods import Container, Pod, Workload, is_ready
 from gpu_platform.plan.planner import Plan
 
 _GPU_WORD = re.compile(r"gpu|nvidia|\b([ahb][12]00|l40s?)\b", re.IGNORECASE)
@@ -37,7 +38,9 @@ class Fleet:
         """Those with a pod that works, on a node that trimmed output does not name."""
         for name, slices in slices_by_node(snapshot.objects("ResourceSlice")).items():
             if node := self._node(name):
-                node.devices = [device for spec in slices for device in spec["devices"]]
+                node.devices = [
+                    each | {"pool": at(spec, "pool", "name")} for spec in slices for each in spec["devices"]
+                ]
         specs = {role: [pods[0].spec] for role, pods in self.pods.items()}
         specs |= {role: [workload.pod_spec for workload in alike] for role, alike in self.workloads.items()}
         self.running = setup.running(self.policy, specs)
@@ -54,12 +57,13 @@ class Fleet:
         return self.nodes.get(name)
 
     def _index_pods(self) -> None:
+        known: dict[object, Role | None] = {}
         for raw in self.snapshot.objects("Pod"):
-            if (pod := Pod.recognise(raw)) is None:
+            if (pod := Pod.recognise(raw, known)) is None:
                 self.other_pods.append(raw)
                 continue
             self.pods.setdefault(pod.role, []).append(pod)
-            if node := self._node(pod.node):
+            if node := self.nodes.get(pod.node) or self._node(pod.node):
                 node.pods.setdefault(pod.role, []).append(pod)
 
     def _mark_outdated(self) -> None:
@@ -70,13 +74,20 @@ class Fleet:
                 workload.mark_outdated([pod for pod in own if pod.owner == workload.name], revisions)
 
     @cached_property
+    def unwell_pods(self) -> list[Object]:
+        """Those with no role that are not ready, or are on their way out."""
+        return [raw for raw in self.other_pods if not is_ready(raw) or "deletionTimestamp" in raw["metadata"]]
+
+    @cached_property
     def gpu_nodes(self) -> list[Node]:
         """The nodes whose GPUs should work."""
         found = [node for node in self.nodes.values() if node.has_gpus and not node.opted_out]
-        if not found:  # Nothing has labelled the nodes, or they were not seen. A plugin that fails shows where to look.
+        if not found:  # Nothing has labelled the nodes, or they were not seen. A plugin shows where to look.
             telling = (roles.PLUGIN, roles.DRA_PLUGIN, roles.CUDA_TEST)
-            failing = {pod.node for role in telling for pod in self.pods.get(role, ()) if not pod.ready}
-            return [node for node in self._unlabelled if node.name in failing]
+            pods = [pod for role in telling for pod in self.pods.get(role, ())]
+            failing, served = {pod.node for pod in pods if not pod.ready}, {pod.node for pod in pods}
+            found = [node for node in self._unlabelled if node.name in failing]
+            return found or [node for node in self.unscanned if node.name in served]
         # Mokka's chart tolerates every taint, so it labels control-plane nodes that no operand will ever run on.
         return [node for node in found if not node.reserved or roles.VALIDATOR in node.pods] or found
 
@@ -103,6 +114,27 @@ class Fleet:
         validated = [pod.raw for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
         dated = [*validated, *(node.raw for node in self.nodes.values())]
         return bool(validated) and all(created(item) == self.snapshot.now for item in dated)
+
+    @cached_property
+    def has_driver_objects(self) -> bool:
+        """Whether NVIDIADriver objects, and not ClusterPolicy, say which nodes get a driver."""
+        if self.policy:
+            return bool(self.running.get("driver.useNvidiaDriverCRD")) and self.snapshot.knows("NVIDIADriver")
+        return bool(self.snapshot.objects("NVIDIADriver"))
+
+    def driver_objects(self, node: Node) -> list[Object]:
+        """The NVIDIADrivers that select a node. The default one only takes the nodes that no other does."""
+        every = self.snapshot.objects("NVIDIADriver")
+        found = [each for each in every if (at(each, "spec", "nodeSelector") or {}).items() <= node.labels.items()]
+        return [each for each in found if not at(each, "spec", "default")] or found
+
+    def upgrade_policy(self, node: Node) -> Object:
+        """An NVIDIADriver with no policy of its own is upgraded automatically."""
+        shared: Object = self.running.get("driver.upgradePolicy", {})
+        if not (self.has_driver_objects and (found := self.driver_objects(node))):
+            return shared
+        is_own = not self.policy or operator_of(self.policy).has(Feature.PACED_DRIVER_CRD)
+        return {"autoUpgrade": True} | (at(found[0], "spec", "upgradePolicy") or {}) if is_own else shared
 
     def pool_of(self, node: Node) -> Offer | None:
         return pool_of(self.pools, node.name, node.labels)
@@ -156,10 +188,25 @@ class Fleet:
         runs = [self.snapshot.logs.get(LogKey(*key, previous)) for previous in (True, False)]
         return None if runs == [None, None] else "\n".join(dict.fromkeys(filter(None, runs)))
 
+    def current_log(self, container: Container) -> str:
+        return self.snapshot.logs.get(LogKey(container.pod.namespace, container.pod.name, container.name), "")
+
+    @cached_property
+    def nodes_with_logs(self) -> set[str]:
+        read = {key.pod for key in self.snapshot.logs}
+        return {pod.node for pods in self.pods.values() for pod in pods if pod.name in read}
+
     def messages_about(self, container: Container) -> list[str]:
         """What Kubernetes says of a container. Events about creating its pod are history once it has started."""
-        history = {"BackOff", "Unhealthy"}
+        history = {"BackOff"}
         if container.running or container.failing:
             history |= {"FailedCreatePodSandBox", "FailedScheduling", "FailedMount", "NetworkNotReady"}
         events = (event for event in self.warnings(container.pod.raw) if event.get("reason") not in history)
-        return list(dict.fromkeys([*container.messages, *map(explanation, events)]))
+        # Every driver fails its startup probe while it builds, so a probe counts once it has ended the container.
+        said = [explanation(e) for e in events if e.get("reason") != "Unhealthy" or _is_deadly(e, container)]
+        return list(dict.fromkeys([*container.messages, *said]))
+
+
+def _is_deadly(event: Object, container: Container) -> bool:
+    said = str(event.get("message"))
+    return "No devices were found" in said or (container.restarts > 0 and not said.startswith("Readiness"))

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, Offer
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
-from gpu_platform.cluster.gpus import MIG_STATE
-from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.gpus import MIG_STATE, attribute
 from gpu_platform.core.phrases import amounts
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
@@ -65,10 +64,9 @@ def _resources(node: Node) -> dict[str, int]:
 
 
 def _devices(node: Node) -> dict[str, int]:
-    """What the DRA driver offers, by MIG profile. Before resource.k8s.io/v1beta2, attributes lie under `basic`."""
-    attributes = [at(device.get("basic") or device, "attributes") for device in node.devices]
-    usable = (each for each in attributes if at(each, "type", "string") != "vfio")
-    return Counter(at(each, "profile", "string") or GPU_CLASS for each in usable)
+    """What the DRA driver offers, by MIG profile."""
+    usable = (device for device in node.devices if attribute(device, "type") != "vfio")
+    return Counter(attribute(device, "profile") or GPU_CLASS for device in usable)
 
 
 def _fills(node: Node, offered: Mapping[str, int], per_gpu: Mapping[str, int], pool: Offer) -> bool:

@@ -6,29 +6,17 @@ from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS, PRESENT, gpu_counts
-from gpu_platform.cluster.objects import Item, Object, at, condition, created, is_true, moment
+from gpu_platform.cluster.objects import Item, Object, at, condition, created, is_bad, is_true, moment
 from gpu_platform.core.chart import Role
 from gpu_platform.core.distributions import OWN_SOCKETS, RECOGNISED
+from gpu_platform.doctor.model import machines
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.roles import DEPLOY, DRIVER, TOOLKIT, VALIDATOR
+from gpu_platform.doctor.model.roles import DEPLOY, DRA_PLUGIN, DRIVER, PLUGIN, TOOLKIT, VALIDATOR
 
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
-_CLOUD_LABELS = (
-    "cloud.google.com/gke-accelerator",
-    "karpenter.k8s.aws/instance-gpu-manufacturer",
-    "eks.amazonaws.com/instance-gpu-manufacturer",
-    "k8s.amazonaws.com/accelerator",
-    "kubernetes.azure.com/accelerator",
-    "accelerator",
-)
-_MACHINE_TYPE = "node.kubernetes.io/instance-type"
-_GPU_MACHINE = re.compile(
-    r"(?!.*[._](?i:mi)\d{3})"  # Azure and Oracle name machines with AMD's Instinct GPUs as they do NVIDIA's.
-    r"((p\d\w*(-\w+)?|gr?[3-9](?!ad)\w*)\.\w+$|(?i:standard_n[cd])|a[234]x?-\w*gpu|g[24]-standard|[BV]M\.GPU)"
-)
 # Kubernetes, autoscalers and network plugins set these, and remove them again.
 _PASSING_TAINT = re.compile(
     r"node\.(cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|ClusterAutoscaler|not-ready|startup"
@@ -38,9 +26,10 @@ _PASSING_TAINT = re.compile(
 class Node(Item):
     def __init__(self, raw: Object) -> None:
         super().__init__(raw)
+        self._counts: dict[str, dict[str, int]] = {}
         self.pods: dict[Role, list[Pod]] = {}
         self.devices: list[Object] = []
-        """What NVIDIA's DRA driver offers on it."""
+        """What NVIDIA's DRA driver offers on it, each with the name of its `pool`."""
 
         self.taints: list[Object] = list(filter(_is_lasting, at(raw, "spec", "taints") or ()))
         """Those that keep pods away for good."""
@@ -72,6 +61,19 @@ class Node(Item):
         ready = condition(self.raw, "Ready")
         return not ready or is_true(ready)
 
+    @cached_property
+    def bad_conditions(self) -> list[Object]:
+        """Apart from Ready."""
+        return [
+            each for each in at(self.raw, "status", "conditions") or () if each.get("type") != "Ready" and is_bad(each)
+        ]
+
+    @property
+    def labelled_count(self) -> int:
+        """The GPUs that GPU Feature Discovery last counted."""
+        count = self.labels.get("nvidia.com/gpu.count", "")
+        return int(count) if count.isdecimal() else 0
+
     @property
     def up_since(self) -> datetime:
         """When it joined, or last came back or went away."""
@@ -83,7 +85,9 @@ class Node(Item):
         return self.counts("allocatable" if at(self.raw, "status", "allocatable") else "capacity")
 
     def counts(self, field: str) -> dict[str, int]:
-        return gpu_counts(at(self.raw, "status", field))
+        if field not in self._counts:
+            self._counts[field] = gpu_counts(at(self.raw, "status", field))
+        return self._counts[field]
 
     @property
     def offers_gpus(self) -> bool:
@@ -97,13 +101,12 @@ class Node(Item):
     @property
     def is_cloud_machine(self) -> bool:
         """Its labels would say so if it had GPUs."""
-        return _MACHINE_TYPE in self.labels and self.distribution in ("eks", "gke", "aks")
+        return machines.MACHINE_TYPE in self.labels and self.distribution in ("eks", "gke", "aks")
 
     @property
     def is_gpu_machine(self) -> bool:
         """Its cloud says that it has NVIDIA GPUs."""
-        labelled = any(self.labels.get(label, "").startswith("nvidia") for label in _CLOUD_LABELS)
-        return labelled or bool(_GPU_MACHINE.match(self.labels.get(_MACHINE_TYPE, "")))
+        return machines.has_gpus(self.labels)
 
     @property
     def has_gpus(self) -> bool:
@@ -114,7 +117,8 @@ class Node(Item):
         if any(role in self.pods for role in (DRIVER, TOOLKIT, VALIDATOR)):
             return True
         tainted = any(taint.get("key") == "nvidia.com/gpu" for taint in self.taints)
-        return not self.scanned and (tainted or self.had_plugin or PRODUCT_LABEL in self.labels)
+        aimed_at = any(_is_aimed(pod) for role in (PLUGIN, DRA_PLUGIN) for pod in self.pods.get(role, ()))
+        return not self.scanned and (tainted or aimed_at or self.had_plugin or PRODUCT_LABEL in self.labels)
 
     @property
     def opted_out(self) -> bool:
@@ -128,6 +132,11 @@ class Node(Item):
         found = [name for name, each in RECOGNISED.items() if each.sign and re.search(each.sign, signs)]
         # One that brings its own containerd may run on machines that carry a cloud's labels.
         return min(found, key=lambda name: name not in OWN_SOCKETS, default=None)
+
+
+def _is_aimed(pod: Pod) -> bool:
+    """A plugin that is installed with no selector lands on every node, and so says nothing of any."""
+    return any(not key.endswith(("/os", "/arch")) for key in pod.spec.get("nodeSelector") or ())
 
 
 def _is_lasting(taint: Object) -> bool:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from gpu_platform.cluster.objects import LONG_AGO, Item, Object, at, condition, containers, explanation, is_true, moment
 from gpu_platform.core.chart import Role
-from gpu_platform.doctor.model.roles import role_of
+from gpu_platform.doctor.model.roles import OTHER, role_of
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 REVISION = "controller-revision-hash"
@@ -56,13 +56,16 @@ class Pod(Item):
         super().__init__(raw)
         self.role, self.owner = role, owner
         self.spec: Object = raw.get("spec") or {}
-        self.ready = _is_ready(raw)
+        self.ready = is_ready(raw)
         self.outdated = False
         """Its DaemonSet has moved on to another revision."""
 
     @classmethod
-    def recognise(cls, raw: Object) -> "Pod | None":
-        """None for a pod that is no part of the platform, is a Helm hook, or is on its way out."""
+    def recognise(cls, raw: Object, known: dict[object, Role | None]) -> "Pod | None":
+        """None for a pod that is no part of the platform, is a Helm hook, or is on its way out.
+
+        `known` keeps the role of each DaemonSet, whose pods are all alike.
+        """
         metadata = raw["metadata"]
         owner: Object = (metadata.get("ownerReferences") or ({},))[0]
         kind = owner.get("kind")
@@ -71,8 +74,15 @@ class Pod(Item):
         if kind == "ReplicaSet" and at(raw, "status", "phase") == "Failed":  # Evicted, and long since replaced.
             return None
         name = (kind in ("DaemonSet", "ReplicaSet") and owner.get("name")) or metadata.get("name", "")
-        role = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
-        return cls(raw, role, name) if role else None
+        place = (name, metadata.get("namespace")) if kind == "DaemonSet" else None
+        if place not in known or place is None:
+            known[place] = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
+        return cls(raw, role, name) if (role := known[place]) else None
+
+    @property
+    def part(self) -> str:
+        """What a finding calls it."""
+        return f"`{self.owner}`" if self.role is OTHER else self.role.title
 
     @property
     def node(self) -> str:
@@ -86,6 +96,13 @@ class Pod(Item):
     @property
     def ready_since(self) -> datetime:
         return moment(condition(self.raw, "Ready").get("lastTransitionTime")) if self.ready else LONG_AGO
+
+    @property
+    def restarts(self) -> int:
+        total = 0
+        for status in (self.raw.get("status") or {}).get("containerStatuses") or ():
+            total += status.get("restartCount") or 0
+        return total
 
     @property
     def main(self) -> Container:
@@ -104,7 +121,7 @@ class Pod(Item):
         return next((container for container in unready if container.failing), unready[0] if unready else self.main)
 
 
-def _is_ready(pod: Object) -> bool:
+def is_ready(pod: Object) -> bool:
     status = pod.get("status") or {}
     if status.get("phase") == "Succeeded":
         return True

@@ -77,12 +77,14 @@ NFD_WORKER = Role(
 )
 NFD_MASTER = Role("NFD's master", "labels", "(nfd|.*node-feature-discovery)-master.*")
 USER = Role("a GPU workload", "gpus")
+OTHER = Role("another pod of the platform", "services")
+"""It has no place in a node's stages, and may be unknown to us."""
 
 ROLES = (
     *(CUDA_TEST, PLUGIN_TEST, VALIDATOR, DRIVER, TOOLKIT, MPS, GFD, PLUGIN, EXPORTER, DCGM, MIG_MANAGER),
     *(STATUS_EXPORTER, INSTALLER, MOKKA, DRA_PLUGIN, DRA_CONTROLLER, NFD_WORKER, NFD_MASTER),
     *(role for role in BY_STEP.values() if role not in (MOKKA, DRA_PLUGIN, OPERATOR)),
-    *(OPERATOR, USER),
+    *(OPERATOR, USER, OTHER),
 )
 """The first that matches wins: the MPS daemon, for one, also has the device plugin's name and image."""
 OPERANDS = tuple(role for role in ROLES if role.section)
@@ -90,25 +92,45 @@ ON_NODES = (*OPERANDS, NFD_WORKER, DRA_PLUGIN, MOKKA)
 """The DaemonSets that must reach every GPU node."""
 OFF_BY_DEFAULT = (DCGM, STATUS_EXPORTER)
 
+_Signs = tuple[tuple[str, str], ...]
 _APP_LABELS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/component", "name", "k8s-app")
 
 
 def role_of(name: str, labels: dict[str, str], pod_spec: Object) -> Role | None:
     """The role of a pod or a pod template. `name` is that of its owner, if it has one."""
-    signs = [("name", name), *(("app", str(labels[key])) for key in _APP_LABELS if key in labels)]
-    for container in pod_spec.get("containers") or ():
-        signs += [("container", container.get("name") or ""), ("image", _image_name(container.get("image") or ""))]
-    return _first_match(tuple(signs))
+    inside = [(each.get("name"), each.get("image")) for each in pod_spec.get("containers") or ()]
+    signs = _signs(tuple(map(labels.get, _APP_LABELS)), tuple(inside))
+    # Most pods are users', with as many names as there are jobs.
+    is_telling = _any_name().fullmatch(name) or _any_family().search(name)
+    return _first_match(name if is_telling else "", signs)
 
 
 @lru_cache(maxsize=4096)
+def _signs(apps: tuple[object, ...], containers: tuple[tuple[str | None, str | None], ...]) -> _Signs:
+    signs = [("app", str(app)) for app in apps if app is not None]
+    for name, image in containers:
+        signs += [("container", name or ""), ("image", _image_name(image or ""))]
+    return tuple(signs)
+
+
+@cache
+def _any_name() -> re.Pattern[str]:
+    return re.compile("|".join(pattern.pattern for _, pattern in _patterns("name")))
+
+
+@cache
+def _any_family() -> re.Pattern[str]:
+    return re.compile("|".join({role.family for role in ROLES if role.family}))
+
+
 def _image_name(image: str) -> str:
     path = image.split("/")[1:]
     return re.split("[:@]", "/".join(path[-2:]))[0]
 
 
 @lru_cache(maxsize=4096)
-def _first_match(signs: tuple[tuple[str, str], ...]) -> Role | None:
+def _first_match(name: str, others: _Signs) -> Role | None:
+    signs = (("name", name), *others)
     matching = [role for field, text in signs if text for role in _roles_with(field, text)]
     in_family = (role for role in matching if any(re.search(role.family, text) for _, text in signs))
     return min(in_family, key=ROLES.index, default=None)

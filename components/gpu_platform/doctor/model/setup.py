@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -30,9 +31,12 @@ class Setup:
     dra_root: str | None
 
     def has(self, role: Role) -> bool:
-        if role.section and self.spec:
-            return is_enabled(self.spec, role)
-        return role in self.pods
+        return role in self._on
+
+    @cached_property
+    def _on(self) -> set[Role]:
+        by_spec = {role: is_enabled(self.spec, role) for role in roles.OPERANDS if self.spec}
+        return {role for role in roles.ROLES if by_spec.get(role, role in self.pods)}
 
     def get(self, path: str, default: Any = None) -> Any:
         return dig(self.spec, path) or default

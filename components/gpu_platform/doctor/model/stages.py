@@ -185,11 +185,14 @@ CHECKS: dict[Stage, Check] = {
 
 def _worst(*results: Holdup | Passed) -> Holdup | Passed:
     """The first wait; else the least that can be said of them all."""
-    return min(results, key=lambda result: -1 if isinstance(result, Holdup) else ("unknown", "ok", "off").index(result))
+    for result in results:
+        if isinstance(result, Holdup):
+            return result
+    return "unknown" if "unknown" in results else "ok" if "ok" in results else "off"
 
 
 def _operands(fleet: Fleet, node: Node, *among: Role) -> Holdup | Passed:
-    return _worst(*(_operand(fleet, node, role) for role in among))
+    return _worst(*[_operand(fleet, node, role) for role in among])
 
 
 def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:
@@ -202,20 +205,26 @@ def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:
 
 def _belongs(fleet: Fleet, node: Node, role: Role) -> bool:
     """Whether a node should have a pod of this role."""
-    if not (role.label and fleet.has_operator):
-        return any(attracts(workload.pod_spec, node.labels) for workload in fleet.workloads.get(role, ()))
+    if not (role.label and fleet.has_operator) or fleet.snapshot.objects("GPUCluster"):
+        return role in fleet.workloads and any(attracts(each.pod_spec, node.labels) for each in fleet.workloads[role])
     if not fleet.running.has(role):
+        return False
+    if role is roles.DRIVER and fleet.has_driver_objects and not fleet.driver_objects(node):
         return False
     label = node.labels.get(role.label)
     return label not in ("false", "pre-installed") and (label is not None or role is not roles.MIG_MANAGER)
 
 
 def _unready(node: Node, role: Role) -> Holdup | None:
-    waits = (Holdup(role.title, role, pod.first_unready()) for pod in node.pods.get(role, ()) if not pod.ready)
-    return next(waits, None)
+    for pod in node.pods.get(role, ()):
+        if not pod.ready:
+            return Holdup(role.title, role, pod.first_unready())
+    return None
 
 
 def _held_at(node: Node, role: Role, *names: str) -> Container | None:
     """The container that holds up a role's pod, if it is one of these."""
-    holding = (pod.first_unready() for pod in node.pods.get(role, ()) if not pod.ready)
-    return next((container for container in holding if container.name in names), None)
+    for pod in node.pods.get(role, ()):
+        if not pod.ready and (container := pod.first_unready()).name in names:
+            return container
+    return None

@@ -6,6 +6,7 @@ from gpu_platform.charts.gpu_operator.common import CONTAINER_DRIVER_ROOT, LOWES
 from gpu_platform.cluster.gpus import DRA_DRIVER
 from gpu_platform.cluster.objects import Title, at, attracts, created, grouped, name_of, title
 from gpu_platform.core.chart import version_numbers
+from gpu_platform.core.distributions import GKE_DRIVER_ROOT
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import DRA_ROOT
 from gpu_platform.doctor.hits import Cause, Hits, warning
@@ -13,7 +14,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.stages import STUCK_AFTER
-from gpu_platform.doctor.rules.driver import GKE_DRIVER_ROOT, driver_label
+from gpu_platform.doctor.rules.driver import driver_label
 
 _API_SERVER = Title("API server")
 _OWN_PLUGIN_OFF = "Turn off the device plugin of the node's image, or use an image that has none."
@@ -156,7 +157,9 @@ def dra_kubernetes(case: Case) -> Hits:
         if case.planned:
             certain = _API_SERVER in old or case.cannot_spare(nodes)
         else:
-            certain = case.has_event("is not registered") or not all(node.offers_gpus for node in nodes)
+            # A node that is stuck in some container has a cause of its own.
+            stuck = {report.node for report in case.stuck if report.wait and report.wait.container}
+            certain = case.has_event("is not registered") or not all(n.offers_gpus or n in stuck for n in nodes)
         yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
 
 

@@ -30,7 +30,8 @@ POLICY_ERROR = Cause(
     "policy-error",
     "cluster",
     "the operator cannot apply ClusterPolicy.",
-    "Correct the value that the message names, in `operator.values`. The operator's log says more.",
+    "If the message names a value, correct it in `operator.values`. If it is about something that the operator reads "
+    "from the nodes, such as their OS, look for a later patch release. The operator's log says more.",
     permanent=False,
 )
 POLICY_NOT_READY = symptom(
@@ -65,7 +66,7 @@ def pods(case: Case) -> Hits:
             node = case.nodes.get(pod.node)
             if pod.ready or pod.outdated or (node and not node.ready and not shared):
                 continue
-            if (shared or pod.node not in case.reports) and (hit := _diagnose(case, pod)):
+            if (shared or pod.node not in case.reports) and (hit := diagnose_pod(case, pod)):
                 # On a node without GPUs, or beside a replica that works, a failing pod costs no GPU.
                 spare = any(other.ready and (not shared or other.owner == pod.owner) for other in found)
                 # A plugin installed with no selector lands on every node, and fails where there is no GPU to find.
@@ -74,7 +75,7 @@ def pods(case: Case) -> Hits:
                     yield hit.error_if(not spare)
 
 
-def _diagnose(case: Case, pod: Pod) -> Hit | None:
+def diagnose_pod(case: Case, pod: Pod) -> Hit | None:
     container = pod.first_unready()
     subject, overdue = title(pod.raw), case.age(created(pod.raw)) > STUCK_AFTER
     if not pod.node and (_needs_control_plane(case, pod.spec) or _has_charts_affinity(case, pod)):
@@ -84,7 +85,7 @@ def _diagnose(case: Case, pod: Pod) -> Hit | None:
     if container.failing and (overdue or container.restarts >= RETRIES):
         return unrecognised(case, subject, container)
     evidence = describe_failure(case, container)
-    return causes.STUCK.hit([subject], evidence, what=pod.role.title).at(pod.role.stage) if overdue else None
+    return causes.STUCK.hit([subject], evidence, what=pod.part).at(pod.role.stage) if overdue else None
 
 
 def _needs_control_plane(case: Case, pod_spec: dict[str, object]) -> bool:
@@ -125,7 +126,8 @@ def policy_reason(case: Case) -> str:
 
 def policy(case: Case) -> Hits:
     if case.policy is None:
-        known = case.snapshot.knows("ClusterPolicy") and roles.DRA_PLUGIN not in case.running.pods
+        is_own_dra = roles.DRA_PLUGIN in case.running.pods or case.snapshot.objects("GPUCluster")
+        known = case.snapshot.knows("ClusterPolicy") and not is_own_dra
         if known and any(pod.ready for pod in case.pods.get(roles.OPERATOR, ())):
             yield NO_POLICY.hit(["ClusterPolicy"])
         return
@@ -141,6 +143,8 @@ def policy(case: Case) -> Hits:
 def gpu_nodes(case: Case) -> Hits:
     if case.reports or not case.installed or not case.snapshot.knows("Node"):
         return
+    if not case.allocation and any(node.has_gpus for node in case.nodes.values()):
+        return  # They are all left out, which has a note of its own.
     need = case.plan.settings.readiness.min_nodes if case.plan else None
     just_installed = case.policy and case.unscanned and case.age(created(case.policy)) < STUCK_AFTER
     if need != 0 and (case.allocation or not just_installed):

@@ -8,7 +8,7 @@ from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import operator_of
 from gpu_platform.cluster.objects import grouped, helm_owner, name_of, namespace_of, title
-from gpu_platform.core.distributions import DISTRIBUTIONS
+from gpu_platform.core.distributions import GKE_DRIVER_ROOT
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import DRIVER_IMAGE, DRIVER_MISSING, MODULE_TYPE, PRECOMPILED_IMAGE
 from gpu_platform.doctor.hits import Cause, Hit, Hits, warning
@@ -16,7 +16,6 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import NFD, Node
 
-GKE_DRIVER_ROOT = DISTRIBUTIONS["gke"].host_driver_root
 _HAS_IMAGES = re.compile(r"ubuntu ?2[246]\.04|red hat|rhel|rhcos|rocky", re.I)
 _HAS_NO_IMAGES = re.compile(
     r"amazon|amzn|debian|buildroot|azure ?linux|mariner|nixos|arch|ubuntu ?(\d[13579]|\d\d\.10)", re.I
@@ -169,7 +168,8 @@ def mixed_systems(case: Case) -> Hits:
 def host_driver(case: Case) -> Hits:
     setup = case.setup
     if setup.has(roles.DRIVER):
-        if nodes := [node for node in case.gpu_nodes if _has_host_driver(case, node)]:
+        # NVIDIADrivers are meant to live beside nodes with their own.
+        if not case.has_driver_objects and (nodes := [n for n in case.gpu_nodes if _has_host_driver(case, n)]):
             running = some(filter(None, map(driver_label, nodes))) or "their own"
             evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
             yield with_safe_fix(case, HOST_DRIVER.hit((node.name for node in nodes), evidence))

@@ -8,7 +8,7 @@ from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import tag
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
-from gpu_platform.doctor.causes import GPU_LOST, MIG_STRATEGY
+from gpu_platform.doctor.causes import MIG_STRATEGY
 from gpu_platform.doctor.hits import Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
@@ -62,15 +62,6 @@ def discovery(case: Case) -> Hits:
             yield hit if untrimmed else replace(hit, severity="info")
 
 
-def unhealthy(case: Case) -> Hits:
-    """The kubelet counts a GPU that the device plugin has marked unhealthy as capacity, but not as allocatable."""
-    for node in (report.node for report in case.reports.values() if report.wait is None):
-        capacity = node.counts("capacity")
-        for name, count in node.resources.items():
-            if count < capacity.get(name, 0):
-                yield GPU_LOST.hit([node.name], f"{count} of {capacity[name]} {name} are allocatable").error_if(False)
-
-
 def mig_strategy(case: Case) -> Hits:
     setup = case.setup
     if not setup.has(roles.PLUGIN) and (setup.spec or setup.has(roles.DRA_PLUGIN)):
@@ -90,6 +81,20 @@ def mig_strategy(case: Case) -> Hits:
         matters = case.planned or strategy == "none" or not node.offers_gpus
         if matters and _contradicts(node, strategy, layout, mixed):
             hit = MIG_STRATEGY.hit([node.name], f"the strategy is {strategy}, and {MIG_LABEL} is {layout}")
+            if (
+                strategy == "single"
+                and node.labels.get(PRODUCT_LABEL, "").endswith("MIG-INVALID")
+                and layout not in mixed
+            ):
+                summary = (
+                    "the node's GPUs do not suit the `single` MIG strategy: "
+                    "one has MIG mode on and no instances, or they differ."
+                )
+                hit = hit.worded(
+                    summary,
+                    f"Give the node a uniform layout in `pools`, or the label {MIG_LABEL}=all-disabled. "
+                    "For unequal slices, use `mig.strategy=mixed`.",
+                )
             yield hit.error_if(not case.planned)
 
 

@@ -13,13 +13,14 @@ from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import at, moment
 from gpu_platform.core.parsing import Parser, UnreadableError
 from gpu_platform.core.values import dig
+from gpu_platform.doctor.causes import MIG_FAILED
 from gpu_platform.doctor.hits import Cause, Hit, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.setup import Setup
 from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
-from gpu_platform.doctor.reading import RETRIES, describe_failure, last_lines
+from gpu_platform.doctor.reading import RETRIES, describe_failure, last_lines, recognise
 
 LAYOUT_GONE = Cause(
     "layout-gone",
@@ -29,13 +30,12 @@ LAYOUT_GONE = Cause(
     "group. Or bring the layout back in `pools`.",
     "add it to `migManager.config` or `devicePlugin.config`.",
 )
-MIG_FAILED = Cause(
-    "mig-failed",
-    "gpus",
-    "the MIG manager could not apply the layout `{layout}`.",
-    "Check that the layout suits this GPU model, which `gpu` in its pool should name. If a GPU was in use, drain the "
-    "node and delete its MIG manager pod to try again. A cloud VM may need a reboot to turn MIG on.",
-    permanent=False,
+NO_MANAGER = Cause(
+    "mig-not-managed",
+    "layout",
+    "the node is labelled for the MIG layout `{layout}`, but no MIG manager runs on it to apply that.",
+    "If its GPUs have no MIG, remove the label. Otherwise check that `operands.migManager` is on, and that GPU Feature "
+    "Discovery has labelled the node nvidia.com/mig.capable=true.",
 )
 _Known = Mapping[str, set[str] | None]
 """By label, the layouts in its custom config: none if there is no such config, and None if it cannot be read."""
@@ -60,7 +60,17 @@ def hung_layouts(case: Case) -> Hits:
             silent = stamps and case.age(moment(stamps[-1])) > DRIVER_STUCK_AFTER
             if silent or (not pod.ready and pod.main.restarts >= RETRIES):
                 evidence = f"{MIG_STATE} stays pending\n{describe_failure(case, pod.main)}"
-                yield MIG_FAILED.hit([node.name], evidence, layout=node.labels.get(MIG_LABEL, ""))
+                yield _with_cause(case, node, _failed(node, evidence))
+
+
+def unmanaged_layouts(case: Case) -> Hits:
+    """A pool's label is on its nodes whether or not it has a MIG layout."""
+    for node in (report.node for report in case.reports.values() if report.works and case.has_operator):
+        layout = node.labels.get(MIG_LABEL, WHOLE_GPUS[MIG_LABEL])
+        is_asked = layout != WHOLE_GPUS[MIG_LABEL] and not layout.startswith(ENTRY_PREFIX)
+        if is_asked and MIG_STATE not in node.labels and roles.MIG_MANAGER not in node.pods:
+            is_cut = "/mig-" in str(node.resources) or "-MIG-" in node.labels.get(PRODUCT_LABEL, "")
+            yield from () if is_cut or node.devices else [NO_MANAGER.hit([node.name], layout=layout)]
 
 
 def planned_layouts(case: PlannedCase) -> Hits:
@@ -126,4 +136,18 @@ def _failure(case: Case, node: Node) -> Hit:
             attempt = (case.log(pod.main) or "").rpartition("Updating to MIG config: ")[2]
             final = bool(re.match(rf'{re.escape(layout)}["\s].*level=error', attempt, re.DOTALL))
             evidence += last_lines(case, pod.main)
-    return replace(MIG_FAILED.hit([node.name], "\n".join(evidence), layout=layout), permanent=final)
+    return replace(_with_cause(case, node, _failed(node, "\n".join(evidence))), permanent=final)
+
+
+def _failed(node: Node, evidence: str) -> Hit:
+    summary = f"the MIG manager could not apply the layout `{node.labels.get(MIG_LABEL, '')}`."
+    return MIG_FAILED.hit([node.name], evidence).worded(summary)
+
+
+def _with_cause(case: Case, node: Node, failure: Hit) -> Hit:
+    """The log may tell why."""
+    current = [pod.main for pod in node.pods.get(roles.MIG_MANAGER, ()) if not pod.outdated]
+    if not (known := recognise(case, node.name, current, settled=False)):
+        return failure
+    summary = f"{failure.summary} {known.summary[0].upper()}{known.summary[1:]}"
+    return replace(known, summary=summary, stage=failure.stage)

@@ -1,7 +1,7 @@
 """Revisions of DaemonSets that have not reached every node."""
 
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
-from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.objects import at, grouped
 from gpu_platform.core.impact import node_count
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hits, note, warning
@@ -9,12 +9,16 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
 from gpu_platform.doctor.model.pods import Pod
+from gpu_platform.doctor.model.stages import NodeReport
+from gpu_platform.doctor.rules.blockers import with_blockers
+
+_DRIVER_OWNER = "nvidia.com/gpu-operator.driver.owner"
 
 UPGRADE_FAILED = Cause(
     "driver-upgrade-failed",
     "layout",
     "the driver upgrade failed. The node stays cordoned, and holds up the upgrade of the others.",
-    f"Mend the cause, then retry with `kubectl label node NODE {UPGRADE_STATE}=upgrade-required --overwrite`.",
+    f"Fix the cause, then retry with `kubectl label node NODE {UPGRADE_STATE}=upgrade-required --overwrite`.",
 )
 NEVER_REPLACED = Cause(
     "pod-not-replaced",
@@ -26,9 +30,9 @@ NEVER_REPLACED = Cause(
 STALLED = Cause(
     "rollout-stalled",
     "layout",
-    "the driver upgrade cannot start here: cordoned and NotReady nodes use up `maxUnavailable`.",
-    "Uncordon, mend or remove the nodes above. Or raise `driver.upgrade.maxUnavailable`, which evicts these nodes' "
-    "GPU pods in turn.",
+    "the driver upgrade cannot start here: `maxUnavailable` is used up by {out}.",
+    "Once its maintenance is over, run `kubectl uncordon {node}`; repair or remove a node that is NotReady. "
+    "Or raise `driver.upgrade.maxUnavailable`. Either way, the upgrade then evicts these nodes' GPU pods in turn.",
     "`driver.upgradePolicy.maxUnavailable`.",
 )
 MANUAL = warning(
@@ -37,6 +41,13 @@ MANUAL = warning(
     "{part} still runs its old revision here, as upgrades are manual.",
     "Drain each node and delete that pod, or set `driver.upgrade.auto: true`.",
     "`driver.upgradePolicy.autoUpgrade=true`, and `daemonsets.updateStrategy=RollingUpdate`.",
+    under_way=True,
+)
+HELD = warning(
+    "upgrade-held",
+    "layout",
+    f"the label {SKIP_UPGRADE}=true holds the node on its old driver.",
+    f"To let it go, run `kubectl label node NODE {SKIP_UPGRADE}-`. The upgrade then evicts its GPU pods.",
     under_way=True,
 )
 UNDER_WAY = note(
@@ -53,8 +64,7 @@ def is_manual(case: Case, node: Node, pod: Pod) -> bool:
     if pod.role is not roles.DRIVER:
         workloads = case.workloads.get(pod.role, ())
         return any(at(workload.raw, "spec", "updateStrategy", "type") == "OnDelete" for workload in workloads)
-    skipped = node.labels.get(SKIP_UPGRADE) == "true"
-    return skipped or not case.running.get("driver.upgradePolicy.autoUpgrade")
+    return node.labels.get(SKIP_UPGRADE) == "true" or not case.upgrade_policy(node).get("autoUpgrade")
 
 
 def revisions(case: Case) -> Hits:
@@ -66,25 +76,37 @@ def revisions(case: Case) -> Hits:
             if not pod.ready and (manual or (failed and pod.role is roles.DRIVER)):
                 evidence = f"{pod.first_unready()}\nkubectl -n {pod.namespace} delete pod {pod.name}"
                 yield NEVER_REPLACED.hit([node.name], evidence, part=pod.role.title).at(pod.role.stage)
+            elif pod.role is roles.DRIVER and node.labels.get(SKIP_UPGRADE) == "true":
+                yield HELD.hit([node.name])
             else:
                 yield (MANUAL if manual else UNDER_WAY).hit([node.name], part=pod.role.title)
         # A new pod that is ready ends the failure by itself, and an old one that is not has its own finding.
         if failed and all(pod.outdated == pod.ready for pod in node.pods.get(roles.DRIVER, ())):
-            yield UPGRADE_FAILED.hit([node.name], f"{UPGRADE_STATE}=upgrade-failed")
+            yield with_blockers(case, node, UPGRADE_FAILED.hit([node.name], f"{UPGRADE_STATE}=upgrade-failed"))
         elif node.upgrading and not old:
             yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)
 
 
 def stalled(case: Case) -> Hits:
-    """The operator counts every cordoned or NotReady node against `maxUnavailable`, whoever made it so."""
-    if any(node.upgrading for node in case.gpu_nodes if node.ready):
-        return
+    """Each NVIDIADriver has limits of its own."""
     served = [report for report in case.reports.values() if roles.DRIVER in report.node.pods]
+    if any(pod.outdated for pod in case.pods.get(roles.DRIVER, ())):
+        for alike in grouped(served, lambda report: report.node.labels.get(_DRIVER_OWNER)).values():
+            yield from _stalled(case, alike)
+
+
+def _stalled(case: Case, served: list[NodeReport]) -> Hits:
+    """The operator counts every cordoned or NotReady node against `maxUnavailable`, whoever made it so."""
+    if any(report.node.upgrading for report in served if report.node.ready):
+        return
     # A node that has only just gone may come back.
     out = [r.node for r in served if r.node.cordoned or (not r.node.ready and r.overdue)]
-    allowed = node_count(case.running.get("driver.upgradePolicy.maxUnavailable", "25%"), len(served))
+    allowed = node_count(case.upgrade_policy(served[0].node).get("maxUnavailable") or "25%", len(served))
     if allowed is None or len(out) < allowed or all(node.upgrade_state == "upgrade-failed" for node in out):
         return
     up = (report.node for report in served if report.node.ready and not report.node.cordoned)
     if waiting := [n.name for n in up if any(p.outdated and not is_manual(case, n, p) for p in n.pods[roles.DRIVER])]:
-        yield STALLED.hit(waiting, f"unavailable: {some(node.name for node in out)}; the policy allows {allowed}")
+        named = some(f"{node.name} ({'cordoned' if node.ready else 'NotReady'})" for node in out)
+        by_hand = [node.name for node in out if node.ready and node.upgrade_state != "upgrade-failed"]
+        evidence = f"unavailable: {some(node.name for node in out)}; the policy allows {allowed}"
+        yield STALLED.hit(waiting, evidence, out=named, node=next(iter(by_hand), "NODE"))

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from gpu_platform.cluster.gpus import PRESENT
-from gpu_platform.cluster.objects import Object, attracts, tolerates
+from gpu_platform.cluster.objects import Object, attracts, title, tolerates
 from gpu_platform.core.chart import Role
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.placement import spelt, terms_of
 from gpu_platform.doctor.model.roles import STAGES
 
 TAINT = Cause(
@@ -48,15 +49,11 @@ def taints(case: Case) -> Hits:
     groups: dict[str, list[Node]] = {}
     for node in nodes:
         for taint in node.taints:
-            groups.setdefault(_spell(taint), []).append(node)
-    for spelt, tainted in groups.items():
-        taint = next(taint for taint in tainted[0].taints if _spell(taint) == spelt)
+            groups.setdefault(spelt(taint), []).append(node)
+    for text, tainted in groups.items():
+        taint = next(taint for taint in tainted[0].taints if spelt(taint) == text)
         if barred := [role for role in roles.ON_NODES if _is_barred(case, role, taint, tainted)]:
             yield _taint_hit(case, taint, tainted, sorted(barred, key=lambda role: STAGES.index(role.stage)))
-
-
-def _spell(taint: Object) -> str:
-    return f"{taint.get('key')}={taint.get('value') or ''}:{taint.get('effect')}".replace("=:", ":")
 
 
 def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
@@ -73,7 +70,7 @@ def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool
 def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
     evidence = f"not tolerated by {', '.join(role.title for role in barred)}"
     values = some(f"`{role.tolerations}`" for role in barred)
-    hit = TAINT.hit((node.name for node in nodes), evidence, taint=_spell(taint), key=taint.get("key"), values=values)
+    hit = TAINT.hit((node.name for node in nodes), evidence, taint=spelt(taint), key=taint.get("key"), values=values)
     # Pods that were there before a NoSchedule taint stay, until they are next replaced.
     awaited = {} if case.planned else {r.node: r.wait.role for r in case.stuck if r.wait}
     dead = [
@@ -119,3 +116,24 @@ def _unmet_selector(case: Case, node: Node, role: Role, overdue: bool) -> str | 
     if on_its_way and not overdue:
         return None
     return f"the node lacks {some(f'{k}={v}' for k, v in missing.items()) or 'the labels that its affinity requires'}"
+
+
+def plugin_nowhere(case: Case) -> Hits:
+    """With no node known to have GPUs, a plugin that selects none may be what hides them."""
+    if case.reports or case.has_operator or not (nodes := case.suspects or case.unscanned):
+        return
+    for role in (roles.PLUGIN, roles.DRA_PLUGIN):
+        for workload in case.workloads.get(role, ()):
+            if not any(attracts(workload.pod_spec, node.labels) for node in case.nodes.values()):
+                keys = some((str(each["key"]) for term in terms_of(workload.pod_spec) for each in term), 5)
+                hit = NOT_SELECTED.hit(
+                    [title(workload.raw)],
+                    f"it selects by {keys}",
+                    f"unlabelled: {some(n.name for n in nodes)}",
+                    part=role.title,
+                )
+                fix = (
+                    f"Give the GPU nodes a label that it selects, such as {PRESENT}=true, "
+                    "or install Node Feature Discovery."
+                )
+                yield hit.worded(f"{role.title} runs nowhere, as no node has the labels that it selects.", fix)

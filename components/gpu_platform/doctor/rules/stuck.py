@@ -10,13 +10,21 @@ from gpu_platform.doctor.hits import Hit, Hits, note, symptom
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import Container
-from gpu_platform.doctor.model.stages import Holdup, NodeReport
-from gpu_platform.doctor.reading import RETRIES, containers_to_read, describe_failure, recognise, unrecognised
+from gpu_platform.doctor.model.stages import STUCK_AFTER, Holdup, NodeReport
+from gpu_platform.doctor.reading import (
+    COMPLAINT,
+    RETRIES,
+    containers_to_read,
+    describe_failure,
+    recognise,
+    unrecognised,
+)
 from gpu_platform.doctor.rules.driver import HOST_DRIVER, with_safe_fix
+from gpu_platform.doctor.wordings.driver import NIC_DRIVER
 
 SETTLED = 40
 """Seconds after which a container that retries every few seconds is not merely early."""
-_COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
+_PREINSTALLED = re.compile("already pre-installed|driver is pre-installed on host")
 
 STARTING = note(
     "node-starting",
@@ -117,11 +125,13 @@ def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Con
     evidence = describe_failure(case, container)
     repeats = container.failing and (container.restarts >= RETRIES or report.overdue)
     log = case.log(container) or ""
-    if container.name == "k8s-driver-manager" and "already pre-installed" in log and (repeats or report.overdue):
+    if container.name == "k8s-driver-manager" and _PREINSTALLED.search(log) and (repeats or report.overdue):
         return replace(HOST_DRIVER.hit([node.name], evidence), severity="error")
-    if container.name == "k8s-driver-manager" and repeats and not _COMPLAINT.search(log):
+    if container.name == "k8s-driver-manager" and repeats and not COMPLAINT.search(log):
         # Unloading the old driver is its one job, unless it says that something else went wrong.
         return replace(causes.DRIVER_IN_USE.hit([node.name], evidence), permanent=True)
+    if container.name == "mofed-validation" and report.waited > STUCK_AFTER:
+        return NIC_DRIVER.hit([node.name], evidence)
     if container.name.endswith("-validation") and roles.MOKKA in node.pods and repeats:
         return replace(causes.MOCK_ROOT.hit([node.name], evidence), permanent=container.restarts >= RETRIES)
     if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:

@@ -3,16 +3,11 @@
 import re
 
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
-from gpu_platform.cluster.gpus import gpu_counts
-from gpu_platform.cluster.objects import Object, at, containers, created, env, explanation, title
+from gpu_platform.cluster.objects import at, containers, env, explanation, title
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor import causes
-from gpu_platform.doctor.hits import Cause, Hits, note, symptom, warning
+from gpu_platform.doctor.hits import Cause, Hits, note, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.model.stages import STUCK_AFTER
-from gpu_platform.doctor.reading import recognise
 
 _SYNCED = "control plane sync successful"
 _NOT_SYNCED = re.compile(
@@ -22,9 +17,6 @@ _NOT_SYNCED = re.compile(
 )
 _UNLICENSED = re.compile(r"unlicen[cs]ed|Licen[cs]eExpired|licen[cs]e.{0,40}(invalid|expired|failed)", re.I)
 _LICENSED = re.compile(r"licen[cs]e.{0,30}\b(valid|validated|succe\w+|refreshed)\b", re.I)
-_UNREGISTERED = re.compile(r"nvidia\.com.{0,40}not (registered|found)")
-_NODE_FAULTS = (causes.VERSION_MISMATCH, causes.FABRIC_MANAGER, causes.GPU_LOST)
-"""If a team's pod shows one of these, the fault is the node's."""
 
 DISCONNECTED = Cause(
     "lilac-disconnected",
@@ -57,12 +49,6 @@ UNLICENSED = Cause(
     "GreenThread's licence is not valid, so it refuses Models and new pods.",
     "Check `greenthread.licenceToken`, and that the controller can reach licence.greenthread.ai.",
     "`licence.token`.",
-)
-NOT_REGISTERED = symptom(
-    "dra-not-registered",
-    "gpus",
-    "pods cannot start, as the kubelet has no NVIDIA DRA plugin registered.",
-    "Check that the DRA kubelet plugin runs on the node, and delete its pod so that it registers again.",
 )
 NO_RUNTIME_CLASS = warning(
     "runtime-class-missing",
@@ -110,32 +96,12 @@ def licence(case: Case) -> Hits:
         yield UNLICENSED.hit([title(pod.raw) for pod in controllers], verdicts[-1][:300])
 
 
-def _asks_for_gpus(pod: Object) -> bool:
-    return any(gpu_counts(at(container, "resources", "limits")) for container in at(pod, "spec", "containers") or ())
-
-
-def teams_pods(case: Case) -> Hits:
-    """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
-    for raw in case.other_pods:
-        pod = Pod(raw, roles.USER, "")
-        if pod.ready or not pod.node or not (pod.spec.get("resourceClaims") or _asks_for_gpus(raw)):
-            continue
-        container = pod.first_unready()
-        if at(raw, "status", "phase") == "Failed" and case.age(created(raw)) > 12 * STUCK_AFTER:
-            continue  # The node may have been fixed since.
-        hit = recognise(case, pod.node, [container], settled=False)
-        if hit and hit.cause in _NODE_FAULTS:
-            yield hit
-        elif said := [text for text in case.messages_about(container) if _UNREGISTERED.search(text)]:
-            yield NOT_REGISTERED.hit([pod.node], f"{container}\n{said[0]}")
-
-
 def runtime_class(case: Case) -> Hits:
     toolkit = [container for spec in case.setup.pods.get(roles.TOOLKIT, ()) for container in containers(spec)]
     settings = dict(case.setup.toolkit_env) | env(*toolkit)
     default = settings.get("NVIDIA_RUNTIME_SET_AS_DEFAULT") or settings.get("CONTAINERD_SET_AS_DEFAULT")
     cdi = case.setup.get("cdi.enabled") or settings.get("CDI_ENABLED") == "true"
     if case.setup.has(roles.TOOLKIT) and str(default).lower() in ("false", "0") and not cdi:
-        unfinished = (pod for pod in case.other_pods if at(pod, "status", "phase") != "Succeeded")
-        if blind := [pod for pod in unfinished if _asks_for_gpus(pod) and not at(pod, "spec", "runtimeClassName")]:
+        unfinished = (pod.raw for pod in case.demand.pods if pod.requests and pod.phase != "Succeeded")
+        if blind := [pod for pod in unfinished if not at(pod, "spec", "runtimeClassName")]:
             yield NO_RUNTIME_CLASS.hit(map(title, blind))

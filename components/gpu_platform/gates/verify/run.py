@@ -50,12 +50,13 @@ def verify(
         where = f"on {some(names, _NAMED)}" if names else "in this cluster"
         summary = f"Nothing was tested: no GPU is offered {where}."
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
-    chosen = {name: supply.target(name) for name in names}
+    chosen = {name: supply.target(name, is_named=bool(nodes)) for name in names}
     trials = Trials(client, _probe(snapshot, plan, namespace, image, timeout), progress)
     results = [Result(name, "skipped", why) for name, why in chosen.items() if isinstance(why, str)]
     results += sorted(trials.run([target for target in chosen.values() if isinstance(target, Target)], parallel))
     results.sort(key=lambda result: get_args(Outcome).index(result.outcome))
-    return [_finding(alike) for alike in grouped(results, lambda result: (result.outcome, result.why)).values()]
+    groups = grouped(results, lambda result: (result.outcome, result.why))
+    return [_finding(alike, is_named=bool(nodes)) for alike in groups.values()]
 
 
 def _probe(snapshot: Snapshot, plan: Plan | None, namespace: str | None, image: str | None, timeout: int) -> Probe:
@@ -70,7 +71,7 @@ def _probe(snapshot: Snapshot, plan: Plan | None, namespace: str | None, image: 
     return Probe(secrets.token_hex(3), namespace, timeout, dra_version, image, registry, pull_secrets)
 
 
-def _finding(alike: list[Result]) -> Finding:
+def _finding(alike: list[Result], *, is_named: bool) -> Finding:
     names = tuple(sorted(result.node for result in alike))
     where, outcome, why = some(names, _NAMED), alike[0].outcome, alike[0].why
     if outcome == "passed":
@@ -81,7 +82,11 @@ def _finding(alike: list[Result]) -> Finding:
     if outcome == "skipped":
         in_use = why in (targets.BUSY, targets.SERVES_MPS)
         fix = "Run `gpu-platform verify --node NAME` once a GPU is free there." if in_use else _DOCTOR
-        return Finding("verify-skipped", "warning", f"Skipped {where}: {why}.", fix, names)
+        if why == targets.CORDONED:
+            fix = "Run `gpu-platform verify --node NAME`, which tests it and leaves it cordoned."
+        return Finding(
+            "verify-skipped", "error" if is_named and not in_use else "warning", f"Skipped {where}: {why}.", fix, names
+        )
     # One node speaks for all those that said the same.
     tails = {"\n".join(redact_text(each.evidence).strip().splitlines()[-8:]): each.node for each in reversed(alike)}
     evidence = tuple(f"{node}: {tail}" for tail, node in tails.items() if tail)[-3:]

@@ -8,6 +8,8 @@ from gpu_platform.cluster.components import is_platform, workload_of
 from gpu_platform.cluster.gpus import (
     DRA_DRIVER,
     PRESENT,
+    attribute,
+    bars_claims,
     gpu_counts,
     gpus_of,
     has_native_cdi,
@@ -16,10 +18,14 @@ from gpu_platform.cluster.gpus import (
 )
 from gpu_platform.cluster.objects import Object, at, grouped, is_ready, labels_of, name_of
 from gpu_platform.cluster.snapshot import Snapshot
+from gpu_platform.doctor.model.nodes import UPGRADE_STATE
 
 KINDS = ("Node", "Pod", "ResourceSlice", "ResourceClaim")
 BUSY = "every GPU is in use"
 SERVES_MPS = "its MPS daemon serves one user at a time, and has clients"
+CORDONED = "the node is cordoned"
+_CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+_AT_REST = ("", "upgrade-done", "upgrade-required", "upgrade-failed")
 _DEVICE_CLASSES = {"gpu": GPU_CLASS, "mig": MIG_CLASS}
 _LEAVING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
@@ -58,14 +64,21 @@ class GpuSupply:
     def offers_gpus(self, name: str) -> bool:
         return name in self._slices or bool(self._allocatable(name))
 
-    def target(self, name: str) -> Target | str:
-        """How to test a node, or why it cannot be."""
+    def target(self, name: str, *, is_named: bool = False) -> Target | str:
+        """How to test a node, or why it cannot be. A cordoned node is tested only if the user has named it."""
         node, pods = self.nodes[name], self._pods.get(name, [])
         taints = at(node, "spec", "taints") or ()
         if not is_ready(node):
             return "the node is not Ready"
-        if at(node, "spec", "unschedulable") or any(taint["key"] in _LEAVING for taint in taints):
-            return "the node is cordoned or being removed"
+        if any(taint["key"] in _LEAVING for taint in taints):
+            return "the node is being removed"
+        if at(node, "spec", "unschedulable"):
+            if not is_named:
+                return CORDONED
+            if labels_of(node).get(UPGRADE_STATE, "upgrade-done") not in _AT_REST:
+                return "its driver is being upgraded"  # The test pod would hold the driver that is about to go.
+            # The taint follows the cordon by a moment.
+            taints = [_CORDON, *(taint for taint in taints if taint["key"] != _CORDON["key"])]
         if not self.offers_gpus(name):
             return "no GPU is offered"
         if labels_of(node).get("nvidia.com/mps.capable") == "true" and any(map(gpus_of, pods)):
@@ -88,10 +101,9 @@ class GpuSupply:
 
     def _free_device_class(self, name: str) -> str | None:
         types = {
-            # v1beta1 keeps attributes under `basic`.
-            at(device.get("basic", device), "attributes", "type", "string") or "gpu"
+            attribute(device, "type") or "gpu"
             for spec in self._slices.get(name, ())
             for device in spec["devices"]
-            if (spec["pool"]["name"], device["name"]) not in self._claimed
+            if (spec["pool"]["name"], device["name"]) not in self._claimed and not bars_claims(device)
         }
         return next((device_class for type, device_class in _DEVICE_CLASSES.items() if type in types), None)

@@ -1,0 +1,60 @@
+"""The dashboard's panels of allocation and use, by pool, namespace and pod. A device is a GPU or a MIG instance."""
+
+import json
+import re
+
+from gpu_platform.charts.gpu_operator import metrics, series
+from gpu_platform.charts.gpu_operator.part import operator_release
+from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
+from gpu_platform.charts.monitoring.settings import WithMonitoring
+
+_CHOSEN = 'node=~"$node"'
+_DEVICE = f"node, {series.DEVICE}"
+_MOST_PODS = 20
+_Panel = tuple[str, str, str, str]
+"""Title, query, unit and legend."""
+
+
+def usage_rows(settings: WithMonitoring) -> list[list[_Panel]]:
+    prefix = metrics.label_prefix(operator_release(settings).values)
+    namespace, pod = f"{prefix}namespace", f"{prefix}pod"
+    holders = f'{series.HOLDERS}{{{_CHOSEN}, {pod}!~"|nvidia-dcgm-exporter-.*"}}'
+    busy = f"max by ({_DEVICE}) ({series.busy(matcher=_CHOSEN)})"
+
+    def held(*labels: str) -> str:
+        return f"group by ({', '.join([_DEVICE, *labels])}) ({holders})"
+
+    def use(*labels: str) -> str:
+        return f"avg by ({', '.join(labels)}) ({held(*labels)} * on ({_DEVICE}) group_left () {busy})"
+
+    by_namespace, by_pod = f"{{{{{namespace}}}}}", f"{{{{{namespace}}}}}/{{{{{pod}}}}}"
+    of_pods = f"topk({_MOST_PODS}, count by ({namespace}, {pod}) ({held(namespace, pod)}))"
+    return [
+        [
+            ("Devices held, by pool", f"count by (pool) ({_with_pool(held(), settings)})", "short", "{{pool}}"),
+            ("Devices held, by namespace", f"count by ({namespace}) ({held(namespace)})", "short", by_namespace),
+            ("Devices held, by pod", of_pods, "short", by_pod),
+        ],
+        [
+            ("Use, by pool", f"avg by (pool) ({_with_pool(busy, settings)})", "percent", "{{pool}}"),
+            ("Use of held devices, by namespace", use(namespace), "percent", by_namespace),
+            ("Use of held devices, by pod", f"bottomk({_MOST_PODS}, {use(namespace, pod)})", "percent", by_pod),
+        ],
+    ]
+
+
+def _with_pool(query: str, settings: WithMonitoring) -> str:
+    """A pool's nodes are those that it names, and those that kube-state-metrics shows with its label."""
+    members = []
+    for name, pool in settings.pools.items():
+        if named := "|".join(re.escape(node) for node in pool.nodes):
+            members.append(
+                f'label_replace(group by (node) (up{{node=~{json.dumps(named)}}}), "pool", "{name}", "", "")'
+            )
+    for label in (f"label_{re.sub(r'[^a-z]', '_', key)}" for key in WHOLE_GPUS if settings.pools):
+        labelled = f'kube_node_labels{{{label}=~"{ENTRY_PREFIX}.+"}}'
+        members.append(
+            f'group by (node, pool) (label_replace({labelled}, "pool", "$1", "{label}", "{ENTRY_PREFIX}(.+)"))'
+        )
+    members.append(f'label_replace(group by (node) ({series.HOLDERS}), "pool", "(none)", "", "")')
+    return f"{query} * on (node) group_left (pool) ({' or on (node) '.join(members)})"

@@ -1,0 +1,1 @@
+"""`gpu-platform status`: who has the GPUs."""

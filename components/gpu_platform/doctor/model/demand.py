@@ -1,0 +1,98 @@
+"""The pods that ask for GPUs, and what each holds or waits for."""
+
+import re
+from collections import Counter
+from functools import cached_property, lru_cache
+
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
+from gpu_platform.cluster.gpus import DRA_DRIVER, attribute, claim_names, is_finished, is_gpu_resource, requests_of
+from gpu_platform.cluster.objects import Object, at, grouped, name_of, namespace_of
+from gpu_platform.doctor.model.fleet import Fleet
+
+_MEANT_FOR_NVIDIA = re.compile(r"nvi?dia|nivdia|^gpus?$", re.IGNORECASE)
+DeviceId = tuple[str, str]
+"""A DRA device's pool and name."""
+
+
+class GpuPod:
+    """It asks for any resource of NVIDIA's, even a misspelt one, or has a claim that may be for one."""
+
+    __slots__ = ("claims", "node", "raw", "requests")
+
+    def __init__(self, raw: Object, requests: dict[str, int], claims: dict[str, Object | None]) -> None:
+        self.raw, self.requests = raw, requests
+        self.claims = claims
+        """By name. None for one that was not seen."""
+        self.node: str = raw["spec"].get("nodeName") or ""
+
+    @property
+    def phase(self) -> str:
+        return at(self.raw, "status", "phase") or "Pending"
+
+    @property
+    def name(self) -> str:
+        return f"{namespace_of(self.raw)}/{name_of(self.raw)}"
+
+
+class Demand:
+    def __init__(self, fleet: Fleet) -> None:
+        self._claims = {(namespace_of(c), name_of(c)): c for c in fleet.snapshot.objects("ResourceClaim")}
+        self.pods = list(filter(None, map(self.of, fleet.other_pods)))
+        self._ids = {id(pod.raw) for pod in self.pods}
+        live = [pod for pod in self.pods if not is_finished(pod.raw)]
+        self.on_node = grouped(live, lambda pod: pod.node)
+        self.waiting = [pod for pod in self.on_node.pop("", ()) if "deletionTimestamp" not in pod.raw["metadata"]]
+
+    def of(self, raw: Object) -> GpuPod | None:
+        spec = raw.get("spec") or {}
+        requests = requests_of(spec, _is_nvidias)
+        claims = {}
+        if spec.get("resourceClaims"):
+            found = {name: self._claims.get((namespace_of(raw), name)) for name in claim_names(raw)}
+            claims = {name: claim for name, claim in found.items() if claim is None or _is_for_nvidia(claim)}
+        return GpuPod(raw, requests, claims) if requests or claims else None
+
+    def includes(self, raw: Object) -> bool:
+        return id(raw) in self._ids
+
+    def held(self, node: str) -> Counter[str]:
+        """The device plugin's resources that a node's pods hold."""
+        total: Counter[str] = Counter()
+        for pod in self.on_node.get(node, ()):
+            for name, count in pod.requests.items():
+                total[name] += count
+        return total
+
+    @cached_property
+    def claimed(self) -> dict[DeviceId, str]:
+        """The namespace that holds each DRA device."""
+        return {device: namespace for (namespace, _), claim in self._claims.items() for device in devices_of(claim)}
+
+
+@lru_cache(maxsize=1024)
+def _is_nvidias(resource: str) -> bool:
+    return is_gpu_resource(resource) or (resource not in ("cpu", "memory") and bool(_MEANT_FOR_NVIDIA.search(resource)))
+
+
+def requests_in(claim: Object) -> list[Object]:
+    """Each request, whichever way its API version spells it. Of a list of alternatives, the last resort."""
+    requests = at(claim, "spec", "devices", "requests") or ()
+    return [request.get("exactly") or (request.get("firstAvailable") or [request])[-1] for request in requests]
+
+
+def _is_for_nvidia(claim: Object) -> bool:
+    results = at(claim, "status", "allocation", "devices", "results") or ()
+    names = [*(r.get("driver") for r in results), *(r.get("deviceClassName") for r in requests_in(claim))]
+    return any(re.search("nvidia|gpu", str(name)) for name in names)
+
+
+def devices_of(claim: Object) -> list[DeviceId]:
+    results = at(claim, "status", "allocation", "devices", "results") or ()
+    ours = (result for result in results if result.get("driver") == DRA_DRIVER and not result.get("adminAccess"))
+    return [(result.get("pool"), result.get("device")) for result in ours]
+
+
+def class_of(device: Object) -> str:
+    """The DeviceClass of NVIDIA's chart that selects a device."""
+    kind = attribute(device, "type") or "gpu"
+    return {"gpu": GPU_CLASS, "mig": MIG_CLASS}.get(kind, f"{kind}.{DRA_DRIVER}")

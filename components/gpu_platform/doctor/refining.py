@@ -1,0 +1,108 @@
+"""Telling apart the forms of a cause that share their words, by what the node and the pod are."""
+
+from dataclasses import replace
+
+from gpu_platform.charts.gpu_operator import xids
+from gpu_platform.cluster.objects import at, name_of
+from gpu_platform.core.distributions import GKE_DRIVER_ROOT, OWN_SOCKETS
+from gpu_platform.core.phrases import some
+from gpu_platform.doctor import causes
+from gpu_platform.doctor.hits import Cause, Hit
+from gpu_platform.doctor.model import machines, roles
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.health import xids_in
+from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.pods import Container, Pod
+from gpu_platform.doctor.model.setup import socket_in
+from gpu_platform.doctor.wordings.driver import NEEDS_GRID, UNLICENSED
+from gpu_platform.doctor.wordings.programs import GPU_BUSY
+from gpu_platform.doctor.wordings.runtime import CDI_SPEC
+
+_GRAVITIES = ("fatal", "doubtful", "harmless")
+_NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
+"""These add a runtime `nvidia` where they find the toolkit, and leave runc the default."""
+
+WRONG_CLASS = Cause(
+    "runtime-class-wrong",
+    "services",
+    "the pod must not name RuntimeClass `{name}`, which looks for the devices of the operator's own pods.",
+    "Remove its `runtimeClassName`. With CDI on, a pod needs none.",
+)
+
+
+def refined(case: Case, hit: Hit, container: Container) -> Hit:
+    pod, node = container.pod, case.nodes.get(container.pod.node)
+    if hit.cause is causes.GPU_LOST:
+        return with_xid(hit)
+    if hit.cause in (causes.MODULE_TYPE, causes.MODULE_LOAD) and node and machines.has_vgpu(node.labels):
+        return NEEDS_GRID.hit(
+            hit.subjects, *hit.evidence, f"the node is a {node.labels.get(machines.MACHINE_TYPE, 'VM')}"
+        )
+    if hit.cause is causes.NO_NVML and pod.role is not roles.USER and node and lacks_runtime_class(case, pod, node):
+        fix = (
+            "Give its DaemonSet `runtimeClassName: nvidia`, and GPU pods too; "
+            "create that RuntimeClass if there is none. "
+            "The node must have NVIDIA's container toolkit."
+        )
+        return hit.worded(f"{pod.part} needs `runtimeClassName`: the NVIDIA runtime is not the default here.", fix)
+    if hit.cause is causes.NO_NVML and node and node.offers_gpus and pod.role not in (roles.USER, roles.PLUGIN):
+        summary = f"the node's driver works, but nothing gives its libraries to {pod.part}."
+        on_gke = f"Mount {GKE_DRIVER_ROOT} at /usr/local/nvidia in it, and run it privileged."
+        fix = "Run it with `runtimeClassName: nvidia` and NVIDIA_VISIBLE_DEVICES=all."
+        return hit.worded(summary, on_gke if node.distribution == "gke" else fix)
+    if hit.cause is causes.DRIVER_BUILD and container.name.startswith(("nvidia-fs", "nvidia-gdrcopy")):
+        summary = f"the driver is installed, but container `{container.name}` cannot build its own module."
+        fix = (
+            "Upgrade the operator, or turn off `gds` or `gdrcopy`. If it finds no gcc, "
+            "add /run/nvidia/driver/usr/bin to the PATH in its `env`."
+        )
+        return hit.worded(summary, fix)
+    if hit.cause is causes.NO_NVML and node and node.is_gpu_machine and not case.has_operator and not node.offers_gpus:
+        summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
+        return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
+    if hit.cause is causes.SOCKET and node and "dial unix" in "".join(hit.evidence):
+        return _with_socket(case, hit, pod, node)
+    if hit.cause is GPU_BUSY and node and machines.has_vgpu(node.labels):
+        return UNLICENSED.hit(hit.subjects, *hit.evidence)
+    name = pod.spec.get("runtimeClassName")
+    if hit.cause is CDI_SPEC and name and "management.nvidia.com/gpu=GPU-" in "".join(hit.evidence):
+        return WRONG_CLASS.hit(hit.subjects, *hit.evidence, name=name)
+    if hit.cause is causes.DRIVER_IN_USE and (holders := case.demand.on_node.get(pod.node)):
+        return replace(hit, evidence=(*hit.evidence, f"GPU pods on {pod.node}: {some(each.name for each in holders)}"))
+    return hit
+
+
+def _with_socket(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
+    wanted = socket_in(case.running.toolkit_env)
+    mounted = [
+        at(each, "hostPath", "path")
+        for each in pod.spec.get("volumes") or ()
+        if each.get("name") == "containerd-socket"
+    ]
+    if mounted and not wanted.startswith(str(mounted[0])):
+        summary = (
+            f"the toolkit is set to use containerd's socket at {wanted}, but the operator has mounted {mounted[0]}."
+        )
+        return hit.worded(summary, "Change the operator's version: v25.3.3 ignores the socket in `toolkit.env`.")
+    right = OWN_SOCKETS.get(node.distribution or "")
+    return hit.worded(fix=hit.fix.replace(causes.UNKNOWN_PATHS["socket"], right)) if right else hit
+
+
+def lacks_runtime_class(case: Case, pod: Pod, node: Node) -> bool:
+    """Where the operator runs the toolkit, a pod needs no class, or gets one."""
+    if pod.spec.get("runtimeClassName") or case.running.has(roles.TOOLKIT):
+        return False
+    classes = map(name_of, case.snapshot.objects("RuntimeClass"))
+    return node.distribution in _NEVER_THE_DEFAULT or "nvidia" in classes or "Talos" in node.info("osImage")
+
+
+def with_xid(hit: Hit) -> Hit:
+    """Name the gravest XID in the evidence, and NVIDIA's action for it."""
+    if not (codes := xids_in("\n".join(hit.evidence))):
+        return hit
+    code = min(codes, key=lambda code: _GRAVITIES.index(xids.action_for(code).gravity))
+    action = xids.action_for(code)
+    steps = "Drain the node first, and test it with `gpu-platform verify --node NODE` before you uncordon it."
+    if action.gravity == "harmless":
+        steps = "Delete the node's device or DRA plugin pod to have the GPU offered again."
+    return hit.worded(f"a GPU of this node reports {xids.named(code)}.", f"NVIDIA's action: {action.words}. {steps}")

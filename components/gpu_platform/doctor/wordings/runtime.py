@@ -1,0 +1,255 @@
+"""The container toolkit, and the container runtime that it configures."""
+
+from gpu_platform.doctor import causes
+from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.wordings.signature import Signature, in_nvidia_pod, in_users_pod
+
+RESTART = Cause(
+    "runtime-restart",
+    "toolkit",
+    "the toolkit has written the container runtime's config, but cannot make the runtime load it.",
+    "Restart the runtime on the node. If this recurs, set `distribution` to match the cluster, or `toolkit.nri: true`, "
+    "which needs no restart.",
+    permanent=False,
+)
+CDI_SPEC = Cause(
+    "cdi-spec",
+    "toolkit",
+    "the container runtime finds no CDI spec for the device that the container is given.",
+    "Delete this node's toolkit pod and its device or DRA plugin pod, which write the specs to /var/run/cdi anew. "
+    "With a host's own toolkit, run `nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml`, and check /etc/cdi "
+    "for an older copy.",
+    permanent=False,
+)
+HOOK = Cause(
+    "toolkit-hook",
+    "toolkit",
+    "the container toolkit fails as it adds the GPUs to a container.",
+    "Run `nvidia-container-cli -k -d /dev/tty info` on the node, which says more than the line above.",
+    permanent=False,
+)
+DENIED = Cause(
+    "gpu-access-denied",
+    "toolkit",
+    "the container has the GPU's device files, but may not open them.",
+    "Look for an SELinux denial with `ausearch -m avc` on the node. "
+    "Otherwise check the group and mode of /dev/nvidia*, "
+    "and that the toolkit's `no-cgroups` is false.",
+    permanent=False,
+)
+
+ROWS = (
+    in_nvidia_pod(
+        causes.RUNTIME_CONFIG,
+        "unsupported config version",
+        "config version \\d higher than root config",
+        "(unable|failed) to load (containerd )?config.{0,120}config dump",
+    ),
+    Signature(
+        (roles.TOOLKIT,),
+        causes.SOCKET,
+        "unable to dial",
+        "dial unix \\S*(containerd|sock-dir)\\S*: connect: (no such file|connection refused)",
+        "unable to (signal|restart) containerd.{0,200}(sock|no such file)",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        causes.DEV_CHAR,
+        "failed to determine major",
+        summary="this toolkit and validator are too old for the node's driver, whose device names changed with 550.",
+        fix="Upgrade the operator to v23.9.2 or later, and remove any old `toolkit.version`.",
+    ),
+    in_nvidia_pod(causes.DEV_CHAR, "error creating symlink", "failed to create symlinks under /dev/char"),
+    Signature(
+        (roles.TOOLKIT,),
+        causes.SOCKET,
+        "failed to find valid nri socket",
+        summary="the toolkit's NRI plugin finds no NRI socket, as NRI is off in the container runtime.",
+        fix="Turn NRI on in containerd's config, or remove `toolkit.nri`. With Helm: `cdi.nriPluginEnabled=false`.",
+    ),
+    Signature(
+        (roles.TOOLKIT,),
+        RESTART,
+        "unable to (restart|signal) (containerd|crio|docker)",
+        "unable to send SIGHUP",
+        passing=True,
+    ),
+    Signature(
+        (roles.TOOLKIT,),
+        RESTART,
+        "Completed 'cleanup' for",
+        summary="the toolkit is stopped each time that it restarts the container runtime, "
+        "and undoes its config as it goes.",
+        fix="Upgrade the operator, and containerd if it is 1.6.9. Or set `toolkit.nri: true`, which needs no restart.",
+        passing=True,
+        last_words=True,
+    ),
+    in_nvidia_pod(
+        CDI_SPEC,
+        r"nvidia-(persistenced|fabricmanager)/socket.{0,200}no such (file|device)",
+        summary="containers are given the socket of a daemon of the driver that does not run on the node.",
+        fix="Start the service that the line names on the node, or write the CDI spec anew without it.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        r"/dev/nvidia(-uvm|-modeset|-caps|ctl)\S*.{0,20}no such file",
+        summary="a device file of the driver is missing on the node, as its kernel module is not loaded.",
+        fix="Run `nvidia-modprobe -u -m -c 0` on the node, and have that done at boot.",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        CDI_SPEC,
+        r"(CDI|spec).{0,200}(unknown field|invalid version|unsupported version)",
+        summary="the container runtime is too old to read the CDI specs that this toolkit writes.",
+        fix="Upgrade containerd or CRI-O, or use the toolkit version that the operator's chart pins.",
+    ),
+    in_nvidia_pod(
+        causes.RUNTIME_CONFIG,
+        "expected cgroupsPath to be of format",
+        summary="the NVIDIA runtime and the kubelet use different cgroup drivers.",
+        fix="Give the `nvidia` runtime the same `SystemdCgroup` as runc in containerd's config, "
+        "and restart containerd.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "no runtime binary found",
+        "error constructing low-level runtime",
+        summary="the NVIDIA runtime cannot find runc or crun, which this distribution keeps outside the PATH.",
+        fix="Add its full path to `runtimes` in the toolkit's config.toml on the node.",
+    ),
+    in_nvidia_pod(
+        CDI_SPEC,
+        "failed to stat CDI host device",
+        r"(detection error: open|mount error: stat) failed.{0,200}no such file",
+        r"CDI.{0,200}(failed to inject devices|error (loading|parsing)|conflicting device)",
+        r"(error mounting|failed to fulfil mount request).{0,200}(nvidia|libcuda).{0,300}no such file",
+        summary="the node's CDI spec or driver root names files that are gone, as after a driver change.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "ldcache error",
+        r"ldconfig\S*.{0,30}(no such file|failed)",
+        summary="the toolkit cannot run the host's ldconfig, so it cannot give containers the driver's libraries.",
+        fix="Upgrade the toolkit. In a host's own, set `ldconfig` in /etc/nvidia-container-runtime/config.toml to "
+        "`@` and the real path of that program.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "failed to add device rules",
+        "cgroup subsystem devices not found",
+        r"bpf_prog_(query|load).{0,60}failed",
+        summary="the toolkit cannot add the GPUs to the container's cgroup.",
+        fix="Upgrade the toolkit, and use CDI, under which the runtime sets the cgroup. "
+        "Otherwise check that `net.core.bpf_jit_harden` is not 2.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "driver rpc error: timed out",
+        summary="the driver takes too long to answer the toolkit: persistence mode is off, or a GPU is failing.",
+        fix="Look for Xid errors in `dmesg` on the node. If there are none, run `nvidia-persistenced` there.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        r"device error: \S+ unknown device",
+        summary="the container is given a GPU or MIG device that the driver does not have.",
+        fix="Delete this node's device plugin pod, so that it lists the devices again, and recreate the pod. "
+        "If the pod sets NVIDIA_VISIBLE_DEVICES itself, remove that.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "mount error: file creation failed.{0,300}file exists",
+        summary="the image holds its own copy of the driver's files, where the toolkit mounts the node's.",
+        fix="Rebuild the image without libnvidia-*, libcuda and nvidia-smi, and not under the NVIDIA runtime.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "invoking the NVIDIA Container Runtime Hook directly",
+        summary="the toolkit is in CDI mode, but the container is started with its legacy hook.",
+        fix="Run the pod with `runtimeClassName: nvidia`, "
+        "and remove any OCI hook that an earlier toolkit left on the node.",
+    ),
+    Signature(
+        (roles.PLUGIN, roles.GFD, roles.EXPORTER),
+        DENIED,
+        "(MIG|memory info|GPU instance|parent device).{0,200}Insufficient Permissions",
+        summary="{part} may not read the node's MIG devices.",
+        fix="Give its container NVIDIA_MIG_MONITOR_DEVICES=all and the SYS_ADMIN capability. "
+        "Its chart does both when `migStrategy` is not `none`.",
+    ),
+    in_nvidia_pod(
+        DENIED,
+        "Insufficient Permissions",
+        "NVML_ERROR_NO_PERMISSION",
+        r"/dev/nvidia\S*.{0,20}(permission denied|operation not permitted)",
+    ),
+)
+WAITING = (
+    Signature(
+        (roles.DRA_PLUGIN,),
+        causes.DRA_ROOT,
+        r"nvidia-smi: .?/.{0,120}libnvidia-ml\S*: not found",
+        summary="the DRA kubelet plugin finds nvidia-smi, but not libnvidia-ml.so.1 in the folders that it searches.",
+        fix="Find the library on the node with `ldconfig -p`. Link it into /usr/lib64 under the driver root, or "
+        "upgrade the DRA driver, which searches more places.",
+        passing=True,
+    ),
+    in_nvidia_pod(causes.CUDA_TOO_NEW, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
+    Signature(
+        (roles.DRA_PLUGIN,),
+        causes.DRA_ROOT,
+        "check failed.{0,400}(driver|NVIDIA_DRIVER_ROOT)",
+        "(nvidia-smi|libnvidia-ml\\S*): not found",
+        "(failed to|error) locat\\w+ .{0,40}(driver librar|libnvidia-ml|nvidia-smi)",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        causes.DRIVER_MISSING,
+        "driver not loaded",
+        "ERROR_DRIVER_NOT_LOADED",
+        "couldn't communicate with the NVIDIA driver",
+        "failed to validate the driver",
+        "no pre-installed driver detected",
+        r"/dev/nvidiactl.{0,20}not found",
+        "chroot: failed to run command .{1,3}nvidia-smi",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        causes.DRIVER_MISSING,
+        r"(failed to|error) locat\w+ .{0,40}(libcuda|libnvidia-ml|driver librar)",
+        r"pattern libcuda\S* not found",
+        summary="{part} finds no driver libraries under the driver root that it is given.",
+        fix="Make `driver.mode` and `driver.root` say where the driver is. With Helm: `nvidiaDriverRoot`, or the "
+        "operator's `hostPaths.driverInstallDir`.",
+        passing=True,
+    ),
+    in_users_pod(CDI_SPEC, "unresolvable CDI devices"),
+    in_nvidia_pod(
+        causes.NO_RUNTIME,
+        "no runtime for .{1,2}nvidia[\\w-]*.{1,2} is configured",
+        "RuntimeHandler .{1,2}nvidia[\\w-]*.{1,2} not supported",
+        "failed to find runtime handler nvidia",
+        "nvidia-smi.{1,3} executable file not found",
+        "unresolvable CDI devices",
+        "nvidia-container-runtime\\S*: no such file",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        causes.NO_NVML,
+        "could not load NVML",
+        "ERROR_LIBRARY_NOT_FOUND",
+        "libnvidia-ml.so\\S*: cannot open shared object",
+        "incompatible (platform|strategy) detected",
+        "detected non-NVML platform",
+        "DCGM initialization error",
+        "NVML.{0,40}shared library not found",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        "nvidia-container-cli(.real)?: .{0,40}error",
+        "nvidia-c(di-hook|tk).{0,80}(error|fail|no such)",
+        "error running createContainer hook",
+        passing=True,
+    ),
+)
+"""What a pod says when an earlier stage has not given it the driver. A row with a nearer cause comes first."""
