@@ -38,6 +38,7 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
         distribution=distribution if distribution in DISTRIBUTIONS else "generic",
         gpu=None if mode == "mock" else base.gpu,
         host_driver=mode == "preinstalled",
+        own_plugin=base.own_plugin or _word(config.get(f"{NAMESPACE}:allocation")) == "node",
         nodes=max(base.nodes, missing),
     )
 
@@ -56,7 +57,8 @@ def deploy(folder: Path, project: Path, stack: str, base: Options) -> int:
         check_operator(options, f"v{_word(pinned).removeprefix('v')}")
     sandbox = _suitable_sandbox(folder, replace(options, faults=()), stack)
     workspace = Workspace.prepare(sandbox, project, stack, config)
-    add_pool_nodes(sandbox, _section(config, "pools"), workspace.ask("check").get("pools") or {})
+    pools = workspace.ask("check").get("pools") or {}
+    add_pool_nodes(sandbox, _section(config, "pools"), pools)
     _put_in_force(sandbox, options.faults)
     charts = _charts(workspace)
     for chart in charts:
@@ -66,7 +68,7 @@ def deploy(folder: Path, project: Path, stack: str, base: Options) -> int:
         stock_charts(sandbox.charts, options, extra)
     flags = () if sys.stdout.isatty() else ("--non-interactive",)
     code = workspace.run("pulumi", "up", "--yes", "--skip-preview", *flags, capture=False).returncode
-    _summarise(workspace, succeeded=code == 0)
+    _summarise(workspace, pools, succeeded=code == 0)
     return code
 
 
@@ -129,17 +131,19 @@ def _charts(workspace: Workspace) -> list[Chart]:
     return charts
 
 
-def _summarise(workspace: Workspace, succeeded: bool) -> None:
+def _summarise(workspace: Workspace, pools: dict[str, Any], succeeded: bool) -> None:
     sandbox = workspace.sandbox
     devices: dict[str, Counter[str]] = {}
     for spec in (resource_slice["spec"] for resource_slice in sandbox.list("ResourceSlice")):
         if spec["driver"] == "gpu.nvidia.com":
             kinds = (device["attributes"]["type"]["string"] for device in spec["devices"])
             devices[spec["nodeName"]] = Counter(f"{kind}.nvidia.com (DRA)" for kind in kinds)
-    table = Table("Node", "GPU", "Driver", "Offers", title="GPU nodes (simulated)", title_justify="left", box=None)
-    for node in sandbox.list("Node"):
-        if Hardware.of(node).worker:
-            table.add_row(*map(Text, _row(node, devices.get(name_of(node), Counter()))))
+    titles = ("Node", *(["Pool"] if pools else []), "GPU", "Driver", "Offers")
+    table = Table(*titles, title="GPU nodes (simulated)", title_justify="left", box=None)
+    for node in (node for node in sandbox.list("Node") if Hardware.of(node).worker):
+        name, *rest = _row(node, devices.get(name_of(node), Counter()))
+        own = (pool for pool, offer in pools.items() if offer["nodeSelector"].items() <= labels_of(node).items())
+        table.add_row(*map(Text, (name, *([next(own, "-")] if pools else []), *rest)))
     console = Console(highlight=False, markup=False, soft_wrap=True)
     console.print("", table, sep="")
     command = shlex.quote(str(Path(sys.executable).with_name("gpu-sandbox")))

@@ -5,7 +5,9 @@ from typing import Any
 
 from gpu_sandbox.options import NO_GPU, NodeGroup
 
-_KEYS = "nodes=N, gpu=MODEL, gpus-per-node=N, os=NAME, host-driver[=VERSION|no], label=KEY=VALUE, taint=TAINT"
+_KEYS = (
+    "nodes=N, gpu=MODEL, gpus-per-node=N, os=NAME, host-driver[=VERSION|no], own-plugin, label=KEY=VALUE, taint=TAINT"
+)
 _SWITCH = {"": True, "yes": True, "true": True, "no": False, "false": False}
 GROUP_HELP = f"workers NAME-1 to NAME-N; repeatable. Settings: {_KEYS}"
 
@@ -34,6 +36,8 @@ def _read(setting: str, fields: dict[str, Any]) -> bool:
             fields["os"] = value.lower()
         case "host-driver":
             fields["host_driver"] = _SWITCH.get(value.lower(), value)
+        case "own-plugin" if value.lower() in _SWITCH:
+            fields["own_plugin"] = _SWITCH[value.lower()]
         case "label" if "=" in value:
             label, _, text = value.partition("=")
             fields["labels"][label] = text

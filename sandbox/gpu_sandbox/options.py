@@ -39,6 +39,7 @@ class NodeGroup:
     host_driver: bool | str | None = None
     taints: tuple[str, ...] | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    own_plugin: bool | None = None
 
     @property
     def node_names(self) -> list[str]:
@@ -47,7 +48,7 @@ class NodeGroup:
     @property
     def changes(self) -> dict[str, Any]:
         """The fields of `Options` in which its nodes differ."""
-        names = ("gpu", "gpus_per_node", "os", "host_driver", "taints")
+        names = ("gpu", "gpus_per_node", "os", "host_driver", "taints", "own_plugin")
         changes = {name: value for name in names if (value := getattr(self, name)) is not None}
         return changes | {"gpu": None} if self.gpu == NO_GPU else changes
 
@@ -84,6 +85,8 @@ class Options:
     """A folder with NVIDIA's own operator, one folder for each version, to run in place of the imitation."""
     real_pace: bool = False
     """Let that operator sleep its two minutes between looks at a driver upgrade."""
+    own_plugin: bool = False
+    """Workers with a host driver also run a device plugin outside Kubernetes, as Bottlerocket does."""
 
     def __post_init__(self) -> None:
         problems = [

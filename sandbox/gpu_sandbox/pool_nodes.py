@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import count, islice
 from typing import Any
 
 from gpu_sandbox.cluster.gpus import GPUS
@@ -13,7 +14,7 @@ from gpu_sandbox.tools.cache import say
 
 
 def add_pool_nodes(sandbox: Sandbox, settings: Mapping[str, Any], checked: Mapping[str, Any]) -> None:
-    """The nodes that a pool names, or else one that carries its labels, with the pool's GPU model.
+    """The nodes that a pool names, or else `minNodes` that carry its labels, with its GPU model, driver and taints.
 
     `settings` is the stack's `pools`, and `checked` is what `gpu-platform check` says of them.
     """
@@ -27,19 +28,36 @@ def add_pool_nodes(sandbox: Sandbox, settings: Mapping[str, Any], checked: Mappi
         if model is None and options.gpu:
             say(f"Pool {pool}: the sandbox has no such GPU, so its nodes get {options.gpu}. It has {', '.join(GPUS)}.")
         model = model or options.gpu
-        has_members = any(offer["labels"].items() <= labels_of(node).items() for node in nodes.values())
-        if not offer["nodes"] and not has_members:
-            name = next(name for n in range(len(nodes) + 1) if (name := f"{pool}-{n + 1}") not in nodes)
-            sandbox.add_node(name, gpu=model, labels=offer["labels"])
+        machine = {"gpu": model, **_machine(settings[pool] or {}, offer, options)}
+        members = sum(offer["nodeSelector"].items() <= labels_of(node).items() for node in nodes.values())
+        unused = (name for n in count(1) if (name := f"{pool}-{n}") not in nodes)
+        for name in islice(unused, 0 if offer["nodes"] else max(_size(settings[pool]) - members, 0)):
+            sandbox.add_node(name, labels=offer["labels"] | offer["nodeSelector"], **machine)
         for name in offer["nodes"]:
             # A default worker that a pool names is swapped for the pool's model, while nothing runs on it.
             hardware = Hardware.of(nodes[name]) if name in nodes else None
             is_spare = hardware and hardware.worker and not (is_chosen or name in chosen or name in in_use)
-            if hardware and is_spare and hardware.gpu != model:
+            if hardware and is_spare and (hardware.gpu, hardware.host_driver) != (model, machine["host_driver"]):
                 sandbox.remove_node(name)
             elif hardware:
                 continue
-            sandbox.add_node(name, gpu=model)
+            sandbox.add_node(name, **machine)
+
+
+def _machine(pool: Mapping[str, Any], offer: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    keyed = (each for each in pool.get("tolerations") or () if each.get("key"))
+    taints = (f"{each['key']}={each.get('value', '')}:{each.get('effect', 'NoSchedule')}" for each in keyed)
+    return {
+        "host_driver": offer["driver"]["mode"] == "preinstalled" and (options.host_driver or True),
+        "own_plugin": offer["allocation"] == "node",
+        "taints": (*options.taints, *taints),
+    }
+
+
+def _size(pool: object) -> int:
+    """One at least, so that a pool that scales to zero is shown too."""
+    wanted = str(pool.get("minNodes") if isinstance(pool, dict) else None)
+    return max(int(wanted) if wanted.isdecimal() else 0, 1)
 
 
 def pool_node_names(settings: Mapping[str, Any]) -> list[str]:
@@ -47,7 +65,9 @@ def pool_node_names(settings: Mapping[str, Any]) -> list[str]:
     names: list[str] = []
     for name, pool in settings.items():
         nodes = pool.get("nodes") if isinstance(pool, dict) else None
-        names += map(str, nodes) if nodes and isinstance(nodes, list) else [f"{name}-1"]
+        names += (
+            map(str, nodes) if nodes and isinstance(nodes, list) else [f"{name}-{n + 1}" for n in range(_size(pool))]
+        )
     return names
 
 

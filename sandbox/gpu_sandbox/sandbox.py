@@ -127,7 +127,7 @@ class Sandbox:
             return tuple(api.get(url(kind))["items"])
 
     def add_node(self, name: str, *, labels: Mapping[str, str] | None = None, **changes: Any) -> None:
-        """Join a worker like the others, but for `changes` to `gpu`, `gpus_per_node`, `os`, `host_driver`, `taints`."""
+        """Join a worker like the others, but for `changes` to fields of NodeGroup, such as `gpu` or `taints`."""
         node = worker_node(name, replace(self.options, **changes), labels or {}, self._state.port("kubelet"))
         self.create(node)
 

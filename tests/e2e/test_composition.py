@@ -24,7 +24,8 @@ def tag(args):
         return pulumi.ResourceTransformResult({**args.props, "maxHistory": 3}, args.opts)
 
 cluster = RandomPassword("cluster", length=8).result  # Unknown until it is made, as a cluster's outputs are.
-provider = kubernetes.Provider("cluster", kubeconfig=cluster.apply(lambda _: open("kubeconfig").read()))
+kubeconfig = pulumi.Output.unsecret(cluster.apply(lambda _: open("kubeconfig").read()))
+provider = kubernetes.Provider("cluster", kubeconfig=kubeconfig)
 settings = {
     "charts": {"directory": os.environ["GPU_SANDBOX_CHARTS"]},
     "ingress": {"annotations": {"team.test/subnet": cluster.apply(lambda _: "subnet-1")}},

@@ -5,6 +5,10 @@ import json
 
 import pytest
 
+from gpu_sandbox.pool_nodes import add_pool_nodes
+from gpu_sandbox.workspace import read_stack
+from support.mixed_fleet import MixedFleet
+from support.samples import ROOT
 from support.stack import codes_in, eventually
 
 
@@ -94,6 +98,51 @@ def test_rke2_follows_lilacs_install_and_pool_steps(start_stack):
     assert stack.names("nodes", f"--selector={selector}") == ["gpu-1", "gpu-2"]
 
     destroy_and_come_back(stack, "platform-lilac-pool-h100", "platform-lilac")
+
+
+@pytest.mark.slow
+def test_fleet_gives_each_pool_its_driver_and_its_allocator(start_stack):
+    stack = start_stack("fleet", nodes=1, gpus_per_node=2)
+    pools = stack.workspace.ask("check")["pools"]
+    add_pool_nodes(stack.sandbox, read_stack(ROOT, "fleet")["gpu-platform:pools"], pools)
+    fleet = MixedFleet(stack)
+    output = stack.up()
+    assert (codes_in(output), "pool legacy is held" in output) == (set(), True)
+    assert fleet.drivers() == {
+        **dict.fromkeys(["gpu-1", "dev-1", "dev-2", "infer-1", "infer-2"], "580.126.20"),
+        "legacy-1": "580.105.08",
+    }
+    offers = {"gpu-1": {"gpu": 2}, "legacy-1": {"gpu": 2}, "train-1": {"dra": 2}}
+    offers |= {
+        f"{pool}-{n}": own for pool, own in {"dev": {"gpu": 8}, "infer": {"mig-3g.40gb": 4}}.items() for n in (1, 2)
+    }
+    assert fleet.offers() == offers
+    assert stack.names("models.greenthread.ai", "-A") + stack.names("gpupools", "-A") == ["qwen", "dev"]
+    stack.up_changes_nothing()
+    assert stack.workspace.ask("drift") == {"differences": []}
+    assert [f for f in stack.workspace.ask("doctor")["findings"] if f["severity"] != "info"] == []
+    assert {row["name"] for row in stack.workspace.ask("status")["pools"]} == {*pools, None}
+    assert "verify-passed" in stack.run("gpu-platform", "verify", "--json")
+
+    # Nodes join the DRA pool with all of its labels, with those that the operator wipes, and with none.
+    birth, group = pools["train"]["labels"], pools["train"]["nodeSelector"]
+    wiped = {key: value for key, value in birth.items() if not key.endswith(".present")}
+    for name, labels in {"train-2": birth, "train-3": wiped, "train-4": {}}.items():
+        stack.sandbox.add_node(name, labels=group | labels, host_driver=True)
+    offers |= {"train-2": {"dra": 2}, "train-3": {"gpu": 2}, "train-4": {"gpu": 2}}
+    eventually(lambda: fleet.offers() == offers)
+    assert {each["name"] for each in stack.workspace.ask("drift")["differences"]} == {"train-3", "train-4"}
+    [lacking] = [f for f in stack.workspace.ask("doctor")["findings"] if f["code"] == "pool-labels"]
+    assert lacking["subjects"] == ["train-3", "train-4"]
+
+    fleet.start_work("train-4")
+    assert "node-in-use" in codes_in(stack.up(fails=True))
+    assert fleet.offers()["train-4"] == {"gpu": 2}
+    stack.run("kubectl", "delete", "deployment", "train-4", "--cascade=foreground")
+    stack.up()
+    assert fleet.offers() == offers | {"train-3": {"dra": 2}, "train-4": {"dra": 2}}
+    assert fleet.observer.nodes_with_both_allocators() == set()
+    stack.destroy()
 
 
 @pytest.mark.slow

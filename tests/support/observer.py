@@ -74,6 +74,26 @@ class Observer:
         seen.lost_driver = dict(lost)
         return seen
 
+    def cordon_order(self):
+        nodes = ((old, new) for kind, old, new in list(self._changes) if kind == "Node" and old and new)
+        return [
+            new["metadata"]["name"]
+            for old, new in nodes
+            if new["spec"].get("unschedulable") and not old["spec"].get("unschedulable")
+        ]
+
+    def nodes_with_both_allocators(self):
+        """Those on which the device plugin and the DRA plugin ever ran at the same time."""
+        running, found = {}, set()
+        for _, old, new in (change for change in list(self._changes) if change[0] == "Pod"):
+            pod = new or old
+            names = {container["name"] for container in pod["spec"]["containers"]} & {"gpus", "nvidia-device-plugin"}
+            is_up = new and new["status"]["phase"] == "Running"
+            running[pod["metadata"]["uid"]] = {(pod["spec"].get("nodeName"), name) for name in names if is_up}
+            now = set().union(*running.values())
+            found |= {node for node, name in now if name == "gpus" and (node, "nvidia-device-plugin") in now}
+        return found
+
     def most_cordoned_at_once(self):
         cordoned, most = {}, 0
         for kind, _, new in list(self._changes):

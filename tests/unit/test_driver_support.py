@@ -90,7 +90,7 @@ def test_one_host_driver_never_leads_to_taking_the_driver_from_the_others():
     cluster = Cluster(3)
     cluster.label("gpu-1", gpu_deploy_driver="pre-installed")
     [advice] = preflight(cluster, {})
-    assert (advice.code, "preinstalled" in advice.fix) == ("host-driver-present", False)
+    assert (advice.code, "driver.mode: preinstalled" in advice.fix) == ("host-driver-present", False)
     [refusal] = preflight(cluster, HOST)
     assert (refusal.code, refusal.severity, refusal.subjects) == (
         "driver-would-be-removed",

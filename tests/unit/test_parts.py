@@ -46,6 +46,7 @@ def plans():
     acme = {"issuer": "letsencrypt", "issue": {"web": {"namespace": "shop", "dnsNames": ["shop.gpu-fleet.io"]}}}
     labelled = {"certificates": acme, "monitoring": {"labels": {"team": "gpu"}}, "pools": {"a": {"nodes": ["n1"]}}}
     stacks = [*FULL_STACKS.values(), *(part.implies for part in PARTS), GREENTHREAD | labelled]
+    stacks.append({"allocation": "dra", "pools": labelled["pools"], "readiness": {"enabled": False}})
     return [plan_of(stack | IMAGES) for stack in stacks]
 
 

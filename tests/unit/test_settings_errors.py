@@ -112,7 +112,7 @@ REFUSED = [
     ),
     ({**EDGE, **engine(liquidCompute={"version": "1.0.0"})}, "greenthread.liquidCompute.chart", "missing"),
     ({**LILAC, **DRA}, "lilac", "Set `allocation: device-plugin`"),
-    ({**LILAC, **engine()}, "lilac", "the GPU of a sleeping model would look idle to Lilac"),
+    ({**LILAC, **engine()}, "lilac", "on a pool of its own, as GreenThread needs DRA"),
     (window(start=1080, end="08:00"), "lilac.pools.a.schedule.windows[0].start", "read as the number 1080"),
     (window(start="25:00", end="08:00"), "lilac.pools.a.schedule.windows[0].start", "not a time"),
     (window(start="18:00"), "lilac.pools.a.schedule.windows[0]", "a start and a different end"),

@@ -107,6 +107,20 @@ class Client:
         """Store a changed copy of an object. It is refused if the object has changed since it was read."""
         return self._json("PUT", self._path_of(body, body["metadata"]["name"]), body, dryRun="All" if dry_run else None)
 
+    def patch(self, kind: str, name: str, changes: Mapping[str, Any]) -> None:
+        """Merge changes into an object that has no namespace. None removes a field, and a missing object is fine."""
+        self._if_served(kind, lambda version: self._json("PATCH", KINDS[kind].path(version, None, name), changes))
+
+    def evict(self, namespace: str, name: str) -> None:
+        """Ask for a pod to be deleted. Nothing happens if a disruption budget forbids it."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": namespace}}
+        path = f"{KINDS['Pod'].path('v1', namespace, name)}/eviction"
+        try:
+            self._transport.request("POST", path, {}, eviction, best_effort=True)
+        except ApiError as refusal:
+            if refusal.status not in (404, 429):
+                raise
+
     def delete(self, kind: str, name: str, namespace: str | None = None, *, grace_seconds: int | None = None) -> None:
         """An object that is already gone is fine."""
         delete = partial(self._json, "DELETE", gracePeriodSeconds=grace_seconds)

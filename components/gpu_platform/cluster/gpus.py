@@ -44,6 +44,12 @@ def is_finished(pod: Object) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
+def holds_gpus(pod: Object) -> bool:
+    """Any claim counts, as only the claim itself says what it is for."""
+    spec = pod.get("spec") or {}
+    return bool(spec.get("nodeName") and not is_finished(pod) and (requests_of(spec) or spec.get("resourceClaims")))
+
+
 def gpus_of(pod: Object) -> Counter[str]:
     return Counter(requests_of(pod["spec"]))
 

@@ -31,7 +31,7 @@ _USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
 def redact(item: Object) -> Object:
     """The object without credentials, and without the bulk that nothing reads. It is changed in place."""
     kind, metadata = item["kind"], item["metadata"]
-    if (entries := metadata.pop("managedFields", None)) and kind in ("ClusterPolicy", "Secret"):
+    if (entries := metadata.pop("managedFields", None)) and kind in ("ClusterPolicy", "NVIDIADriver", "Secret"):
         # Who wrote them and when tells a change by hand from ours, and whether the operator can have seen it.
         metadata["managedFields"] = [{key: entry[key] for key in _OF_A_WRITE if key in entry} for entry in entries]
     if kind in ("Secret", "CustomResourceDefinition", "ControllerRevision"):

@@ -100,6 +100,8 @@ class Transport:
         for _ in range(2):
             login, pool = self._current(refused=login)
             headers = urllib3.HTTPHeaderDict(self._headers, Accept=accept)
+            if method == "PATCH":
+                headers["Content-Type"] = "application/merge-patch+json"
             if login.authorization:
                 headers["Authorization"] = login.authorization
             response = pool.request(method, url, json=body, headers=headers, timeout=timeout, redirect=False)

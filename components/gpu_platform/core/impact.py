@@ -32,11 +32,14 @@ class Scope:
     among: tuple[str, ...] | None = None
     unless: tuple[str, ...] = ()
     names: frozenset[str] | None = None
+    having: tuple[tuple[str, str], ...] = ()
+    """Labels that they all have."""
 
     def holds(self, name: str, labels: Mapping[str, str]) -> bool:
         value = labels.get(self.label, "")
         is_named = self.name in (None, name) and (self.names is None or name in self.names)
-        return is_named and value not in self.unless and (self.among is None or value in self.among)
+        is_selected = is_named and all(labels.get(key) == wanted for key, wanted in self.having)
+        return is_selected and value not in self.unless and (self.among is None or value in self.among)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Rollout:
     changes_operator: bool = False
     at_once: bool = False
     """The driver's DaemonSet is deleted, so none of this applies."""
+    driver: str = ""
+    """The NVIDIADriver whose policy this is. Its limits hold among its own nodes."""
 
 
 def node_count(limit: object, nodes: int) -> int | None:
@@ -69,6 +74,10 @@ def node_count(limit: object, nodes: int) -> int | None:
 
 UNKNOWN = "[unknown]"
 PLACEHOLDERS = (SECRET, UNKNOWN, "[generated]")
+
+
+class Whole(dict[str, Any]):
+    """A map in a Side that counts as one edit when it comes or goes."""
 
 
 @dataclass(frozen=True)

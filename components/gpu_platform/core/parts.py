@@ -14,7 +14,7 @@ from gpu_platform.core.impact import Rule
 from gpu_platform.core.leaves import Secret
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 from gpu_platform.core.steps import Release, Source, Step
-from gpu_platform.core.values import Values
+from gpu_platform.core.values import Values, merge
 
 S = TypeVar("S", bound=CommonSettings)
 Releases = Mapping[str, Release]
@@ -64,9 +64,13 @@ class Part(Generic[S]):
     wanted: Callable[[S], bool]
     implies: Mapping[str, Any]
     """The settings that turn it on, assumed when its component is used alone."""
+    has_allocation: Callable[[Mapping[str, Any]], bool] = lambda _: False
+    """Whether settings give it the `allocation` that it implies in another way."""
     steps: Callable[[S], Iterable[Step]]
     step_ids: str
     """All that its steps can be called, apart by spaces. `*` stands for a name that the user chose."""
+    complete: Callable[[S, Release], Release] = lambda _, release: release
+    """A last touch to each release, for what must be made from its final values."""
     check: Callable[[S, Releases], Iterable[Finding]] = lambda *_: ()
     check_off: Callable[[S], Iterable[Finding]] = lambda _: ()
     """Runs instead of `check` when the part is not wanted."""
@@ -84,6 +88,11 @@ class Part(Generic[S]):
     @property
     def folder(self) -> Path:
         return Path(inspect.getfile(self.steps)).parent
+
+    def with_implied(self, data: Mapping[str, Any], *linked: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that are not yet validated, with this part on."""
+        is_on = any(map(self.has_allocation, (data, *linked)))
+        return dict(merge({key: leaf for key, leaf in self.implies.items() if key != "allocation" or not is_on}, data))
 
     def may_yield(self, step_id: str) -> bool:
         return any(fnmatchcase(step_id, pattern) for pattern in self.step_ids.split())

@@ -1,6 +1,6 @@
 """Counts and lists, as messages write them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -16,6 +16,11 @@ def some(items: Iterable[object], most: int = 3) -> str:
 def amounts(counts: Iterable[tuple[str, int]]) -> str:
     """`2 x 1g.10gb, 1 x 3g.40gb`."""
     return ", ".join(f"{count} x {name}" for name, count in counts) or "nothing"
+
+
+def assignments(labels: Mapping[str, str], between: str = " ") -> str:
+    """Labels as kubectl takes them."""
+    return between.join(f"{key}={value}" for key, value in labels.items())
 
 
 def columns(rows: Sequence[Sequence[str | int]]) -> str:

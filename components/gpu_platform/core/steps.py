@@ -145,6 +145,16 @@ class GpusReady(Gate):
 
 
 @dataclass(frozen=True)
+class NodesPrepared(Gate):
+    """The nodes have the labels that must be there before the operator's release changes."""
+
+
+@dataclass(frozen=True)
+class NodesLabelled(Gate):
+    """The nodes have their pools' labels. `GpusReady` sees to that itself."""
+
+
+@dataclass(frozen=True)
 class IssuerReady(Gate):
     """A ClusterIssuer is Ready."""
 

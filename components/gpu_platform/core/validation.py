@@ -158,6 +158,8 @@ def _fix_for_unknown(root: type[Model], location: Location) -> list[str]:
         return [f"Remove it. {_SWITCH}"]
     # A key that exists elsewhere was probably written at the wrong depth.
     elsewhere = [path for path in paths if fold(path.rpartition(".")[2]) == fold(str(word))]
+    if "pools" not in section[:1]:  # A pool repeats keys of the whole cluster.
+        elsewhere = [path for path in elsewhere if not path.startswith("pools.")] or elsewhere
     hint = f"Did you mean `{elsewhere[0]}`? " if len(elsewhere) == 1 else ""
     raw = "".join(f" {whose} go under `{name}`." for name, whose in _RAW_KEYS.items() if name in keys)
     return [f"{hint}The keys here are: {', '.join(keys)}.{raw}"]

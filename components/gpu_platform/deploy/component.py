@@ -78,7 +78,7 @@ class Component(pulumi.ComponentResource, Generic[A]):
             super().__init__(f"gpu-platform:index:{kind}", name, None, opts)
             return
         opts = opts or pulumi.ResourceOptions()
-        request = self._request = Request(args, self._args_type, self._part, provider_in(opts))
+        request = self._request = Request(args, self._args_type, provider_in(opts))
         opts = self._after_links(opts)
         links = request.links or self._implicit_links(opts)
         self._plan(links)
@@ -107,6 +107,8 @@ class Component(pulumi.ComponentResource, Generic[A]):
 
     def _plan(self, links: Sequence["Component[Any]"]) -> None:
         request = self._request
+        if self._part:
+            request.data = self._part.with_implied(request.data, *(link._request.data for link in links))
         for link in links:
             request.take_facts(link._request, link._facts)
         for link in request.links:

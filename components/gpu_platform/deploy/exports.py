@@ -18,17 +18,18 @@ from gpu_platform.charts.cert_manager.settings import Dns01 as _Dns01
 from gpu_platform.charts.cert_manager.settings import ExternalAccount as _ExternalAccount
 from gpu_platform.charts.cert_manager.settings import Route53 as _Route53
 from gpu_platform.charts.dra.settings import DraSettings as _DraSettings
+from gpu_platform.charts.gpu_operator.driver_settings import Drain as _Drain
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings as _DriverSettings
+from gpu_platform.charts.gpu_operator.driver_settings import PackageMirror as _PackageMirror
+from gpu_platform.charts.gpu_operator.driver_settings import PodDeletion as _PodDeletion
+from gpu_platform.charts.gpu_operator.driver_settings import Proxy as _Proxy
+from gpu_platform.charts.gpu_operator.driver_settings import UpgradePolicy as _UpgradePolicy
+from gpu_platform.charts.gpu_operator.driver_settings import WaitForPods as _WaitForPods
 from gpu_platform.charts.gpu_operator.pool_settings import Pool as _Pool
-from gpu_platform.charts.gpu_operator.settings import Drain as _Drain
-from gpu_platform.charts.gpu_operator.settings import DriverSettings as _DriverSettings
+from gpu_platform.charts.gpu_operator.pool_settings import RolloutSettings as _RolloutSettings
 from gpu_platform.charts.gpu_operator.settings import Operands as _Operands
-from gpu_platform.charts.gpu_operator.settings import PackageMirror as _PackageMirror
-from gpu_platform.charts.gpu_operator.settings import PodDeletion as _PodDeletion
-from gpu_platform.charts.gpu_operator.settings import Proxy as _Proxy
 from gpu_platform.charts.gpu_operator.settings import Readiness as _Readiness
 from gpu_platform.charts.gpu_operator.settings import ToolkitSettings as _ToolkitSettings
-from gpu_platform.charts.gpu_operator.settings import UpgradePolicy as _UpgradePolicy
-from gpu_platform.charts.gpu_operator.settings import WaitForPods as _WaitForPods
 from gpu_platform.charts.greenthread.settings import Fairness as _Fairness
 from gpu_platform.charts.greenthread.settings import GreenThreadSettings as _GreenThreadSettings
 from gpu_platform.charts.greenthread.settings import LayerSettings as _LayerSettings
@@ -178,6 +179,8 @@ __all__ = [
     "ReleaseSettingsDict",
     "Resources",
     "ResourcesDict",
+    "RolloutSettings",
+    "RolloutSettingsDict",
     "Route53",
     "Route53Dict",
     "Schedule",
@@ -357,13 +360,42 @@ class ReadinessDict(TypedDict, total=False):
     """Also run `gpu-platform verify` on every node with a free GPU, until it has passed on this revision."""
 
 
+class TolerationDict(TypedDict, total=False):
+    key: Input[str] | None
+    """The taint's key. Leave it out, with `Exists`, to tolerate every taint."""
+    operator: Input[Literal["Exists", "Equal"]] | None
+    """`Exists` matches any value. Kubernetes assumes `Equal`."""
+    value: Input[str] | None
+    """The taint's value, with `Equal`."""
+    effect: Input[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]] | None
+    """The taint's effect. Leave it out to match all three."""
+    toleration_seconds: Input[int] | None
+    """With `NoExecute`, how long a pod may stay."""
+    tolerationSeconds: Input[int] | None
+
+
 class PoolDict(TypedDict, total=False):
     gpu: Input[str] | None
     """The model to check against, such as `H100-80GB`. It selects no nodes."""
     nodes: Sequence[str] | None
-    """Nodes to label. Without any, give your node group the labels in the output `pools`."""
+    """Its nodes by name. With neither this nor `nodeSelector`, it has those with the labels in the output `pools`."""
+    node_selector: Mapping[str, str] | None
+    """Its nodes by labels that they already have, such as their node group's."""
+    nodeSelector: Mapping[str, str] | None
+    min_nodes: Input[int] | Input[Literal["all"]] | None
+    """Its working nodes that `up` waits for: a number, `all`, or 0 to scale to zero. By default 1, if it has any."""
+    minNodes: Input[int] | Input[Literal["all"]] | None
+    tolerations: Sequence[_Toleration | TolerationDict] | None
+    """For the taints of its nodes."""
+    driver: _DriverSettings | DriverSettingsDict | None
+    """Its own driver. What is left out comes from the top-level `driver`. From operator v26.7."""
+    allocation: Literal["device-plugin", "dra", "node"] | None
+    """Its own `allocation`. From operator v26.7."""
     mig: Input[str] | Mapping[str, Input[int]] | None
     """A built-in layout such as `all-1g.10gb`, or each GPU's instances by profile, such as `{3g.40gb: 2}`."""
+    on_mig_change: Literal["fail", "wait", "drain"] | None
+    """What a new layout does where GPU pods run: `fail` unless you have drained, `wait` for them, or `drain` them."""
+    onMigChange: Literal["fail", "wait", "drain"] | None
     time_slicing: Input[int] | None
     """Pods that take turns on each GPU or MIG instance, with no limit on their memory."""
     timeSlicing: Input[int] | None
@@ -371,6 +403,17 @@ class PoolDict(TypedDict, total=False):
     """Pods that run at once on each GPU, with equal parts of its memory. At most 48."""
     rename: Input[bool] | None
     """Offer time slices or MPS as `nvidia.com/gpu.shared`, so that a pod that wants a whole GPU never gets a share."""
+
+
+class RolloutSettingsDict(TypedDict, total=False):
+    order: Sequence[str] | None
+    """The pools that go first. The others follow by name, and then the nodes in no pool."""
+    canary: Input[int] | None
+    """Nodes of the first pool that go before the rest of it."""
+    soak: Input[str] | None
+    """How long each stage must keep working before the next starts."""
+    hold: Sequence[str] | None
+    """Pools whose nodes keep the driver that they run."""
 
 
 class DraSettingsDict(ReleaseSettingsDict, total=False):
@@ -744,20 +787,6 @@ class LilacSettingsDict(ReleaseSettingsDict, total=False):
     """The GPUs that Lilac may use, by pool name."""
 
 
-class TolerationDict(TypedDict, total=False):
-    key: Input[str] | None
-    """The taint's key. Leave it out, with `Exists`, to tolerate every taint."""
-    operator: Input[Literal["Exists", "Equal"]] | None
-    """`Exists` matches any value. Kubernetes assumes `Equal`."""
-    value: Input[str] | None
-    """The taint's value, with `Equal`."""
-    effect: Input[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]] | None
-    """The taint's effect. Leave it out to match all three."""
-    toleration_seconds: Input[int] | None
-    """With `NoExecute`, how long a pod may stay."""
-    tolerationSeconds: Input[int] | None
-
-
 class ChartSourcesDict(TypedDict, total=False):
     directory: Input[str] | None
     """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""
@@ -789,8 +818,8 @@ class PlatformSettingsDict(TypedDict, total=False):
     """The kind of cluster."""
     driver: _DriverSettings | DriverSettingsDict | None
     """Where the NVIDIA driver comes from."""
-    allocation: Literal["device-plugin", "dra"] | None
-    """How pods get GPUs: as the resource `nvidia.com/gpu`, or through DRA claims."""
+    allocation: Literal["device-plugin", "dra", "node"] | None
+    """How pods get GPUs: as the resource `nvidia.com/gpu`, through DRA claims, or from the `node`'s own plugin."""
     toolkit: _ToolkitSettings | ToolkitSettingsDict | None
     """The NVIDIA container toolkit. The defaults suit the distribution and the driver mode."""
     operands: _Operands | OperandsDict | None
@@ -800,9 +829,11 @@ class PlatformSettingsDict(TypedDict, total=False):
     readiness: _Readiness | ReadinessDict | None
     """The gate that keeps `up` from going green before GPUs work."""
     pools: Mapping[str, _Pool | PoolDict] | None
-    """How each group of nodes shares its GPUs, by name. Nodes in no pool offer whole GPUs."""
+    """Groups of nodes by name, with how each offers its GPUs. Nodes in no pool offer whole GPUs."""
+    rollout: _RolloutSettings | RolloutSettingsDict | None
+    """Take a new driver to a canary first, and then pool by pool."""
     dra: _DraSettings | DraSettingsDict | None
-    """NVIDIA's DRA driver, installed when `allocation` is `dra`."""
+    """NVIDIA's DRA driver, installed when `allocation`, or a pool's, is `dra`."""
     mokka: _MokkaSettings | MokkaSettingsDict | None
     """Mokka's mock GPUs, installed when `driver.mode` is `mock`."""
     ingress: _IngressSettings | IngressSettingsDict | None
@@ -951,8 +982,8 @@ class GpuOperatorArgsDict(ReleaseSettingsDict, total=False):
     """Refuse to delete or replace the release."""
     driver: _DriverSettings | DriverSettingsDict | None
     """Where the NVIDIA driver comes from."""
-    allocation: Literal["device-plugin", "dra"] | None
-    """How pods get GPUs: as the resource `nvidia.com/gpu`, or through DRA claims."""
+    allocation: Literal["device-plugin", "dra", "node"] | None
+    """How pods get GPUs: as the resource `nvidia.com/gpu`, through DRA claims, or from the `node`'s own plugin."""
     toolkit: _ToolkitSettings | ToolkitSettingsDict | None
     """The NVIDIA container toolkit. The defaults suit the distribution and the driver mode."""
     operands: _Operands | OperandsDict | None
@@ -960,7 +991,9 @@ class GpuOperatorArgsDict(ReleaseSettingsDict, total=False):
     readiness: _Readiness | ReadinessDict | None
     """The gate that keeps `up` from going green before GPUs work."""
     pools: Mapping[str, _Pool | PoolDict] | None
-    """How each group of nodes shares its GPUs, by name. Nodes in no pool offer whole GPUs."""
+    """Groups of nodes by name, with how each offers its GPUs. Nodes in no pool offer whole GPUs."""
+    rollout: _RolloutSettings | RolloutSettingsDict | None
+    """Take a new driver to a canary first, and then pool by pool."""
     dra_node_label: Input[Literal["operator", "dra-kubelet-plugin"]] | None
     """What places the kubelet plugin: a label that the operator sets on every GPU node, or `nvidia.com/dra-kubelet-
     plugin=true`, which your node groups must then carry."""
@@ -1118,8 +1151,17 @@ if TYPE_CHECKING:
     class Readiness(_Readiness):
         def __init__(self, **args: Unpack[ReadinessDict]) -> None: ...
 
+    class Toleration(_Toleration):
+        def __init__(self, **args: Unpack[TolerationDict]) -> None: ...
+
     class Pool(_Pool):
+        tolerations: tuple[Toleration, ...]
+        driver: DriverSettings
+
         def __init__(self, **args: Unpack[PoolDict]) -> None: ...
+
+    class RolloutSettings(_RolloutSettings):
+        def __init__(self, **args: Unpack[RolloutSettingsDict]) -> None: ...
 
     class DraSettings(_DraSettings):
         def __init__(self, **args: Unpack[DraSettingsDict]) -> None: ...
@@ -1241,9 +1283,6 @@ if TYPE_CHECKING:
 
         def __init__(self, **args: Unpack[LilacSettingsDict]) -> None: ...
 
-    class Toleration(_Toleration):
-        def __init__(self, **args: Unpack[TolerationDict]) -> None: ...
-
     class ChartSources(_ChartSources):
         def __init__(self, **args: Unpack[ChartSourcesDict]) -> None: ...
 
@@ -1257,6 +1296,7 @@ if TYPE_CHECKING:
         operator: ReleaseSettings
         readiness: Readiness
         pools: dict[str, Pool]  # type: ignore[assignment]
+        rollout: RolloutSettings | None
         dra: DraSettings
         mokka: MokkaSettings
         ingress: IngressSettings | None
@@ -1301,6 +1341,7 @@ if TYPE_CHECKING:
         operands: Operands
         readiness: Readiness
         pools: dict[str, Pool]  # type: ignore[assignment]
+        rollout: RolloutSettings | None
 
         def __init__(self, **args: Unpack[GpuOperatorArgsDict]) -> None: ...
 
@@ -1311,6 +1352,7 @@ if TYPE_CHECKING:
         operator: ReleaseSettings
         readiness: Readiness
         pools: dict[str, Pool]  # type: ignore[assignment]
+        rollout: RolloutSettings | None
         dra: DraSettings
         mokka: MokkaSettings
         ingress: IngressSettings | None
@@ -1378,7 +1420,9 @@ else:
     Operands = _Operands
     ReleaseSettings = _ReleaseSettings
     Readiness = _Readiness
+    Toleration = _Toleration
     Pool = _Pool
+    RolloutSettings = _RolloutSettings
     DraSettings = _DraSettings
     MokkaSettings = _MokkaSettings
     IngressSettings = _IngressSettings
@@ -1408,7 +1452,6 @@ else:
     Workloads = _Workloads
     LilacPool = _LilacPool
     LilacSettings = _LilacSettings
-    Toleration = _Toleration
     ChartSources = _ChartSources
     ImageSettings = _ImageSettings
     PlatformSettings = _PlatformSettings

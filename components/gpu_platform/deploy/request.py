@@ -8,7 +8,6 @@ import pulumi
 
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.leaves import map_leaves, printable
-from gpu_platform.core.parts import Part
 from gpu_platform.core.shapes import as_data
 from gpu_platform.core.validation import leaves_by_key
 from gpu_platform.core.values import dig, merge, nest, within
@@ -25,8 +24,8 @@ class Request:
     """As a platform's settings."""
     plans: TwoPassPlan
 
-    def __init__(self, given: Any, kind: type[Args] | None, part: Part[Any] | None, provider: Provider) -> None:
-        """`kind` and `part` are None for a whole platform."""
+    def __init__(self, given: Any, kind: type[Args] | None, provider: Provider) -> None:
+        """`kind` is None for a whole platform."""
         self.provider = provider
         self.links: list[Any] = []
         self.findings: list[Finding] = []
@@ -38,7 +37,7 @@ class Request:
             self.findings.append(error("setting-invalid", "args", cause, fix))
             given = {}
         data = map_leaves(as_data(given or {}, kind or PlatformSettings), _as_output)
-        self.data = merge(part.implies, self._as_platform(given, data, kind)) if kind and part else data
+        self.data = self._as_platform(given, data, kind) if kind else data
 
     def _as_platform(self, given: Any, data: dict[str, Any], kind: type[Args]) -> Any:
         for key, kinds in kind.links().items():

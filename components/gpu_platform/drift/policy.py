@@ -1,6 +1,7 @@
 """ClusterPolicy read back as the chart's values, which most of its fields repeat. A snapshot has nothing else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.impact.defaults import defaults_of
@@ -12,6 +13,7 @@ from gpu_platform.core.impact import PLACEHOLDERS
 from gpu_platform.core.leaves import leaves_of, printable
 from gpu_platform.core.steps import NodeLabels
 from gpu_platform.core.values import ABSENT, KeyPath, dig, flatten, key_path, unflatten
+from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.drift.differences import Difference
 from gpu_platform.drift.masking import safe_pair
 from gpu_platform.plan.planner import Plan
@@ -51,7 +53,7 @@ def _agree(path: KeyPath, ours: Any, theirs: Any) -> bool:
 
 def in_snapshot(snapshot: Snapshot, plan: Plan) -> list[Difference]:
     """What a snapshot can show: ClusterPolicy, and the labels of named nodes."""
-    found = [*_of_policy(snapshot, plan), *_of_nodes(snapshot, plan)]
+    found = [*_of_policy(snapshot, plan), *_of_nodes(snapshot, plan), *of_pools(snapshot, plan)]
     return [each for each in found if not each.is_among(plan.settings.ignore_drift)]
 
 
@@ -75,3 +77,18 @@ def _of_nodes(snapshot: Snapshot, plan: Plan) -> Iterator[Difference]:
             for key, wanted in step.labels.items():
                 if (found := nodes[step.node].get(key)) != wanted:
                     yield Difference("Node", "", step.node, key_path(("metadata", "labels", key)), wanted, found)
+
+
+def of_pools(snapshot: Snapshot, plan: Plan) -> Iterator[Difference]:
+    """The labels that `up` writes with no resource. Only it knows the safe order, so they wait for it."""
+    if not plan.settings.pools:
+        return
+    fleet = Fleet(replace(snapshot, by_kind={"Node": snapshot.objects("Node")}), plan)
+    for node in fleet.gpu_nodes:
+        group = fleet.group_of(node)
+        for key, wanted in group.needs.items() if group else ():
+            is_ours = group and (group.pool.node_selector or key not in group.layout_labels)
+            if is_ours and (found := node.labels.get(key)) != wanted:
+                yield Difference(
+                    "Node", "", node.name, key_path(("metadata", "labels", key)), wanted, found, is_pending=True
+                )

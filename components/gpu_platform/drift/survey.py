@@ -2,16 +2,20 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from typing import Any
 
 from gpu_platform.cluster import records
 from gpu_platform.cluster.client import Client
+from gpu_platform.cluster.objects import grouped
 from gpu_platform.cluster.records import Record
+from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core import steps
 from gpu_platform.core.values import dig, merge
 from gpu_platform.drift import releases
 from gpu_platform.drift.differences import Drift
 from gpu_platform.drift.objects import Comparison
+from gpu_platform.drift.policy import of_pools
 from gpu_platform.plan.planner import Plan
 
 
@@ -31,7 +35,12 @@ def survey(client: Client, plan: Plan) -> list[Drift]:
                 return releases.compare(client, step, found[step.id], ignored)
             return of_object(client, step, ignored, names.get(step.id))
 
-        return [drift for drifts in pool.map(compare, plan.steps.values()) for drift in drifts]
+        drifts = [drift for drifts in pool.map(compare, plan.steps.values()) for drift in drifts]
+    if not plan.settings.pools:
+        return drifts
+    nodes = Snapshot({"Node": client.list("Node")}, datetime.now(UTC))
+    lacking = grouped((each for each in of_pools(nodes, plan) if not each.is_among(ignored)), lambda each: each.name)
+    return [*drifts, *(Drift(steps.Step(f"node-{name}"), own) for name, own in lacking.items())]
 
 
 def record_of(client: Client, step: steps.Release) -> Record | None:

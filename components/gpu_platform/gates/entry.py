@@ -1,5 +1,6 @@
 """What an `up` calls: the checks before it changes its first resource, and the wait at each gate."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -9,10 +10,13 @@ from gpu_platform.cluster.collect import collect
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.doctor import diagnosis
+from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case, PlannedCase
+from gpu_platform.doctor.rules import driver_moves
 from gpu_platform.gates import issuer, licence, names, releases
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.handover import unadopted
+from gpu_platform.gates.nodes.steward import Steward
 from gpu_platform.gates.verify.record import Revision
 from gpu_platform.gates.verify.run import verify
 from gpu_platform.gates.waiting import Poll, Wait
@@ -32,10 +36,14 @@ def check(client: Client, plan: Plan, in_state: names.InState) -> list[Finding]:
 
 
 def preflight(client: Client, plan: Plan) -> list[Finding]:
-    """It reads no pods, so that it stays quick on a large cluster."""
-    kinds = {kind for part in plan.parts for kind in part.preflight_kinds}
-    case = PlannedCase(Case(collect(client, sorted(kinds), logs=False), plan), plan)
-    return diagnosis.findings(diagnosis.hits(case, diagnosis.PLANNED))
+    """It only reads pods if nodes are to change drivers, so that it stays quick on a large cluster."""
+
+    def judged(*more: str) -> list[Hit]:
+        kinds = sorted({*more, *(kind for part in plan.parts for kind in part.preflight_kinds)})
+        return diagnosis.hits(PlannedCase(Case(collect(client, kinds, logs=False), plan), plan), diagnosis.PLANNED)
+
+    hits = judged()
+    return diagnosis.findings(judged("Pod") if any(hit.cause in driver_moves.NEED_PODS for hit in hits) else hits)
 
 
 def _refuse_missing_nodes(client: Client, plan: Plan) -> None:
@@ -56,8 +64,16 @@ def begin(gate: steps.Gate, client: Client, plan: Plan) -> Wait:
     if isinstance(gate, steps.Licensed):
         failure = "GreenThread's licence is not valid"
         return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
-    poll = partial(_gpus, client.following(), plan, GpuWatch(plan))
+    steward = Steward(client, plan, partial(_failures, client, plan) if plan.settings.readiness.verify else None)
+    if not isinstance(gate, steps.GpusReady):
+        look = steward.prepare if isinstance(gate, steps.NodesPrepared) else steward.label
+        return Wait(look, "The nodes could not be labelled", gate.timeout, "pools")
+    poll = partial(_gpus, client.following(), plan, GpuWatch(plan, steward=steward))
     return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
+
+
+def _failures(client: Client, plan: Plan, nodes: Sequence[str]) -> list[Finding]:
+    return errors(finding for finding in verify(client, plan, nodes=nodes) if finding.code not in plan.settings.waive)
 
 
 def _gpus(client: Client, plan: Plan, watch: GpuWatch) -> Poll:

@@ -1,9 +1,10 @@
 """What one look at the cluster shows of each GPU node, for the gate's verdict."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
-from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, MIG_MARK, ROLLOUT_MARK, WHOLE_GPUS
 from gpu_platform.cluster.objects import at
 from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Hit
@@ -13,8 +14,10 @@ from gpu_platform.doctor.model.history import History
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod, Workload
 from gpu_platform.doctor.model.stages import NodeReport
+from gpu_platform.doctor.model.staging import pool_name
 from gpu_platform.doctor.rules import pools, rollout
 from gpu_platform.gates.gpu_verdict import NodeState, State
+from gpu_platform.gates.nodes.staging import IN_A_STAGE
 
 _OF_THE_MACHINE = (causes.GPU_LOST, causes.GPU_CLAIMED, causes.FABRIC_MANAGER, causes.OPEN_FILES)
 """Faults that a restarted pod may bring to light, but that no change of ours can cause."""
@@ -40,12 +43,14 @@ def classify(case: Case, history: History, report: NodeReport, errors: Sequence[
     by_rollout = history.broke_with_a_rollout(report) and not any(hit.cause in _OF_THE_MACHINE for hit in errors)
     outdated = any(pod.outdated for pod in node.all_pods)
     state = "lost" if stranded else _state(case, report, errors)
+    if node.labels.get(MIG_MARK) and state in ("unusable", "given-up"):
+        state = "coming"  # `up` has cordoned it, or is about to.
     return NodeState(
         state,
         f"{node.name}: {_why_unusable(case, node)}" if state == "unusable" else _waiting_for(case, report),
         joined_late=node.up_since > history.last_change and not (outdated or node.upgrade_state),
         outdated=outdated,
-        harmed=by_layout or (node.ready and (by_rollout or by_upgrade)),
+        harmed=by_layout or node.labels.get(ROLLOUT_MARK) in IN_A_STAGE or (node.ready and (by_rollout or by_upgrade)),
         pool=pool.name if pool else None,
         ready=node.ready,
         stuck=report.wait is not None,
@@ -84,6 +89,12 @@ def _waiting_for(case: Case, report: NodeReport) -> str:
         what = next((f"the new revision of {pod.role.title}" for pod in due(case, node)), "the upgrade to end")
     upgrade = f" (driver {node.upgrade_state})" if node.upgrade_state else ""
     return f"{node.name}: waiting for {what}{upgrade}"
+
+
+def pool_needs(case: Case) -> dict[str, int]:
+    wanted = {each.name: each.pool.min_nodes for each in case.pools if each.pool.min_nodes is not None}
+    sizes = Counter(pool_name(case, node) for node in case.gpu_nodes) if wanted else Counter()
+    return {name: max(sizes[name], 1) if isinstance(need, str) else need for name, need in wanted.items()}
 
 
 def in_failing_pools(case: Case) -> set[str]:

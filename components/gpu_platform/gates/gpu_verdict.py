@@ -1,7 +1,7 @@
 """The GPU gate's verdict, as pure functions of what the cluster shows. Nothing here knows what a run has changed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 State = Literal["working", "unusable", "coming", "failing", "given-up", "lost"]
@@ -37,6 +37,10 @@ class NodeState:
 class Facts:
     nodes: Sequence[NodeState]
     need: int = 1
+    pool_needs: Mapping[str, int] = field(default_factory=dict, kw_only=True)
+    """Of the pools that have a `minNodes` of their own."""
+    chores: Sequence[str] = field(default=(), kw_only=True)
+    """What `up` is still doing to the nodes."""
     policy: str | None = "Reconciled"
     """ClusterPolicy's reason. It is empty until there is one, and None if no ClusterPolicy is expected."""
     unapplied: Sequence[str] = ()
@@ -65,12 +69,17 @@ def reasons_to_wait(facts: Facts) -> Iterator[str]:
     working = facts.having("working")
     yield from facts.unapplied
     yield from facts.blockers
+    yield from facts.chores
     if len(working) < facts.need:
         yield first_broken(facts) or ("waiting for more GPU nodes" if working else "waiting for a GPU node")
     yield from (f"pool {node.pool} has no usable node; {node.waiting_for}" for node in _in_dead_pools(facts))
+    for pool, need in facts.pool_needs.items():
+        if (count := sum(node.pool == pool for node in working)) < need:
+            others = (node.waiting_for for node in facts.nodes if node.pool == pool and node.state != "working")
+            yield f"pool {pool} has {count} of its {need} nodes; {next(others, 'waiting for more')}"
     yield from facts.conflicts
     yield from (node.waiting_for for node in _rolling(facts) if not node.joined_late)
-    if _change_failed(facts):
+    if change_failed(facts):
         yield str(first_broken(facts))
     yield from map(waiting_for_scan, facts.unscanned)
     if not _policy_is_fine(facts):
@@ -80,7 +89,8 @@ def reasons_to_wait(facts: Facts) -> Iterator[str]:
 def _in_dead_pools(facts: Facts) -> list[NodeState]:
     """Where no node is needed, only a layout that fails counts."""
     alive = {node.pool for node in facts.having("working")}
-    return [node for node in facts.nodes if node.pool and node.pool not in alive and (facts.need or node.failing_pool)]
+    dead = (node for node in facts.nodes if node.pool and node.pool not in alive)
+    return [node for node in dead if facts.pool_needs.get(node.pool or "", facts.need) or node.failing_pool]
 
 
 def _policy_is_fine(facts: Facts) -> bool:
@@ -101,10 +111,13 @@ def is_hopeless(facts: Facts) -> bool:
     too_few_left = bool(beyond) and len(facts.nodes) - len(beyond) < facts.need
     may_recover = {node.pool for node in facts.nodes if node.state not in _BEYOND_WAITING}
     pool_lost = any(node.pool not in may_recover for node in _in_dead_pools(facts))
-    return too_few_left or pool_lost or (bool(facts.having("lost")) and _change_failed(facts))
+    for pool, need in facts.pool_needs.items():
+        own = [node.state in _BEYOND_WAITING for node in facts.nodes if node.pool == pool]
+        pool_lost |= any(own) and own.count(False) < need
+    return too_few_left or pool_lost or (bool(facts.having("lost")) and change_failed(facts))
 
 
-def _change_failed(facts: Facts) -> bool:
+def change_failed(facts: Facts) -> bool:
     """Whether the nodes that are down were brought down by a change, or keep it from the others."""
     down = facts.having(*DOWN)
     all_down = len(down) == len(facts.nodes) and any(node.ready for node in down)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_MARK
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.gpus import gpus_of
@@ -21,16 +22,18 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.history import History
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE
 from gpu_platform.doctor.model.stages import STUCK_AFTER
-from gpu_platform.doctor.rules import allocation, applying, blockers, controllers, rollout
+from gpu_platform.doctor.rules import allocation, applying, blockers, controllers, membership, rollout
 from gpu_platform.gates import gpu_nodes, gpu_verdict
 from gpu_platform.gates.gpu_verdict import DOWN, ON_ITS_WAY, Facts, NodeState, waiting_for_scan
+from gpu_platform.gates.nodes.chores import Chores
+from gpu_platform.gates.nodes.steward import Steward
 from gpu_platform.gates.waiting import Clock, Poll
 from gpu_platform.plan.parts import GPU_RELEASES
 from gpu_platform.plan.planner import Plan
 
 _ESSENTIAL = ("Node", "ClusterPolicy", "DaemonSet", "Pod")
 _TELLING = ("Event", "ConfigMap", "PodDisruptionBudget")
-_BLOCKERS = (allocation.NO_CLASS, rollout.STALLED)
+_BLOCKERS = (allocation.NO_CLASS, rollout.STALLED, membership.OVERLAP)
 _NAMED = 5
 _CONFLICT_FOR = 60
 """Seconds that both allocators may offer a node's GPUs. The kubelet takes a moment to drop a plugin that has gone."""
@@ -77,8 +80,9 @@ CORDONED = Cause(
 class GpuWatch:
     """One wait for working GPUs. What it remembers only says how long to be patient, and never what is green."""
 
-    def __init__(self, plan: Plan, clock: Clock = time.monotonic) -> None:
-        self._plan, self._clock = plan, clock
+    def __init__(self, plan: Plan, clock: Clock = time.monotonic, steward: Steward | None = None) -> None:
+        """With no `steward` it only looks."""
+        self._plan, self._clock, self._steward = plan, clock, steward
         self._since: dict[Hashable, float] = {}
         releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
@@ -93,8 +97,9 @@ class GpuWatch:
         return self.poll(client) if poll.done and self._troubled and not thorough else poll
 
     def _read(self, client: Client, thorough: bool) -> Snapshot:
-        needed = [*_ESSENTIAL, "ResourceSlice"] if self._plan.settings.allocation == "dra" else _ESSENTIAL
+        needed = [*_ESSENTIAL, "ResourceSlice"] if "dra" in self._plan.settings.allocations else _ESSENTIAL
         helpful = ["ControllerRevision", "Deployment", "DeviceClass", "Lease", "NVIDIADriver", "ResourceSlice"]
+        helpful += ["ConfigMap"] if self._plan.settings.pools else []
         kinds = dict.fromkeys([*needed, *helpful, *(_TELLING if thorough else ())])
         snapshot = collect(client, kinds, logs=thorough, namespaces=self._namespaces)
         if refused := [why for kind in needed if "forbidden" in (why := snapshot.unseen.get(kind, ""))]:
@@ -129,7 +134,7 @@ class GpuWatch:
         # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
         hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
         errors = [hit for hit in hits if hit.severity == "error"]
-        facts = self._facts(case, errors)
+        facts, chores = self._tended(case, errors)
         waiting, hopeless = next(gpu_verdict.reasons_to_wait(facts), None), gpu_verdict.is_hopeless(facts)
         done = waiting is None and not hopeless
         self._troubled = self._is_troubled(case, errors)
@@ -140,14 +145,28 @@ class GpuWatch:
         others = gpu_verdict.not_working(facts)
         if done and len(others) > _NAMED:
             others = [*others[:_NAMED], f"and {len(others) - _NAMED} more"]
-        status = "; ".join([status, *(others if done else [str(waiting)])])
-        hits += _own_hits(case, facts)
+        status = "; ".join([status, *([*others, *chores.notes] if done else [str(waiting)])])
+        hits += [*chores.blockers, *_own_hits(case, facts)]
         # Once the gate passes, what is still broken only warns.
         found = diagnosis.findings(hit.error_if(not done) if hit.severity == "error" else hit for hit in hits)
         fatal = self._has_lasted("hopeless", _FAIL_AFTER, hopeless)
         is_conflict = bool(facts.conflicts) and not facts.unapplied
         fatal |= self._has_lasted("conflict", _CONFLICT_FOR, is_conflict)
-        return Poll(done, status, tuple(found), fatal, len(self._milestones))
+        fatal |= bool(chores.failed_tests)
+        return Poll(done, status, (*chores.failed_tests, *found), fatal, len(self._milestones))
+
+    def _tended(self, case: Case, errors: list[Hit]) -> tuple[Facts, Chores]:
+        """The facts, with what `up` has just done to the nodes and has yet to."""
+        facts, states = self._facts(case, errors)
+        if not self._steward:
+            return facts, Chores()
+        is_clear = not (facts.blockers or facts.conflicts or gpu_verdict.change_failed(facts))
+        chores = self._steward.tend(case, states, is_applied=not facts.unapplied, is_clear=is_clear)
+        self._milestones |= chores.milestones
+        stuck = (f"{hit.subjects[0]}: {hit.summary.rstrip('.')}" for hit in chores.blockers)
+        # A node that cannot be changed fails the run, but only once the others have been.
+        blockers = [*facts.blockers, *(() if chores.patches else stuck)]
+        return replace(facts, chores=chores.waits, blockers=blockers), chores
 
     def _has_lasted(self, state: Hashable, seconds: float, holds: bool = True) -> bool:
         """Whether a state has held for so long, at each look."""
@@ -156,7 +175,7 @@ class GpuWatch:
             self._since.pop(state, None)
         return holds and now - self._since.setdefault(state, now) >= seconds
 
-    def _facts(self, case: Case, errors: list[Hit]) -> Facts:
+    def _facts(self, case: Case, errors: list[Hit]) -> tuple[Facts, dict[str, NodeState]]:
         wanted, history = self._plan.settings.readiness.min_nodes, History(case)
         need = max(len(case.reports), 1) if isinstance(wanted, str) else wanted
         nodes = self._classify(case, history, errors, need)
@@ -164,17 +183,21 @@ class GpuWatch:
         early = {name: node for name, node in nodes.items() if not node.joined_late}
         rolling = [case.nodes[name] for name, node in early.items() if node.state in ON_ITS_WAY]
         unwaived = [hit for hit in errors if hit.cause.code not in self._plan.settings.waive]
-        return Facts(
+        facts = Facts(
             list(nodes.values()),
             need,
+            pool_needs=gpu_nodes.pool_needs(case),
             policy=controllers.policy_reason(case) if case.policy or "operator" in self._plan.releases else None,
             unapplied=self._unapplied(case),
-            unscanned=self._unscanned(case, history, need_all=wanted == "all"),
+            unscanned=self._unscanned(
+                case, history, need_all="all" in (wanted, *(each.pool.min_nodes for each in case.pools))
+            ),
             blockers=[hit.summary.rstrip(".") for hit in unwaived if hit.cause in _BLOCKERS],
             conflicts=[hit.summary.rstrip(".") for hit in unwaived if hit.cause is allocation.BOTH],
             outage=any(gpu_nodes.is_outage(case, hit) for hit in errors),
             blocked=any(gpu_nodes.is_blocked(case, workload, rolling, down) for workload in case.all_workloads),
         )
+        return facts, nodes
 
     def _unapplied(self, case: Case) -> list[str]:
         found = [each] if (each := applying.awaited_leader(case)) else []
@@ -224,5 +247,7 @@ def _own_hits(case: Case, facts: Facts) -> Hits:
         yield UNAPPLIED.hit([], *differences)
     if 0 < len(facts.nodes) < facts.need:
         yield TOO_FEW.hit([], need=facts.need, found=len(facts.nodes))
-    if cordoned := [node.name for node in case.gpu_nodes if node.cordoned and not node.upgrade_state]:
+    if cordoned := [
+        node.name for node in case.gpu_nodes if node.cordoned and not (node.upgrade_state or MIG_MARK in node.labels)
+    ]:
         yield CORDONED.hit(cordoned)

@@ -12,7 +12,6 @@ from gpu_platform.core.secrets import for_stack
 from gpu_platform.core.shapes import as_data
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.validation import independent_of, secrets_in_clear, validate
-from gpu_platform.core.values import merge
 from gpu_platform.plan.checks import check_releases, check_sources
 from gpu_platform.plan.codes import CODES
 from gpu_platform.plan.parts import PARTS
@@ -77,7 +76,7 @@ def make_plan(
     if not isinstance(data, Mapping):
         cause, fix = f"a {type(data).__name__} is not a platform's settings.", "Pass a dict, or a PlatformSettings."
         raise FindingsError([error("setting-invalid", "args", cause, fix)])
-    return accepted(*review(merge(only.implies, data) if only else data, only, by_name=by_name))
+    return accepted(*review(only.with_implied(data) if only else data, only, by_name=by_name))
 
 
 def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
@@ -90,13 +89,18 @@ def plan_stack(stack: StackFile, *, overlook: Container[str] = ()) -> Plan:
 
 def unchecked_plan(settings: PlatformSettings, only: Part[Any] | None = None, folder: Path = Path()) -> Plan:
     parts = tuple(part for part in ([only] if only else PARTS) if part.wanted(settings))
-    steps = {part.name: tuple(with_own_sources(part.steps(settings), settings, folder)) for part in parts}
+    steps = {part.name: tuple(_steps_of(part, settings, folder)) for part in parts}
     plan = Plan(settings, parts, steps, folder, only=only)
     for step in plan.steps.values():
         for id in step.after:  # A typo here is our bug, and would silently drop the wait.
             if id not in plan.steps and not any(part.may_yield(id) for part in PARTS):
                 raise ValueError(f"The step `{step.id}` comes after `{id}`, which is in no part's `step_ids`.")
     return plan
+
+
+def _steps_of(part: Part[Any], settings: PlatformSettings, folder: Path) -> Iterator[Step]:
+    for step in with_own_sources(part.steps(settings), settings, folder):
+        yield part.complete(settings, step) if isinstance(step, Release) else step
 
 
 def review(

@@ -22,6 +22,7 @@ class Hardware:
     host_driver: bool | str = False
     worker: bool = True
     os: str | None = None
+    own_plugin: bool = False
 
     @classmethod
     def of(cls, node: Obj) -> "Hardware":
@@ -50,7 +51,14 @@ def group_nodes(group: NodeGroup, options: Options, kubelet_port: int) -> list[O
 
 
 def worker_node(name: str, options: Options, labels: Mapping[str, str], kubelet_port: int) -> Obj:
-    hardware = Hardware(options.distribution, options.gpu, options.gpus_per_node, options.host_driver, os=options.os)
+    hardware = Hardware(
+        options.distribution,
+        options.gpu,
+        options.gpus_per_node,
+        options.host_driver,
+        os=options.os,
+        own_plugin=options.own_plugin,
+    )
     pool_labels = DISTRIBUTIONS[options.distribution].gpu_labels if options.gpu else {}
     return _node(name, hardware, {**pool_labels, **labels}, options.taints, kubelet_port)
 

@@ -5,6 +5,9 @@ from typing import Any
 
 from gpu_platform.charts.dra.settings import GUIDE_DRA_LABEL, DraSettings, WithDra
 from gpu_platform.charts.gpu_operator import common
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
+from gpu_platform.charts.gpu_operator.pool_settings import has_dra_pool
+from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL, PLUGIN_SWITCH
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_numbers
@@ -84,15 +87,24 @@ def _is_renamed_chart(settings: WithDra) -> bool:
     return version_numbers(settings.dra.version or "")[:1] == (0,)
 
 
+def _drivers(settings: WithDra) -> dict[str, DriverSettings]:
+    """Of the nodes under DRA, by the key that sets each."""
+    groups = zip([*(f"pools.{name}.driver" for name in settings.pools), "driver"], settings.groups, strict=True)
+    return {key: settings.driver_of(pool) for key, pool in groups if settings.allocation_of(pool) == "dra"}
+
+
 def _values(settings: WithDra) -> Values:
     values = Values()
     values.set("resources.gpus.enabled", True, by="allocation")
     values.set("gpuResourcesEnabledOverride", True, by="allocation")
-    if settings.driver.mode == "preinstalled":
-        values.link("nvidiaDriverRoot", common.driver_root(settings), to="driver.root")
+    driver, *_ = _drivers(settings).values()
+    if driver.mode == "preinstalled":
+        values.link("nvidiaDriverRoot", common.driver_root(settings, driver), to="driver.root")
     else:
-        values.set("nvidiaDriverRoot", common.driver_root(settings), by="driver.mode")
+        values.set("nvidiaDriverRoot", common.driver_root(settings, driver), by="driver.mode")
     selector = {_plugin_label(settings): "true"}
+    if len(settings.allocations) > 1:  # The very label that sends the device plugin away, so that no node has both.
+        selector |= {PLUGIN_SWITCH: "false", ALLOCATION_LABEL: "dra"}
     values.link("kubeletPlugin.nodeSelector", selector, to="dra.nodeLabel", read=_node_label_of)
     common.tolerate(values, "kubeletPlugin.tolerations", settings, common.GPU_TOLERATION)
     if settings.driver.mode == "mock":
@@ -135,8 +147,14 @@ def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
     if _is_renamed_chart(settings) and not dra.chart:
         cause = "from 0.4.0 the chart is called `dra-driver-nvidia-gpu`, and there is no way back to 25.12.0."
         yield conflict("dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
+    roots = {key: common.driver_root(settings, driver) for key, driver in _drivers(settings).items()}
+    (first, usual), *others = roots.items()
+    for key, root in others:
+        if root != usual:
+            cause = f"the DRA driver looks in one place on all nodes, but this lies in {root} and `{first}` in {usual}."
+            yield conflict(key, cause, "Give all nodes under DRA one driver mode, or these the device plugin.", first)
     for name, pool in settings.pools.items():
-        if pool.mig and settings.driver.mode != "mock":
+        if pool.mig and settings.driver.mode != "mock" and settings.allocation_of(pool) == "dra":
             yield from _check_mig(f"pools.{name}.mig", dra)
 
 
@@ -170,10 +188,11 @@ PART = Part(
     name="dra",
     settings=WithDra,
     charts=(DRA_DRIVER,),
-    wanted=lambda settings: settings.allocation == "dra",
+    wanted=lambda settings: "dra" in settings.allocations,
     implies={"allocation": "dra"},
+    has_allocation=has_dra_pool,
     steps=_steps,
-    step_ids="dra dra-namespace dra-quota gpus-ready",
+    step_ids="dra dra-namespace dra-quota gpus-ready nodes-labelled",
     check=_check,
     check_off=lambda settings: common.unused_section("dra", settings.dra, "allocation", "dra"),
     outputs=_outputs,

@@ -13,7 +13,7 @@ GUIDE_DRA_LABEL = "nvidia.com/dra-kubelet-plugin"
 
 
 class DraSettings(ReleaseSettings):
-    """NVIDIA's DRA driver, installed when `allocation` is `dra`."""
+    """NVIDIA's DRA driver, installed when `allocation`, or a pool's, is `dra`."""
 
     redirects: ClassVar[Mapping[str, str]] = {"enabled": "The DRA driver is installed by `allocation: dra`."}
 
@@ -29,4 +29,4 @@ class WithDra(WithGpuOperator):
 
     @property
     def eviction_label(self) -> str | None:
-        return GUIDE_DRA_LABEL if self.allocation == "dra" and self.dra.node_label != "operator" else None
+        return GUIDE_DRA_LABEL if "dra" in self.allocations and self.dra.node_label != "operator" else None

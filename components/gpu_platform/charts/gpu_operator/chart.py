@@ -1,6 +1,7 @@
 """The GPU Operator's chart."""
 
 from gpu_platform.charts.gpu_operator.impact.defaults import defaults_of
+from gpu_platform.charts.gpu_operator.impact.drivers import with_drivers_by_name
 from gpu_platform.charts.gpu_operator.impact.layouts import with_layouts_parsed
 from gpu_platform.charts.gpu_operator.impact.rules import RULES
 from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, Feature
@@ -33,7 +34,7 @@ GPU_OPERATOR = Chart(
     ),
     pods=Pods(_NAMES, _IMAGES, _ROLE),
     impact=RULES,
-    side=lambda values, version: Side(with_layouts_parsed(values), version, defaults_of(version)),
+    side=lambda values, version: Side(with_drivers_by_name(with_layouts_parsed(values)), version, defaults_of(version)),
     dead_keys=(
         DeadKey("operator.defaultRuntime", "the operator detects the container runtime, and ignores this."),
         DeadKey(

@@ -4,33 +4,32 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import LOWEST_DRA_DRIVER
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
 from gpu_platform.charts.gpu_operator.driver_support import unsuited
+from gpu_platform.charts.gpu_operator.fleet_checks import check_fleet
 from gpu_platform.charts.gpu_operator.pools.checks import check_pools
-from gpu_platform.charts.gpu_operator.settings import DriverSettings, WithGpuOperator
-from gpu_platform.charts.gpu_operator.values import toolkit_enabled
+from gpu_platform.charts.gpu_operator.pools.offer import toolkit_enabled
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.versions import CHECKED, Feature, OperatorVersion
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.findings import Finding, conflict, error, warning
+from gpu_platform.core.leaves import without_unset
 from gpu_platform.core.registry import secret_names
-from gpu_platform.core.values import dig, env_of
+from gpu_platform.core.values import dig, env_of, merge
 
 
 def check_operator(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
     yield from _version(settings)
     yield from _driver_mode(settings)
-    if settings.driver.mode == "container":
-        yield from _driver_version(settings, values)
-        yield from _driver_suits_pools(settings, values)
-    elif settings.driver.mode == "preinstalled":
-        fix = "Upgrade the nodes' driver, or use the device plugin."
-        yield from _too_old_for_dra(settings, "driver.version", settings.driver.version or "", fix)
+    yield from _drivers(settings, values)
     yield from _toolkit(settings, values)
     yield from _unused_toolkit(settings)
     if secret_names(settings.images, "operator") and not settings.operator_version.has(Feature.PRUNE_JOB_PULL_SECRETS):
         cause = f"in {settings.operator_version} the Job that prunes node labels on uninstall takes no pull Secret."
         yield warning("pull-secrets-unused", "operator.version", cause, "Upgrade the operator, or log the nodes in.")
     yield from check_pools(settings, values)
-    if settings.allocation == "dra":
+    yield from check_fleet(settings, values)
+    if "dra" in settings.allocations:
         yield from _dra(settings, values)
     for path, needed in {"clusterPolicy.deployCR": True, "gpuCluster.deployCR": False}.items():
         if dig(values, path, needed) != needed:
@@ -54,13 +53,13 @@ def _version(settings: WithGpuOperator) -> Iterator[Finding]:
 
 def _driver_mode(settings: WithGpuOperator) -> Iterator[Finding]:
     driver, version = settings.driver, settings.operator_version
-    if driver.mode == "container" and settings.distribution == "kind":
+    if settings.installs_driver and settings.distribution == "kind":
         fix = "Use `mock`, or `preinstalled` if the machine has a GPU and its driver."
         yield conflict("driver.mode", "a kind node is a container, and cannot load a driver.", fix, "distribution")
-    if driver.root and driver.mode != "preinstalled":
+    if driver.root and all(settings.driver_of(pool).mode != "preinstalled" for pool in settings.groups):
         cause = f"the {driver.mode} driver has a fixed place."
         yield conflict("driver.root", cause, "Remove it, or use `mode: preinstalled`.", "driver.mode")
-    for name in DriverSettings.model_fields if driver.mode != "container" else ():
+    for name in DriverSettings.model_fields if not settings.installs_driver else ():
         if name in driver.model_fields_set - {"mode", "root"}:
             key = f"driver.{driver.key_of(name)}"
             cause = f"this has no effect, as the operator installs no driver in `{driver.mode}` mode."
@@ -75,9 +74,33 @@ def _driver_mode(settings: WithGpuOperator) -> Iterator[Finding]:
         yield conflict("operands.migManager", "Mokka has no MIG devices.", "Remove it.", "driver.mode")
 
 
-def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
-    version, precompiled = dig(values, "driver.version"), dig(values, "driver.usePrecompiled")
-    key = "operator.values.driver.version" if version is not None and not settings.driver.version else "driver.version"
+def _drivers(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
+    """That of each pool, and that of the nodes in none."""
+    shared = dig(values, "driver") or {}
+    is_raw = dig(shared, "version") is not None and not settings.driver.version
+    for name, pool in zip([*settings.pools, None], settings.groups, strict=True):
+        own, key = pool.driver, "operator.values.driver.version" if is_raw else "driver.version"
+        key = f"pools.{name}.driver.version" if own.version or own.precompiled is not None else key
+        given = without_unset(
+            version=own.version, usePrecompiled=own.precompiled, kernelModuleType=own.kernel_module_type
+        )
+        spec, driver = merge(shared, given), settings.driver_of(pool)
+        is_dra = settings.allocation_of(pool) == "dra"
+        if driver.mode == "preinstalled" and is_dra:
+            yield from _too_old_for_dra(
+                key, driver.version or "", "Upgrade the nodes' driver, or use the device plugin."
+            )
+        elif driver.mode == "container":
+            yield from _driver_version(key, spec, is_dra)
+            defaults = settings.operator_version.defaults
+            version = dig(spec, "version", defaults and defaults.driver)
+            if pool.gpu and (why := unsuited(pool.gpu, version, dig(spec, "kernelModuleType"))):
+                fix = why[1].replace("`driver.", f"`pools.{name}.driver.") if settings.has_pool_drivers else why[1]
+                yield error("driver-unsuited", f"pools.{name}.gpu", why[0], fix, "driver.version")
+
+
+def _driver_version(key: str, spec: Any, is_dra: bool) -> Iterator[Finding]:
+    version, precompiled = dig(spec, "version"), dig(spec, "usePrecompiled")
     if isinstance(version, float):
         yield error("setting-invalid", key, f"YAML read this version as the number {version}.", "Put it in quotes.")
         return
@@ -90,19 +113,12 @@ def _driver_version(settings: WithGpuOperator, values: dict[str, Any]) -> Iterat
         cause = f"{version} is only a branch, and just the precompiled images are tagged by branch."
         fix = 'Write the whole version in quotes, like "580.105.08", or set `driver.precompiled: true`.'
         yield conflict(key, cause, fix, "driver.precompiled")
-    yield from _too_old_for_dra(settings, key, text, "Raise it, or remove it to get the operator's own.")
+    if is_dra:
+        yield from _too_old_for_dra(key, text, "Raise it, or remove it to get the operator's own.")
 
 
-def _driver_suits_pools(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]:
-    defaults = settings.operator_version.defaults
-    version = dig(values, "driver.version", defaults and defaults.driver)
-    for name, pool in settings.pools.items():
-        if pool.gpu and (why := unsuited(pool.gpu, version, dig(values, "driver.kernelModuleType"))):
-            yield error("driver-unsuited", f"pools.{name}.gpu", *why, "driver.version")
-
-
-def _too_old_for_dra(settings: WithGpuOperator, key: str, version: str, fix: str) -> Iterator[Finding]:
-    if settings.allocation == "dra" and version[:1].isdigit() and version_numbers(version) < LOWEST_DRA_DRIVER:
+def _too_old_for_dra(key: str, version: str, fix: str) -> Iterator[Finding]:
+    if version[:1].isdigit() and version_numbers(version) < LOWEST_DRA_DRIVER:
         yield conflict(key, f"DRA needs driver 580 or later, and this is {version}.", fix, "allocation")
 
 
@@ -143,7 +159,8 @@ def _dra(settings: WithGpuOperator, values: dict[str, Any]) -> Iterator[Finding]
         yield conflict("operator.version", cause, "Raise it, or use the device plugin.", "allocation")
     if dig(values, "cdi.enabled") is False:
         yield conflict("operator.values.cdi.enabled", "DRA needs CDI.", "Remove it.", "allocation")
-    if any(dig(values, f"devicePlugin.config.{key}") for key in ("name", "data", "default")):
+    is_off = "device-plugin" not in settings.allocations
+    if is_off and any(dig(values, f"devicePlugin.config.{key}") for key in ("name", "data", "default")):
         cause = "this configures the device plugin, which is off under DRA."
         fix = "Remove it, or use `allocation: device-plugin`. Under DRA, each claim says how it shares its GPU."
         yield conflict("operator.values.devicePlugin.config", cause, fix, "allocation")

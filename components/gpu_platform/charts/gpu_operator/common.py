@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
 from gpu_platform.charts.gpu_operator.pools.configs import node_labels
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.fields import Model, seconds
 from gpu_platform.core.findings import Finding, warning
-from gpu_platform.core.steps import GpusReady, Manifest, Namespace, Step, manifest
+from gpu_platform.core.steps import GpusReady, Manifest, Namespace, NodesLabelled, NodesPrepared, Step, manifest
 from gpu_platform.core.values import Values
 
 MOCK_DRIVER_ROOT = "/var/lib/nvml-mock/driver"
@@ -16,8 +17,18 @@ CONTAINER_DRIVER_ROOT = "/run/nvidia/driver"
 GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
 LOWEST_DRA_DRIVER = (580,)
 """The oldest NVIDIA driver that DRA works with."""
-GPU_KINDS = ("Node", "DaemonSet", "Deployment", "ClusterPolicy", "Namespace", "ResourceQuota", "ResourceSlice")
+GPU_KINDS = (
+    "Node",
+    "DaemonSet",
+    "Deployment",
+    "ClusterPolicy",
+    "Namespace",
+    "ResourceQuota",
+    "ResourceSlice",
+    "NVIDIADriver",
+)
 """What preflight reads before a GPU release changes."""
+_LABELLING_SECONDS = 300
 GPUS_READY = ("gpus-ready", "operator", "dra")
 """What to come after for working GPUs. With the gate off, only the releases remain."""
 
@@ -26,18 +37,18 @@ def operator_namespace(settings: WithGpuOperator) -> str:
     return settings.operator.namespace or GPU_OPERATOR.namespace
 
 
-def driver_root(settings: WithGpuOperator) -> str:
-    """Where the driver's files lie on a node."""
-    roots = {"container": CONTAINER_DRIVER_ROOT, "mock": MOCK_DRIVER_ROOT}
-    return roots.get(settings.driver.mode) or settings.driver.root or settings.traits.host_driver_root
+def driver_root(settings: WithGpuOperator, driver: DriverSettings | None = None) -> str:
+    """Where the files of a pool's driver, or else of the cluster's, lie on a node."""
+    driver, roots = driver or settings.driver, {"container": CONTAINER_DRIVER_ROOT, "mock": MOCK_DRIVER_ROOT}
+    return roots.get(driver.mode) or driver.root or settings.traits.host_driver_root
 
 
 def tolerate(values: Values, path: str, settings: WithGpuOperator, *built_in: dict[str, Any]) -> None:
     """A list in values replaces the chart's, so `built_in` repeats the chart's own tolerations."""
-    wanted = [*built_in, *(toleration.as_fields() for toleration in settings.tolerations)]
+    wanted = [*built_in, *(toleration.as_fields() for toleration in settings.all_tolerations)]
     unique = [toleration for index, toleration in enumerate(wanted) if toleration not in wanted[:index]]
     # Raw values are free to replace our tolerations, until the user has set some.
-    values.set(path, unique, by="tolerations" if settings.tolerations else None)
+    values.set(path, unique, by="tolerations" if settings.all_tolerations else None)
 
 
 def namespace_steps(id: str, namespace: str, settings: WithGpuOperator) -> Iterator[Step]:
@@ -56,6 +67,13 @@ def gpu_gate(settings: WithGpuOperator, *after: str) -> Iterator[Step]:
     if settings.readiness.enabled:
         labelled = [step.id for step in node_labels(settings)]
         yield GpusReady("gpus-ready", timeout=seconds(settings.readiness.timeout), after=(*after, *labelled))
+    elif settings.pools:
+        yield NodesLabelled("nodes-labelled", timeout=_LABELLING_SECONDS, after=after)
+
+
+def preparation(settings: WithGpuOperator) -> Iterator[Step]:
+    if settings.pools or settings.rollout:
+        yield NodesPrepared("nodes-prepared", timeout=_LABELLING_SECONDS)
 
 
 def unused_section(key: str, section: Model, setting: str, value: str) -> Iterator[Finding]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import operator_namespace
-from gpu_platform.charts.gpu_operator.settings import Proxy, WithGpuOperator
+from gpu_platform.charts.gpu_operator.driver_settings import Proxy
+from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.leaves import Generated, Secret, without_unset
 from gpu_platform.core.steps import Manifest, Step, manifest, secret
@@ -30,7 +31,7 @@ def configure(values: Values, settings: WithGpuOperator) -> None:
 
 def objects(settings: WithGpuOperator) -> Iterator[Step]:
     """All auto-named: a change gives a new name, which is what makes the operator restart the driver."""
-    if settings.driver.mode != "container":
+    if not settings.installs_driver:
         return
     namespace, mirror, after = operator_namespace(settings), settings.driver.package_mirror, ("operator-namespace",)
     if _proxy_is_hidden(settings):

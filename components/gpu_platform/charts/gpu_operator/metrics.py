@@ -71,7 +71,7 @@ def scrape_gpus(values: Values, settings: WithGpuOperator) -> None:
 
 def _maps_claims(settings: WithGpuOperator) -> bool:
     is_scraped = bool(settings.scraping) and settings.operands.dcgm_exporter is not False
-    return is_scraped and settings.allocation == "dra" and settings.operator_version.has(Feature.EXPORTER_API_ACCESS)
+    return is_scraped and "dra" in settings.allocations and settings.operator_version.has(Feature.EXPORTER_API_ACCESS)
 
 
 def exporter_access(settings: WithGpuOperator, namespace: str) -> Iterator[Step]:

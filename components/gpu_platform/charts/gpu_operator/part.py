@@ -7,9 +7,11 @@ from typing import Any
 from gpu_platform.charts.gpu_operator import common, driver_network
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.checks import check_operator
+from gpu_platform.charts.gpu_operator.description import describe
+from gpu_platform.charts.gpu_operator.driver_objects import with_driver_objects
 from gpu_platform.charts.gpu_operator.metrics import exporter_access, operator_monitor
 from gpu_platform.charts.gpu_operator.pools import configs
-from gpu_platform.charts.gpu_operator.pools.offer import offers, resource_name
+from gpu_platform.charts.gpu_operator.pools.offer import offers, resource_name, unpooled
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import operator_values
 from gpu_platform.core.impact import CHANGES_SCRAPING, harmless
@@ -24,12 +26,13 @@ def operator_release(settings: WithGpuOperator) -> Release:
         "operator-namespace",
         "operator-quota",
         "mokka",
+        "nodes-prepared",
         "exporter-binding",
         *driver_network.STEPS,
         *settings.monitor_crds,
     )
     step = release(chart, operator_values(settings), settings.operator, after=after)
-    return replace(step, protect=settings.protect, upgrades_own_crds=True, description=configs.assignment(settings))
+    return replace(step, protect=settings.protect, upgrades_own_crds=True, description=describe(settings))
 
 
 def _steps(settings: WithGpuOperator) -> Iterator[Step]:
@@ -37,20 +40,23 @@ def _steps(settings: WithGpuOperator) -> Iterator[Step]:
     yield from common.namespace_steps("operator", operator.namespace, settings)
     yield from driver_network.objects(settings)
     yield from exporter_access(settings, operator.namespace)
+    yield from common.preparation(settings)
     yield operator
     yield from configs.node_labels(settings)
     yield from operator_monitor(settings, operator.namespace)
-    if settings.allocation == "device-plugin":
+    if "dra" not in settings.allocations:
         yield from common.gpu_gate(settings, "operator")
 
 
 def _outputs(settings: WithGpuOperator, releases: Releases) -> dict[str, Any]:
     values = releases["operator"].values
     outputs: dict[str, Any] = {"allocation": settings.allocation}
-    if settings.allocation == "device-plugin":
+    if settings.allocations != {"dra"}:
         outputs["resourceName"] = resource_name(values)
     if settings.pools:
         outputs["pools"] = {name: offer.as_output() for name, offer in offers(settings).items()}
+        if labels := unpooled(settings).labels:
+            outputs["unpooledLabels"] = labels
     if settings.driver.mode == "container":
         defaults = settings.operator_version.defaults
         outputs["driverVersion"] = dig(values, "driver.version", defaults and defaults.driver)
@@ -71,8 +77,9 @@ PART = Part(
     wanted=lambda _: True,
     implies={},
     steps=_steps,
-    step_ids="operator operator-namespace operator-quota operator-monitor node-* gpus-ready "
+    step_ids="operator operator-namespace operator-quota operator-monitor node-* nodes-* gpus-ready "
     "driver-proxy driver-package-sources driver-package-ca exporter-role exporter-binding",
+    complete=with_driver_objects,
     check=lambda settings, releases: check_operator(settings, releases["operator"].values),
     outputs=_outputs,
     preflight_kinds=common.GPU_KINDS,

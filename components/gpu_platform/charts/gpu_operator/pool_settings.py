@@ -1,13 +1,27 @@
-"""Settings of a pool. They stand outside `pools`, whose modules need the settings of the whole platform."""
+"""Settings of pools and rollouts. They stand outside `pools`, whose modules need the settings of the whole platform."""
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
-from gpu_platform.core.fields import AS_TEXT, Count, DottedName, InvalidError, Model, Name, Plain
-from gpu_platform.core.findings import closest
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
+from gpu_platform.core.fields import (
+    ANY_CASE,
+    AS_TEXT,
+    Count,
+    DottedName,
+    Duration,
+    InvalidError,
+    Labels,
+    Model,
+    Name,
+    Plain,
+    Toleration,
+)
+from gpu_platform.core.findings import closest, fold
+from gpu_platform.core.values import dig
 
 _PROFILE = r"[1-9]g\.\d+gb"
 _LAYOUT_WORDS = ("all-balanced", "all-enabled", "all-disabled")
@@ -50,20 +64,45 @@ def _shared(replicas: int) -> int:
     return replicas
 
 
+def _min_nodes(value: Any) -> int | str:
+    text = str(value).strip().lower().removesuffix(".0") if isinstance(value, str | int | float) else ""
+    if text != "all" and not text.isdecimal():
+        raise InvalidError("this must be a number of nodes, or `all`.", "Write `1`, `all`, or `0` to scale to zero.")
+    return text if text == "all" else int(text)
+
+
+Allocation = Annotated[Literal["device-plugin", "dra", "node"], ANY_CASE]
+MinNodes = Annotated[
+    int | Literal["all"],
+    PlainValidator(_min_nodes),
+    WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "all"}]}),
+]
 _MIG_SCHEMA = {"anyOf": [{"type": "string"}, {"type": "object", "additionalProperties": {"type": "integer"}}]}
 Replicas = Annotated[Count, AfterValidator(_shared)]
 PoolName = Annotated[Name, Field(max_length=58)]  # With its prefix, it is a label value.
 
 
 class Pool(Model):
-    """How a group of nodes shares its GPUs. With no `mig`, `timeSlicing` or `mps`, they are whole."""
+    """A group of nodes, and how it offers its GPUs. With no `mig`, `timeSlicing` or `mps`, they are whole."""
 
     gpu: Annotated[str, AS_TEXT] | None = None
     """The model to check against, such as `H100-80GB`. It selects no nodes."""
     nodes: Plain[tuple[DottedName, ...]] = ()
-    """Nodes to label. Without any, give your node group the labels in the output `pools`."""
+    """Its nodes by name. With neither this nor `nodeSelector`, it has those with the labels in the output `pools`."""
+    node_selector: Plain[Labels] = Field(default_factory=dict)
+    """Its nodes by labels that they already have, such as their node group's."""
+    min_nodes: MinNodes | None = None
+    """Its working nodes that `up` waits for: a number, `all`, or 0 to scale to zero. By default 1, if it has any."""
+    tolerations: tuple[Toleration, ...] = ()
+    """For the taints of its nodes."""
+    driver: DriverSettings = Field(default_factory=DriverSettings)
+    """Its own driver. What is left out comes from the top-level `driver`. From operator v26.7."""
+    allocation: Plain[Allocation | None] = None
+    """Its own `allocation`. From operator v26.7."""
     mig: Annotated[str | dict[str, int] | None, PlainValidator(_mig), WithJsonSchema(_MIG_SCHEMA)] | None = None
     """A built-in layout such as `all-1g.10gb`, or each GPU's instances by profile, such as `{3g.40gb: 2}`."""
+    on_mig_change: Plain[Annotated[Literal["fail", "wait", "drain"], ANY_CASE]] = "fail"
+    """What a new layout does where GPU pods run: `fail` unless you have drained, `wait` for them, or `drain` them."""
     time_slicing: Replicas | None = None
     """Pods that take turns on each GPU or MIG instance, with no limit on their memory."""
     mps: Replicas | None = None
@@ -75,3 +114,22 @@ class Pool(Model):
     def replicas(self) -> int:
         """How many pods share each device. 0 if it is not shared."""
         return self.mps or self.time_slicing or 0
+
+
+def has_dra_pool(data: Mapping[str, Any]) -> bool:
+    """For a platform's settings that are not yet validated."""
+    pools = data.get("pools")
+    return isinstance(pools, Mapping) and any(fold(str(dig(pool, "allocation"))) == "dra" for pool in pools.values())
+
+
+class RolloutSettings(Model):
+    """The stages in which a new driver reaches the nodes. Each must pass the gate before the next starts."""
+
+    order: Plain[tuple[PoolName, ...]] = ()
+    """The pools that go first. The others follow by name, and then the nodes in no pool."""
+    canary: Count = 1
+    """Nodes of the first pool that go before the rest of it."""
+    soak: Duration = "0"
+    """How long each stage must keep working before the next starts."""
+    hold: Plain[tuple[PoolName, ...]] = ()
+    """Pools whose nodes keep the driver that they run."""

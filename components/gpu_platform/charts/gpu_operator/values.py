@@ -1,25 +1,24 @@
 """The GPU Operator's values, for each driver mode, allocation, distribution and version."""
 
-from collections.abc import Callable
-from typing import Any
-
-from gpu_platform.charts.gpu_operator import common, driver_network
+from gpu_platform.charts.gpu_operator import common, driver_network, driver_values
 from gpu_platform.charts.gpu_operator.metrics import scrape_gpus
 from gpu_platform.charts.gpu_operator.pools import configs
-from gpu_platform.charts.gpu_operator.settings import Operands, PodDeletion, UpgradePolicy, WithGpuOperator
+from gpu_platform.charts.gpu_operator.pools.offer import toolkit_enabled
+from gpu_platform.charts.gpu_operator.settings import Operands, WithGpuOperator
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.core.fields import seconds
 from gpu_platform.core.values import Values
 
 
 def operator_values(settings: WithGpuOperator) -> Values:
     values = Values()
-    values.set("driver.enabled", settings.driver.mode == "container", by="driver.mode")
-    values.set("devicePlugin.enabled", settings.allocation == "device-plugin", by="allocation")
+    values.set("driver.enabled", settings.installs_driver, by="driver.mode")
+    values.set("devicePlugin.enabled", "device-plugin" in settings.allocations, by="allocation")
+    if {"device-plugin", "dra"} <= settings.allocations:
+        _validate_without_plugin(values)
     by_mode = {"container": _container_driver, "preinstalled": _host_driver, "mock": _mock_driver}
-    by_mode[settings.driver.mode](values, settings)
+    by_mode["container" if settings.installs_driver else settings.driver.mode](values, settings)
     _toolkit(values, settings)
-    if settings.tolerations:
+    if settings.all_tolerations:
         _tolerations(values, settings)
     for name, enabled in settings.operands:
         operand = Operands.key_of(name)
@@ -38,51 +37,17 @@ def _reboots_for_mig(settings: WithGpuOperator) -> bool:
     return settings.driver.mode != "mock" and (when == "always" or (when == "with-pools" and uses_mig))
 
 
-def toolkit_enabled(settings: WithGpuOperator) -> bool:
-    mode = settings.driver.mode
-    is_needed = mode == "container" or (mode == "preinstalled" and not settings.traits.image_has_toolkit)
-    return is_needed if settings.toolkit.enabled is None else settings.toolkit.enabled
-
-
 def _container_driver(values: Values, settings: WithGpuOperator) -> None:
-    driver = settings.driver
-    values.link("driver.version", driver.version, to="driver.version")
-    values.link("driver.repository", driver.repository, to="driver.repository")
-    values.link("driver.image", driver.image, to="driver.image")
-    values.link("driver.usePrecompiled", driver.precompiled, to="driver.precompiled")
-    values.link("driver.kernelModuleType", driver.kernel_module_type, to="driver.kernelModuleType")
-    _upgrade_policy(values, driver.upgrade)
+    driver_values.configure(values, settings.driver)
     driver_network.configure(values, settings)
     values.env("driver.manager", by="dra.nodeLabel", NODE_LABEL_FOR_GPU_POD_EVICTION=settings.eviction_label)
+    if settings.has_pool_drivers:
+        values.set("driver.nvidiaDriverCRD", {"enabled": True, "deployDefaultCR": False}, by="pools")
 
 
-def _upgrade_policy(values: Values, policy: UpgradePolicy) -> None:
-    def link(path: str, value: object, key: str, read: Callable[[Any], Any] | None = None) -> None:
-        values.link(f"driver.upgradePolicy.{path}", value, to=f"driver.upgrade.{key}", read=read)
-
-    def link_timeout(path: str, timeout: str | None, key: str) -> None:
-        link(f"{path}.timeoutSeconds", timeout and seconds(timeout), f"{key}.timeout", lambda count: f"{count}s")
-
-    def link_removal(path: str, removal: PodDeletion, key: str) -> None:
-        link(f"{path}.force", removal.force, f"{key}.force")
-        link_timeout(path, removal.timeout, key)
-        link(f"{path}.deleteEmptyDir", removal.delete_empty_dir, f"{key}.deleteEmptyDir")
-
-    wait, limit = policy.wait_for_pods, policy.max_unavailable
-    link("autoUpgrade", policy.auto, "auto")
-    link("maxParallelUpgrades", policy.max_parallel, "maxParallel")
-    link("maxUnavailable", int(limit) if limit and limit.isdigit() else limit, "maxUnavailable")
-    link("waitForCompletion.podSelector", _yaml_text(wait.selector), "waitForPods.selector")
-    link_timeout("waitForCompletion", wait.timeout, "waitForPods")
-    link_removal("gpuPodDeletion", policy.pod_deletion, "podDeletion")
-    link_removal("drain", policy.drain, "drain")
-    link("drain.enable", policy.drain.enabled, "drain.enabled")
-    link("drain.podSelector", _yaml_text(policy.drain.pod_selector), "drain.podSelector")
-
-
-def _yaml_text(selector: str | None) -> str | None:
-    """The chart prints selectors unquoted, where `!batch` would be a YAML tag, and `123` a number."""
-    return f'"{selector}"' if selector and (selector.startswith("!") or "=" not in selector) else selector
+def _validate_without_plugin(values: Values) -> None:
+    """The validator's last step waits for the device plugin, which DRA nodes lack. The gate checks each offer."""
+    values.env("validator.plugin", by="pools", COMPONENT="toolkit", NVIDIA_VISIBLE_DEVICES="all")
 
 
 def _host_driver(values: Values, settings: WithGpuOperator) -> None:

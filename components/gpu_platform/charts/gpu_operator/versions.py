@@ -51,6 +51,8 @@ class Feature:
     GPU_CLUSTER = (26, 7)
     PACED_DRIVER_CRD = (26, 7)
     """A switch to NVIDIADriver follows the upgrade policy."""
+    MIXED_ALLOCATORS = CLIENT_LABEL
+    """The DRA plugin can be paused for a driver or MIG change by another label than the device plugin's."""
     MIG_SUFFIX_IN_NAME = (26, 7)
     """Its device plugin no longer offers `1g.10gb+me` as `mig-1g.10gb`."""
     MAJOR_ONLY_DRIVER_TAG = (26, 7)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
+from gpu_platform.charts.gpu_operator.pool_settings import has_dra_pool
 from gpu_platform.charts.gpu_operator.workloads import short_product_name, spec_clashes
 from gpu_platform.charts.greenthread.settings import GreenThreadSettings, LayerSettings, WithGreenThread
 from gpu_platform.core.chart import Chart, DeadKey, Fields, Images, Pods, Role
@@ -125,9 +126,14 @@ def _check(settings: WithGreenThread, _: Releases) -> Iterator[Finding]:
     own = present(settings.greenthread)
     if not own.licence_token:
         yield required("greenthread.licenceToken", "It is the licence, and the login to the registry.", secret=True)
-    if settings.allocation != "dra" and not settings.needs_device_plugin:  # That part reports the clash.
-        cause = "GreenThread shares GPUs through DRA, and cannot run beside the device plugin."
-        yield conflict("greenthread", cause, "Set `allocation: dra`.", "allocation")
+    if "dra" not in settings.allocations:
+        cause = "GreenThread shares GPUs through DRA, and no node offers any that way."
+        where = (
+            "on a pool of its own, as Lilac needs the device plugin"
+            if settings.needs_device_plugin
+            else "for the cluster or for a pool"
+        )
+        yield conflict("greenthread", cause, f"Set `allocation: dra`, {where}.", "allocation")
     if not own.version:
         yield _unpinned("greenthread")
     if settings.scraping and settings.scraping.labels:
@@ -179,6 +185,7 @@ PART = Part(
     charts=(GREENTHREAD,),
     wanted=lambda settings: bool(settings.greenthread),
     implies={"greenthread": {}, "allocation": "dra"},
+    has_allocation=has_dra_pool,
     steps=_steps,
     step_ids="greenthread greenthread-namespace greenthread-registry greenthread-registry-* licensed model-* "
     "models-namespace-* liquidcompute liquidcompute-namespace ai-console ai-console-namespace",

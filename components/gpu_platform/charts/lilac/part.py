@@ -77,15 +77,14 @@ def _check(settings: WithLilac, _: Releases) -> Iterator[Finding]:
         yield required("lilac.apiKey", "It is the supplier key from Lilac's dashboard.", secret=True)
     if lilac.cluster_name is None:
         yield required("lilac.clusterName", "It names the cluster in Lilac's dashboard.")
-    if settings.greenthread:
-        cause = (
-            "it cannot run beside GreenThread. Lilac needs the device plugin and GreenThread needs DRA, neither sees "
-            "what the other hands out, and the GPU of a sleeping model would look idle to Lilac."
-        )
-        yield conflict("lilac", cause, "Give each a cluster of its own.", "greenthread")
-    elif settings.allocation == "dra":
+    if settings.allocations == {"dra"}:
         cause = "Lilac names no DRA support, and would find no GPUs without the device plugin."
-        yield conflict("lilac", cause, "Set `allocation: device-plugin`.", "allocation")
+        where = (
+            "on a pool of its own, as GreenThread needs DRA"
+            if settings.greenthread
+            else "for the cluster or for a pool"
+        )
+        yield conflict("lilac", cause, f"Set `allocation: device-plugin`, {where}.", "allocation")
     for name, pool in lilac.pools.items():
         location = ["lilac", "pools", name]
         yield from short_product_name(key_path([*location, "nodeSelector"]), pool.node_selector.get(PRODUCT_LABEL))

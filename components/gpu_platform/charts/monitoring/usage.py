@@ -5,7 +5,8 @@ import re
 
 from gpu_platform.charts.gpu_operator import metrics, series
 from gpu_platform.charts.gpu_operator.part import operator_release
-from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.offer import offers
 from gpu_platform.charts.monitoring.settings import WithMonitoring
 
 _CHOSEN = 'node=~"$node"'
@@ -43,6 +44,18 @@ def usage_rows(settings: WithMonitoring) -> list[list[_Panel]]:
     ]
 
 
+def selectors(settings: WithMonitoring) -> dict[str, dict[str, str]]:
+    """By name, those of the pools that are told neither by their nodes' names nor by a layout's label."""
+    others = (each for each in offers(settings).values() if not each.nodes)
+    return {each.name: each.node_selector for each in others if each.node_selector.keys().isdisjoint(WHOLE_GPUS)}
+
+
+def _exported(key: str) -> str:
+    """A node's label, as kube-state-metrics spells it."""
+    plain = re.sub(r"\W", "_", key)
+    return "label_" + re.sub("([a-z0-9])([A-Z])", r"\1_\2", plain).lower()
+
+
 def _with_pool(query: str, settings: WithMonitoring) -> str:
     """A pool's nodes are those that it names, and those that kube-state-metrics shows with its label."""
     members = []
@@ -51,7 +64,10 @@ def _with_pool(query: str, settings: WithMonitoring) -> str:
             members.append(
                 f'label_replace(group by (node) (up{{node=~{json.dumps(named)}}}), "pool", "{name}", "", "")'
             )
-    for label in (f"label_{re.sub(r'[^a-z]', '_', key)}" for key in WHOLE_GPUS if settings.pools):
+    for name, selector in selectors(settings).items():
+        matchers = ",".join(f"{_exported(key)}={json.dumps(value)}" for key, value in selector.items())
+        members.append(f'label_replace(group by (node) (kube_node_labels{{{matchers}}}), "pool", "{name}", "", "")')
+    for label in map(_exported, WHOLE_GPUS if settings.pools else ()):
         labelled = f'kube_node_labels{{{label}=~"{ENTRY_PREFIX}.+"}}'
         members.append(
             f'group by (node, pool) (label_replace({labelled}, "pool", "$1", "{label}", "{ENTRY_PREFIX}(.+)"))'

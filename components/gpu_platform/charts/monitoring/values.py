@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import tolerate
-from gpu_platform.charts.gpu_operator.pools.offer import WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.labels import WHOLE_GPUS
 from gpu_platform.charts.monitoring.chart import SELECTED_KINDS
 from gpu_platform.charts.monitoring.settings import MonitoringSettings, Receiver, WithMonitoring
+from gpu_platform.charts.monitoring.usage import selectors
 from gpu_platform.core.leaves import Generated, Secret, derive, without_unset
 from gpu_platform.core.values import Values, dig, merge
 
@@ -19,11 +20,12 @@ def stack_values(settings: WithMonitoring, monitoring: MonitoringSettings) -> Va
     values.set("crds.enabled", not monitoring.crds.enabled, by="monitoring.crds.enabled")
     for component in _CONTROL_PLANE:
         values.set(f"{component}.enabled", monitoring.scrape_control_plane)
-    if settings.tolerations:
+    if settings.all_tolerations:
         every_taint = {"effect": "NoSchedule", "operator": "Exists"}
         tolerate(values, "prometheus-node-exporter.tolerations", settings, every_taint)
     if monitoring.dashboard and settings.pools:  # The dashboard tells a node's pool by these.
-        values.set("kube-state-metrics.metricLabelsAllowlist", [f"nodes=[{','.join(WHOLE_GPUS)}]"])
+        keys = dict.fromkeys([*WHOLE_GPUS, *(key for selector in selectors(settings).values() for key in selector)])
+        values.set("kube-state-metrics.metricLabelsAllowlist", [f"nodes=[{','.join(keys)}]"])
     _prometheus(values, monitoring)
     _alertmanager(values, monitoring)
     _grafana(values, monitoring)

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
+from gpu_platform.charts.gpu_operator.impact import drivers
 from gpu_platform.charts.gpu_operator.impact.layouts import node_rules
-from gpu_platform.cluster.objects import name_of
+from gpu_platform.cluster.objects import Object, name_of
 from gpu_platform.cluster.records import Record
 from gpu_platform.commands.impact.resources import RULES
 from gpu_platform.commands.impact.verdicts import Change, assess_values, edits, judge
@@ -50,10 +51,18 @@ def of_object(drift: Drift, plan: Plan) -> list[Change]:
     if kind == "ClusterPolicy":
         found = assess_values(GPU_OPERATOR.name, version, version, as_values(drift.live), as_values(drift.restored))
         return _without_values(found) or [Change("harmless", "No pod changes.")]
+    if kind == drivers.KIND and drivers.is_ours(drift.restored):
+        old, new = (_as_values(drift.restored | {"spec": each["spec"]}) for each in (drift.live, drift.restored))
+        found = assess_values(GPU_OPERATOR.name, version, version, old, new)
+        return _without_values(found) or [Change("harmless", "No pod changes.")]
     values = GPU_OPERATOR.side(printable(operator.values) if operator else {}, version)
     rules = node_rules(values, values) if kind == "Node" else (*RULES.get(kind, ()), *_ANY_OBJECT)
     found = [judge(rules, edit) for edit in edits(Side(drift.live), Side(drift.restored))]
     return _without_values(found) or [Change("harmless", f"{name_of(drift.live)} stays as it is.")]
+
+
+def _as_values(driver: Object) -> Object:
+    return {"driver": {"nvidiaDriverCRD": {"enabled": True}}, "extraObjects": [driver]}
 
 
 def _without_values(changes: list[Change]) -> list[Change]:

@@ -1,19 +1,22 @@
 """The nodes that changes reach, and the GPU pods on them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from gpu_platform.charts.gpu_operator.pools.labels import HOLD_PREFIX, ROLLOUT_MARK
 from gpu_platform.cluster import gpus
 from gpu_platform.cluster.objects import Object, name_of, namespace_of
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.case import Case
+from gpu_platform.plan.planner import Plan
 
 KINDS = (
     *("Node", "Pod", "ResourceClaim", "ResourceSlice", "PodDisruptionBudget"),
-    *("ClusterPolicy", "DaemonSet", "ControllerRevision"),
+    *("ClusterPolicy", "DaemonSet", "ControllerRevision", "NVIDIADriver", "ConfigMap"),
 )
 """What to read from a cluster."""
 
@@ -35,6 +38,9 @@ class GpuPod:
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    def as_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("namespace", "name", "node", "requests", "claims")}
+
     @property
     def holds(self) -> str:
         return ", ".join([*self.requests, *(f"claim {claim}" for claim in self.claims)])
@@ -43,8 +49,8 @@ class GpuPod:
 class GpuWork:
     """A cluster's GPU nodes and running GPU pods."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, plan: Plan | None = None) -> None:
+        self.snapshot, self.case = snapshot, Case(snapshot, plan)
         self._claims = {(namespace_of(claim), name_of(claim)): claim for claim in snapshot.objects("ResourceClaim")}
         budgets = snapshot.objects("PodDisruptionBudget")
         self._spent = [budget for budget in budgets if not dig(budget, "status.disruptionsAllowed")]
@@ -52,20 +58,36 @@ class GpuWork:
         in_use = {pod.node for pod in self._pods} | gpus.slices_by_node(snapshot.objects("ResourceSlice")).keys()
         nodes = [node for node in snapshot.objects("Node") if _has_gpus(node) or name_of(node) in in_use]
         self._labels = {name_of(node): _labels(node) for node in nodes}
-        self.nodes = {name: node for name, node in Fleet(snapshot).nodes.items() if name in self._labels}
+        self.nodes = {name: node for name, node in self.case.nodes.items() if name in self._labels}
         served = [n for n in self.nodes.values() if n.labels.get(roles.DRIVER.label) not in ("false", "pre-installed")]
-        self.fleet = len(served)
-        """How many nodes get the operator's driver."""
+        self._hosts = {n.name for n in served if self.case.has_driver_objects and not self.case.driver_objects(n)}
+        self.served = served = [node for node in served if node.name not in self._hosts]
+        """The nodes that get the operator's driver."""
+        self.held: set[str] = set()
         self.unavailable = sorted(n.name for n in served if not n.ready or (n.cordoned and not n.upgrading))
         old = (n for n in served if n.upgrade_state or any(pod.outdated for pod in n.pods.get(roles.DRIVER, ())))
         self.behind = frozenset(node.name for node in old)
         """Those on which a driver upgrade is due, or under way."""
 
+    def hold(self, pools: Collection[str]) -> None:
+        """Leave these pools' nodes out of driver upgrades. With no plan, only their marks can tell them."""
+        marks = {HOLD_PREFIX + name for name in pools}
+        for node in self.nodes.values():
+            pool = self.case.pool_of(node)
+            if (pool.name in pools) if pool else node.labels.get(ROLLOUT_MARK) in marks:
+                self.held.add(node.name)
+
+    def _is_spared(self, name: str) -> bool:
+        """By a driver upgrade. A skip label of ours is lifted stage by stage."""
+        labels = self._labels[name]
+        is_skipped = labels.get(gpus.SKIP_UPGRADE) == "true" and ROLLOUT_MARK not in labels
+        return is_skipped or name in self.held or name in self._hosts
+
     def reach(self, changes: Iterable[Change]) -> tuple[list[str], list[GpuPod]]:
         nodes: set[str] = set()
         for scope, is_automatic in {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}:
             for name, labels in self._labels.items():
-                if scope.holds(name, labels) and not (is_automatic and labels.get(gpus.SKIP_UPGRADE) == "true"):
+                if scope.holds(name, labels) and not (is_automatic and self._is_spared(name)):
                     nodes.add(name)
         return sorted(nodes), [pod for pod in self._pods if pod.node in nodes] if nodes else []
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpu_platform.charts.gpu_operator.impact import layouts
+from gpu_platform.charts.gpu_operator.impact import drivers, layouts
 from gpu_platform.charts.gpu_operator.impact.rules import rollout_of
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
+from gpu_platform.charts.gpu_operator.pools.labels import DRIVER_OWNER, MIG_LABEL, MIG_MARK, ROLLOUT_MARK
 from gpu_platform.cluster.gpus import gpus_of, is_finished
 from gpu_platform.cluster.objects import name_of, namespace_of
 from gpu_platform.commands.impact.affected import GpuWork
@@ -16,6 +16,7 @@ from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.impact import Edit, Scope, Side
 from gpu_platform.core.phrases import some
 from gpu_platform.core.values import dig, within
+from gpu_platform.gates.nodes import mig_change
 
 _PACING = ("values.driver.upgradePolicy", "spec.driver.upgradePolicy")
 _NAMED = 5
@@ -24,14 +25,36 @@ _NAMED = 5
 def with_unfinished_rollout(changes: Sequence[Change], work: GpuWork, operator: tuple[Side, Side]) -> list[Change]:
     """A new upgrade policy starts no upgrade, but it can release the nodes that wait for one."""
     rollout = rollout_of(Edit((), *operator))
-    if not (work.behind and rollout.automatic):
-        return list(changes)
     reason = "A driver upgrade is unfinished, and this can set it going again on the nodes that it has not reached."
-    releasing = {"verdict": "evicts", "reason": reason, "scope": Scope(names=work.behind), "rollout": rollout}
-    return [
-        replace(change, **releasing) if any(within(change.path, path) for path in _PACING) else change  # type: ignore[arg-type]
-        for change in changes
-    ]
+
+    def judged(change: Change) -> Change:
+        if change.scope and change.scope.label == ROLLOUT_MARK:  # A hold ends.
+            return replace(change, scope=replace(change.scope, names=work.behind), rollout=rollout)
+        scope, policy = Scope(names=work.behind), rollout
+        if own := re.match(rf"values\.{drivers.KIND}\W+([\w.-]+?)\W+upgradePolicy", change.path):
+            scope = replace(scope, label=DRIVER_OWNER, among=(own[1],))
+            policy = rollout_of(Edit((drivers.KIND, own[1]), *operator))
+        paces = own or (any(within(change.path, path) for path in _PACING) and not drivers.has_drivers(operator[1]))
+        releases = paces and work.behind and policy.automatic
+        return replace(change, verdict="evicts", reason=reason, scope=scope, rollout=policy) if releases else change
+
+    return list(map(judged, changes))
+
+
+def left_to_up(work: GpuWork, changes: Sequence[Change], operator: tuple[Side, Side]) -> Iterator[Change]:
+    """What `up` does to nodes although no resource changes."""
+    case, reached = work.case, set(work.reach(changes)[0])
+    if waiting := {name for name in work.behind - reached if ROLLOUT_MARK in work.nodes[name].labels}:
+        reason = "A staged rollout has yet to reach these nodes, and `up` goes on with it."
+        change = Change(
+            "evicts", reason, "(nodes)", scope=Scope(names=frozenset(waiting)), rollout=rollout_of(Edit((), *operator))
+        )
+        yield from [change] if work.reach([change])[0] else ()
+    draining = (node for node in case.gpu_nodes if (pool := case.pool_of(node)) and pool.pool.on_mig_change == "drain")
+    due = {node.name for node in draining if MIG_MARK in node.labels or mig_change.is_due(case, node)}
+    if due - reached:
+        reason = "These nodes lack their pool's MIG layout, and `up` drains them for it."
+        yield Change("evicts", reason, "(nodes)", scope=Scope(names=frozenset(due - reached)))
 
 
 def stranded(work: GpuWork, reached: Sequence[str], after: Side, steps: Sequence[PreviewStep]) -> Iterator[str]:

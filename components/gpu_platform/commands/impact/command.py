@@ -51,7 +51,7 @@ def run(options: Namespace) -> int:
         previewed = previewed.without_providers(providers - {settings.one_cluster(options).provider})
 
     def judge(seen: Snapshot) -> Report:
-        return Report.of(previewed, affected.GpuWork(seen), partial(_record, client) if client else None, plan)
+        return Report.of(previewed, affected.GpuWork(seen, plan), partial(_record, client) if client else None, plan)
 
     report = archive.examine(snapshot, options.snapshot, judge) if snapshot else Report.of(previewed, plan=plan)
     if options.json:

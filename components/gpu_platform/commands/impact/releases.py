@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
+from gpu_platform.charts.gpu_operator.impact import description
 from gpu_platform.commands.impact.preview import PreviewStep
 from gpu_platform.commands.impact.verdicts import Change, assess_values, edits, judge
 from gpu_platform.core.impact import UNKNOWN, Edit, Scope, Side, destroys, harmless, unknown
@@ -38,6 +39,7 @@ _OPTIONS = (
     unknown("chart", "This may be another chart.", lambda edit: _name(edit.old) != _name(edit.new)),
     unknown("chart", "The chart's digest changes, so its content may.", lambda edit: "@" in str(edit.new)),
     harmless("chart repositoryOpts verify keyring devel", "Only where or how Helm gets the chart changes."),
+    *description.RULES,
     harmless("description", "Only the release's description changes."),
     harmless("valueYamlFiles", "The provider merges these files into the values, which are judged one by one."),
     harmless(
@@ -97,3 +99,9 @@ def upgrade(step: PreviewStep) -> Iterator[Change]:
         change = judge(_OPTIONS, edit)
         if not (edit.path == ("chart",) and is_new_version and change.verdict == "harmless"):
             yield change
+
+
+def held_pools(steps: Iterable[PreviewStep]) -> set[str]:
+    """Those that the operator's release says are held, once it has changed."""
+    ours = (step for step in steps if chart_of(step) == GPU_OPERATOR.name and step.op != "refresh")
+    return {name for step in ours for name in description.listed((step.new or step.old).get("description"), "hold")}

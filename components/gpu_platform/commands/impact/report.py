@@ -1,21 +1,25 @@
 """A preview's impact as a whole, and what its terminal, JSON and Markdown forms share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gpu_platform.charts.gpu_operator.pools.labels import DRIVER_OWNER
+from gpu_platform.cluster.objects import grouped
 from gpu_platform.commands.impact import aftermath, pacing, releases
 from gpu_platform.commands.impact.affected import GpuPod, GpuWork
 from gpu_platform.commands.impact.live import Records, Start
 from gpu_platform.commands.impact.preview import Preview
 from gpu_platform.commands.impact.refusals import refusals
 from gpu_platform.commands.impact.resources import assess, is_of_a_component
+from gpu_platform.commands.impact.stages import Stage, describe, stages_of
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.impact import Verdict, severity, worst
 from gpu_platform.core.phrases import counted, some
 from gpu_platform.plan.planner import Plan
+from gpu_platform.plan.settings import PlatformSettings
 
 _MEANINGS: dict[Verdict, str] = {
     "none": "Nothing in the GPU platform changes.",
@@ -39,6 +43,9 @@ class Report:
     refusals: Sequence[Finding] = ()
     """Why `up` would stop before it changes anything."""
     stranded: Sequence[str] = ()
+    settings: PlatformSettings | None = None
+    held: Sequence[str] = ()
+    """The pools that keep their driver."""
 
     @classmethod
     def of(
@@ -48,15 +55,21 @@ class Report:
         changes, left_out = assess(preview)
         before, after = releases.operator_values(preview.steps)
         stranded: list[str] = []
+        settings = plan.settings if plan else None
+        held = releases.held_pools(preview.steps) | set(settings.rollout.hold if settings and settings.rollout else ())
         if work:
+            work.hold(held)
             changes = aftermath.with_unfinished_rollout(changes, work, (before, after))
+            changes += aftermath.left_to_up(work, changes, (before, after))
             reached = work.reach(change for change in changes if not change.rollout)[0]
             stranded += aftermath.stranded(work, reached, after, preview.steps) if after.values else ()
         changes.sort(key=lambda change: -severity(change.verdict))
         has_preflight = any(is_of_a_component(step) and releases.chart_of(step) for step in preview.steps)
         versions = (before.version, after.version) if has_preflight else (None, None)
         refused = refusals(versions, plan, work.snapshot if work else None)
-        return cls(preview.stack, changes, not preview.errors, left_out, work, refused, stranded)
+        return cls(
+            preview.stack, changes, not preview.errors, left_out, work, refused, stranded, settings, sorted(held)
+        )
 
     @property
     def verdict(self) -> Verdict:
@@ -83,20 +96,31 @@ class Report:
 
     @property
     def pacing(self) -> list[str]:
-        rollouts = [change.rollout for change in self.changes if change.rollout]
-        if not rollouts:
-            return []
-        nodes, pods = self.reach(*(change for change in self.changes if change.rollout))
-        unavailable, fleet = (self.work.unavailable, self.work.fleet) if self.work else ([], 0)
-        return [*pacing.describe(max(rollouts, key=lambda each: each.at_once), nodes, pods, unavailable, fleet)]
+        rolling = grouped(
+            (each for each in self.changes if each.rollout), lambda each: each.rollout.driver if each.rollout else ""
+        )
+        lines = describe(self.stages, self.settings) if self.settings else []
+        for driver, changes in rolling.items():
+            lines += (f"NVIDIADriver {driver}: {line}" if driver else line for line in self._pacing(driver, changes))
+        return [*lines, *(f"Pool {name} is held, and keeps its driver." for name in self.held if rolling)]
+
+    def _pacing(self, driver: str, changes: list[Change]) -> Iterator[str]:
+        rollout = max(filter(None, (each.rollout for each in changes)), key=lambda each: each.at_once)
+        served = {n.name for n in (self.work.served if self.work else ()) if driver in ("", n.labels.get(DRIVER_OWNER))}
+        unavailable = [name for name in (self.work.unavailable if self.work else ()) if name in served]
+        return pacing.describe(rollout, *self.reach(*changes), unavailable, len(served))
+
+    @property
+    def stages(self) -> list[Stage]:
+        return stages_of(self.changes, self.settings, self.work if self.knows("Pod") else None) if self.settings else []
 
     @property
     def notes(self) -> list[str]:
         notes = list(self.stranded)
         if self.changes and not self.work:
             notes.append("No cluster was read, so this assumes no drift and no unfinished driver upgrade.")
-        elif self.work and self.work.behind and not self.pacing:
-            notes.append(f"A driver upgrade is already due on {some(sorted(self.work.behind))}, whatever this changes.")
+        elif self.work and (due := self.work.behind - self.work.held) and not self.pacing:
+            notes.append(f"A driver upgrade is already due on {some(sorted(due))}, whatever this changes.")
         if self.stops_work:
             hint = "To name the nodes and pods, add `--cluster` or `--snapshot`."
             notes += self.work.blind_spots() if self.work else [hint]
@@ -111,6 +135,7 @@ class Report:
             "stack": self.stack,
             "complete": self.is_complete,
             "pacing": self.pacing,
+            "stages": [stage.as_json() for stage in self.stages],
             "notes": self.notes,
         }
         whole["refusals"] = [asdict(finding) for finding in self.refusals]
@@ -119,9 +144,7 @@ class Report:
     def _reach_as_json(self, *changes: Change) -> dict[str, Any]:
         """Null, unlike an empty list, says that nobody looked."""
         nodes, pods = self.reach(*changes)
-        listed = [
-            {key: getattr(pod, key) for key in ("namespace", "name", "node", "requests", "claims")} for pod in pods
-        ]
+        listed = [pod.as_json() for pod in pods]
         return {"nodes": nodes if self.knows("Node") else None, "pods": listed if self.knows("Pod") else None}
 
     def knows(self, kind: str) -> bool:

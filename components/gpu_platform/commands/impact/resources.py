@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.impact.layouts import node_rules
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL
 from gpu_platform.cluster.redact import shown
 from gpu_platform.commands.impact import chart_objects, releases
 from gpu_platform.commands.impact.preview import Preview, PreviewStep

@@ -8,7 +8,19 @@ from itertools import chain
 from typing import Any
 
 from gpu_platform.cluster.redact import shown
-from gpu_platform.core.impact import PLACEHOLDERS, UNKNOWN, VERSION, Edit, Rollout, Rule, Scope, Side, Verdict, severity
+from gpu_platform.core.impact import (
+    PLACEHOLDERS,
+    UNKNOWN,
+    VERSION,
+    Edit,
+    Rollout,
+    Rule,
+    Scope,
+    Side,
+    Verdict,
+    Whole,
+    severity,
+)
 from gpu_platform.core.leaves import leaves_of, printable
 from gpu_platform.core.values import ABSENT, KeyPath, dig
 from gpu_platform.plan.parts import chart_named
@@ -86,6 +98,7 @@ def _rule_for(rules: Sequence[Rule], edit: Edit) -> Rule:
     found = next((rule for rule in rules if rule.covers(edit.path) and rule.when(edit)), _UNASSESSED)
     # A whole map that is hidden, or set to null, takes with it keys that have graver rules of their own.
     is_whole = edit.is_hidden or isinstance(edit.old, dict) or isinstance(edit.new, dict) or edit.new is None
+    is_whole = is_whole and not any(isinstance(side, Whole) for side in (edit.old, edit.new))
     graver = (rule for rule in rules if severity(rule.verdict) > severity("restarts") and rule.lies_under(edit.path))
     return _OPAQUE if is_whole and severity(found.verdict) <= severity("unknown") and any(graver) else found
 
@@ -94,7 +107,8 @@ def edits(before: Side, after: Side, reported: Collection[KeyPath] = (), path: K
     """Every secret reads the same, so one counts as changed only where the provider `reported` a difference."""
     old, new = (dig(side.values, path, ABSENT) for side in (before, after))
     maps = [side for side in (old, new) if side is not ABSENT]
-    if all(isinstance(side, Mapping) for side in maps):
+    comes_or_goes = len(maps) == 1 and isinstance(maps[0], Whole)
+    if all(isinstance(side, Mapping) for side in maps) and not comes_or_goes:
         for key in dict.fromkeys(chain(*maps)):
             yield from edits(before, after, reported, (*path, key))
         return

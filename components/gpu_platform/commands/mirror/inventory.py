@@ -6,16 +6,18 @@ from functools import partial
 from typing import NamedTuple
 
 from gpu_platform.charts.gpu_operator.driver_support import os_tag
+from gpu_platform.charts.gpu_operator.impact.drivers import driver_specs
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
-from gpu_platform.core.chart import Images
+from gpu_platform.core.chart import Fields, Images
 from gpu_platform.core.findings import Finding, error
 from gpu_platform.core.registry import moved
 from gpu_platform.core.settings import ChartSources, ImageSettings
 from gpu_platform.core.steps import Release
-from gpu_platform.core.values import dig
+from gpu_platform.core.values import dig, merge
 from gpu_platform.gates.verify.workload import DEVICE_LIST, VECTOR_ADD
 from gpu_platform.plan import chart_images
 from gpu_platform.plan.chart_images import Image
+from gpu_platform.plan.indexing.index import Index
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import GPU_RELEASES, chart_named
 from gpu_platform.plan.planner import Plan, unchecked_plan
@@ -83,17 +85,34 @@ def _images(published: Release, actual: Release, registry: str | None, nodes: No
     yield from _unplaced(actual, own, registry)
     if index is None:
         return
-    targets = chart_images.images_in_use(own, index, actual.values)
-    for path, image in chart_images.images_in_use(own, index, published.values).items():
-        key, target = f"{section}.values.{path}", targets[path].name
+    for pair in zip(_for_each_driver(published), _for_each_driver(actual), strict=True):
+        yield from _listed(own, index, actual, *pair, registry, nodes)
+
+
+def _for_each_driver(release: Release) -> list[Fields]:
+    """Its values, with each pool's driver in turn as the cluster's."""
+    specs = driver_specs(release.values).values()
+    own = (
+        {key: spec[key] for key in ("repository", "image", "version", "usePrecompiled") if "{{" not in str(spec[key])}
+        for spec in specs
+    )
+    return [merge(release.values, {"driver": driver}) for driver in own] or [release.values]
+
+
+def _listed(
+    own: Images, index: Index, release: Release, published: Fields, actual: Fields, registry: str | None, nodes: Nodes
+) -> Iterator[Copy | Finding]:
+    targets = chart_images.images_in_use(own, index, actual)
+    for path, image in chart_images.images_in_use(own, index, published).items():
+        key, target = f"{release.section}.values.{path}", targets[path].name
         if registry and image.name.startswith(f"{registry}/"):
             continue  # The user's own, and in place already.
         if "[" in f"{image.name}{image.tag}" or target != moved(image.name, registry):
             cause = "this image is a secret, or is named outright and not under `images.registry`."
             yield _missing(key, cause, "Copy it yourself and point the value at the copy, or remove the value.")
         elif path in own.built_per_os and not image.digest:
-            precompiled = path == "driver" and dig(actual.values, "driver.usePrecompiled") is True
-            yield from _per_os(image, path, registry, nodes, precompiled, OperatorVersion(actual.version))
+            precompiled = path == "driver" and dig(actual, "driver.usePrecompiled") is True
+            yield from _per_os(image, path, registry, nodes, precompiled, OperatorVersion(release.version))
         else:
             yield _copy(image, registry)
 

@@ -4,14 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpu_platform.charts.gpu_operator.pools.offer import (
-    ENTRY_PREFIX,
-    GPU_CLASS,
-    GPU_RESOURCE,
-    MIG_CLASS,
-    WHOLE_GPUS,
-    Offer,
-)
+from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, NO_POOL, POOL_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS, Offer
 from gpu_platform.cluster.gpus import bars_claims, gpu_counts
 from gpu_platform.cluster.objects import at, namespace_of
 from gpu_platform.doctor.model import machines, roles
@@ -91,7 +85,9 @@ def _pool_of(case: Case, node: Node) -> str | None:
     if case.plan:
         return pool.name if (pool := case.pool_of(node)) else None
     labelled = (node.labels.get(label, "") for label in WHOLE_GPUS)
-    return next((value.removeprefix(ENTRY_PREFIX) for value in labelled if value.startswith(ENTRY_PREFIX)), None)
+    by_layout = (value.removeprefix(ENTRY_PREFIX) for value in labelled if value.startswith(ENTRY_PREFIX))
+    name = next(by_layout, node.labels.get(POOL_LABEL))
+    return None if name == NO_POOL else name
 
 
 def _resource_of(pool: Offer) -> str:

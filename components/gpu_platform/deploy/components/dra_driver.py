@@ -5,7 +5,8 @@ from pydantic import Field
 
 from gpu_platform.charts.dra.part import PART
 from gpu_platform.charts.dra.settings import DraSettings
-from gpu_platform.charts.gpu_operator.settings import DriverSettings, Readiness
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
+from gpu_platform.charts.gpu_operator.settings import Readiness
 from gpu_platform.core.fields import Name
 from gpu_platform.core.settings import ChartVersion
 from gpu_platform.deploy.args import At, GpuNodeArgs, WithDistribution
@@ -33,11 +34,11 @@ class DraDriverArgs(GpuNodeArgs, WithDistribution, DraSettings):
 
 
 class DraDriver(ChartComponent["DraDriverArgs | DraDriverArgsDict"]):
-    """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`."""
+    """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`, or a pool that has."""
 
     _part = PART
     _args_type = DraDriverArgs
-    _facts = ("allocation",)
+    _facts = ("allocation", "pools")
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:

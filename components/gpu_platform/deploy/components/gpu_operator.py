@@ -3,9 +3,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import pulumi
 from pydantic import Field
 
+from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
 from gpu_platform.charts.gpu_operator.part import PART
-from gpu_platform.charts.gpu_operator.pool_settings import Pool, PoolName
-from gpu_platform.charts.gpu_operator.settings import Allocation, DriverSettings, Operands, Readiness, ToolkitSettings
+from gpu_platform.charts.gpu_operator.pool_settings import Allocation, Pool, PoolName, RolloutSettings
+from gpu_platform.charts.gpu_operator.settings import Operands, Readiness, ToolkitSettings
 from gpu_platform.core.fields import Plain
 from gpu_platform.core.settings import ReleaseSettings
 from gpu_platform.deploy.args import At, GpuNodeArgs, WithDistribution
@@ -28,6 +29,7 @@ class GpuOperatorArgs(GpuNodeArgs, WithDistribution, ReleaseSettings):
     operands: Operands = Field(default_factory=Operands)
     readiness: Readiness = Field(default_factory=Readiness)
     pools: dict[PoolName, Pool] = Field(default_factory=dict)
+    rollout: RolloutSettings | None = None
     dra_node_label: Annotated[Literal["operator", "dra-kubelet-plugin"], At("dra.nodeLabel")] = "operator"
     mokka: Mokka | None = None
     """Its mock GPUs. This sets `driver.mode`."""
@@ -40,12 +42,12 @@ class GpuOperator(ChartComponent["GpuOperatorArgs | GpuOperatorArgsDict"]):
 
     _part = PART
     _args_type = GpuOperatorArgs
-    _facts = ("distribution", "driver", "allocation", "operator", "tolerations", "pools", "dra.nodeLabel")
+    _facts = ("distribution", "driver", "allocation", "operator", "tolerations", "pools", "rollout", "dra.nodeLabel")
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:
         """Put this in `depends_on` to wait for working GPUs. Under DRA they come from `DraDriver`, so use its own."""
-        if self.outputs["allocation"] == "dra":
+        if "dra" in self._request.plans.draft.settings.allocations:
             raise pulumi.RunError("Under DRA the operator alone offers no GPUs. Depend on `DraDriver.gpus_ready`.")
         return self.ready
 

@@ -26,7 +26,7 @@ class GpuPlatform(Component["GpuPlatformArgs | GpuPlatformArgsDict"]):
     ```
     """
 
-    _facts = ("allocation",)
+    _facts = ("allocation", "pools")
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:

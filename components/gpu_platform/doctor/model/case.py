@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from gpu_platform.cluster.objects import attracts, tolerates
+from gpu_platform.charts.gpu_operator.impact.drivers import driver_specs
+from gpu_platform.cluster.gpus import holds_gpus
+from gpu_platform.cluster.objects import Object, attracts, tolerates
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.core.chart import Stage
 from gpu_platform.doctor.model import health, layout, setup, stages
 from gpu_platform.doctor.model.demand import Demand
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.roles import MOKKA
+from gpu_platform.doctor.model.roles import DRIVER, MOKKA
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.plan.planner import Plan
 
@@ -36,6 +38,21 @@ class Case(Fleet):
     def sick(self) -> dict[str, list[health.Sign]]:
         return health.sick_nodes(self)
 
+    @cached_property
+    def busy_nodes(self) -> set[str]:
+        """Those with GPU pods. All are taken to be, if pods were not read."""
+        if not self.snapshot.knows("Pod"):
+            return set(self.nodes)
+        return {pod["spec"]["nodeName"] for pod in self.snapshot.objects("Pod") if holds_gpus(pod)}
+
+    def driver_for(self, node: Node) -> Object | None:
+        """The driver that the judged configuration gives a node, in the chart's keys. None if it gives none."""
+        return self.running_driver(node)
+
+    def under_dra(self, nodes: Collection[Node]) -> list[Node]:
+        """Without those that are known to have a device plugin instead."""
+        return [node for node in nodes if self.allocation_of(node) in (None, "dra")]
+
     @property
     def candidates(self) -> list[Node]:
         """The GPU nodes. Before anything has labelled them, the nodes that may turn out to be."""
@@ -58,7 +75,13 @@ class PlannedCase(Case):
 
     def __init__(self, case: Case, plan: Plan) -> None:
         vars(self).update(vars(case))  # A large cluster is indexed only once.
-        self.plan, self.setup = plan, setup.planned(plan)
+        self.plan, self.setup, self.allocation = plan, setup.planned(plan), plan.settings.allocation
+        self._drivers = driver_specs(self.setup.spec)
+
+    def driver_for(self, node: Node) -> Object | None:
+        if self._drivers and (group := self.group_of(node)):
+            return self._drivers.get(group.driver_object or "")
+        return self.setup.get("driver", {}) if self.setup.has(DRIVER) else None
 
     @property
     def candidates(self) -> list[Node]:

@@ -4,7 +4,8 @@ import re
 from datetime import datetime
 from functools import cached_property
 
-from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of
+from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL, DRIVER_OWNER
+from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of, unpooled
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.cluster.gpus import operator_of, slices_by_node
 from gpu_platform.cluster.kinds import KINDS
@@ -49,6 +50,10 @@ class Fleet:
         self.installed = self.has_operator or any(role.stage in roles.NODE_STAGES[2:] for role in specs)
         """Whether any part of NVIDIA's stack was seen."""
         self.pools = list(offers(plan.settings).values()) if plan else []
+        self.unpooled = unpooled(plan.settings) if plan else None
+        if self.has_driver_objects:
+            for node in self.nodes.values():
+                _mark_former_drivers(node)
 
     def _node(self, name: str) -> Node | None:
         """A snapshot that was taken without nodes may still name them."""
@@ -139,6 +144,28 @@ class Fleet:
     def pool_of(self, node: Node) -> Offer | None:
         return pool_of(self.pools, node.name, node.labels)
 
+    def group_of(self, node: Node) -> Offer | None:
+        """Its pool, or what stands for the nodes in none. None without a plan."""
+        return self.pool_of(node) or self.unpooled
+
+    def allocation_of(self, node: Node) -> str | None:
+        """How a node must offer its GPUs. None if any way will do."""
+        if self.allocation:
+            return (offer.pool.allocation if (offer := self.pool_of(node)) else None) or self.allocation
+        if (labelled := node.labels.get(ALLOCATION_LABEL)) in ("dra", "node"):
+            return labelled
+        return "device-plugin" if self._has_dra_pools else None
+
+    @cached_property
+    def _has_dra_pools(self) -> bool:
+        return any(at(spec, "nodeSelector", ALLOCATION_LABEL) for spec in self.running.pods.get(roles.DRA_PLUGIN, ()))
+
+    def running_driver(self, node: Node) -> Object | None:
+        """The spec of the driver that the operator has for a node, if it has one."""
+        if self.has_driver_objects:
+            return next((each.get("spec") or {} for each in self.driver_objects(node)), None)
+        return self.running.get("driver", {}) if self.running.has(roles.DRIVER) else None
+
     def named(self, kind: str, name: str | None) -> Item:
         """An object, or an empty one."""
         return Item(next((item for item in self.snapshot.objects(kind) if name_of(item) == name), {}))
@@ -210,3 +237,12 @@ class Fleet:
 def _is_deadly(event: Object, container: Container) -> bool:
     said = str(event.get("message"))
     return "No devices were found" in said or (container.restarts > 0 and not said.startswith("Readiness"))
+
+
+def _mark_former_drivers(node: Node) -> None:
+    """The pod of the cluster's one driver outlives its DaemonSet, and the next cannot start until it has gone."""
+    pods, owner = node.pods.get(roles.DRIVER, []), node.labels.get(DRIVER_OWNER)
+    for pod in pods:
+        pod.outdated |= at(pod.spec, "nodeSelector", DRIVER_OWNER) != owner and bool(pod.spec.get("nodeSelector"))
+    if any(pod.outdated and pod.spec.get("nodeName") for pod in pods):
+        node.pods[roles.DRIVER] = [pod for pod in pods if pod.spec.get("nodeName")]

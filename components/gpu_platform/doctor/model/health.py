@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpu_platform.charts.gpu_operator import xids
-from gpu_platform.charts.gpu_operator.pools.offer import GPU_RESOURCE, MIG_LABEL
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL
+from gpu_platform.charts.gpu_operator.pools.offer import GPU_RESOURCE
 from gpu_platform.cluster.gpus import attribute, bars_claims
 from gpu_platform.cluster.objects import Object, at, explanation
 from gpu_platform.doctor.model import machines, roles

@@ -18,13 +18,18 @@ def spec_written(policy: Object | None) -> datetime:
     return max(created(policy or {}), *written, LONG_AGO)
 
 
+def last_written(fleet: Fleet) -> datetime:
+    """When ClusterPolicy or an NVIDIADriver last changed."""
+    return max(map(spec_written, (fleet.policy, *fleet.snapshot.objects("NVIDIADriver"))))
+
+
 class History:
     def __init__(self, fleet: Fleet) -> None:
         revisions = grouped(fleet.snapshot.objects("ControllerRevision"), lambda each: name_of(each).rpartition("-")[0])
         self._revised = {name: max(map(created, own)) for name, own in revisions.items() if len(own) > 1}
         """When each DaemonSet that has ever changed last did."""
         made = (created(workload.raw) for workload in fleet.all_workloads)
-        self.last_change = max(spec_written(fleet.policy), *self._revised.values(), *made, LONG_AGO)
+        self.last_change = max(last_written(fleet), *self._revised.values(), *made, LONG_AGO)
 
     def broke_with_a_rollout(self, report: NodeReport) -> bool:
         """Whether a node's trouble began as a new revision reached it, at that stage or before."""

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_MARK, NO_POOL
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, Offer
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE, attribute
-from gpu_platform.core.phrases import amounts
-from gpu_platform.doctor.hits import Cause
+from gpu_platform.core.phrases import amounts, assignments
+from gpu_platform.doctor.hits import Cause, Hit, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
@@ -17,8 +18,15 @@ POOL_LABELS = Cause(
     "pool-labels",
     "layout",
     "the node belongs to pool {pool}, but lacks some of its labels.",
-    "Run `gpu-platform drift --repair` if the pool names the node. Otherwise give its node group all of {labels}.",
+    "{now} give its node group all of {labels}.",
     permanent=False,
+)
+MIG_WAITING = warning(
+    "mig-change-waiting",
+    "layout",
+    "the node keeps its old MIG layout until its GPU pods have gone.",
+    "Run `pulumi up`, which goes on as the pool's `onMigChange` says.",
+    under_way=True,
 )
 POOL_OFFER = Cause(
     "pool-offer",
@@ -31,16 +39,15 @@ POOL_OFFER = Cause(
 
 
 def check(fleet: Fleet, node: Node) -> Holdup | Passed:
+    if node.labels.get(MIG_MARK) in ("waiting", "emptying"):
+        return Holdup("its GPU pods to go, before its new MIG layout", hit=MIG_WAITING.hit([node.name]))
     state = node.labels.get(MIG_STATE) if not fleet.policy or fleet.running.has(roles.MIG_MANAGER) else None
     if state not in (None, "success"):
         return Holdup(f"its MIG layout ({state})", roles.MIG_MANAGER)
     pool = fleet.pool_of(node)
     if pool is None:
         return "ok" if state else "off"
-    if lacking := [key for key, value in pool.labels.items() if node.labels.get(key) != value]:
-        labels = " ".join(f"{key}={value}" for key, value in pool.labels.items())
-        evidence = (f"{key} is {node.labels.get(key, 'not set')}" for key in lacking)
-        hit = POOL_LABELS.hit([node.name], *evidence, pool=pool.name, labels=labels)
+    if hit := lacking_labels(node, pool):
         return Holdup(f"the labels of pool {pool.name}", hit=hit)
     offered = _devices(node) or _resources(node)
     if not offered:
@@ -50,6 +57,21 @@ def check(fleet: Fleet, node: Node) -> Holdup | Passed:
     seen = f"{node.name} ({node.labels.get(PRODUCT_LABEL, 'model unknown')}) offers {_listed(offered)}"
     hit = POOL_OFFER.hit([node.name], seen, pool=pool.name, wanted=" or ".join(map(_listed, pool.possible)))
     return Holdup(f"the layout of pool {pool.name}", hit=hit)
+
+
+def lacking_labels(node: Node, pool: Offer) -> Hit | None:
+    if not (lacking := [key for key, value in pool.needs.items() if node.labels.get(key) != value]):
+        return None
+    evidence = (f"{key} is {node.labels.get(key, 'not set')}" for key in lacking)
+    now = "Run `gpu-platform drift --repair` if the pool names the node. Otherwise"
+    if pool.pool.node_selector or pool.layout_labels.keys().isdisjoint(lacking):
+        now = "Run `pulumi up`, which labels it if it has no GPU pods. So that new nodes need no `up`,"
+    hit = POOL_LABELS.hit([node.name], *evidence, pool=pool.name, now=now, labels=assignments(pool.labels))
+    return (
+        hit.worded("the node is in no pool, and lacks the labels that such nodes need here.")
+        if pool.name == NO_POOL
+        else hit
+    )
 
 
 def holds_up(report: NodeReport) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal
 from gpu_platform.cluster.gpus import PRESENT
 from gpu_platform.cluster.objects import LONG_AGO, attracts, created
 from gpu_platform.core.chart import Role, Stage
-from gpu_platform.doctor.hits import Hit
+from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
@@ -19,6 +19,14 @@ STUCK_AFTER = 300
 """Seconds that a stage may take before it counts as stuck."""
 DRIVER_STUCK_AFTER = 900
 """The driver is downloaded and compiled on the node."""
+
+OWN_PLUGIN = Cause(
+    "own-plugin-silent",
+    "gpus",
+    "the node should offer its GPUs through a device plugin of its own, and offers none.",
+    "Look at that plugin on the node. If its image has none, remove `allocation: node`.",
+    permanent=False,
+)
 
 
 @dataclass(frozen=True)
@@ -156,9 +164,12 @@ def _gpus(fleet: Fleet, node: Node) -> Holdup | Passed:
 def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
     """Whether pods can get GPUs here, which is the evidence that nothing else replaces."""
     by_plugin, by_claim = bool(node.resources), bool(node.devices)
-    if {"device-plugin": by_plugin, "dra": by_claim, None: by_plugin or by_claim}[fleet.allocation]:
+    allocation = fleet.allocation_of(node)
+    if {"dra": by_claim, None: by_plugin or by_claim}.get(allocation, by_plugin):
         return "ok"
-    if fleet.allocation == "dra" or (fleet.allocation is None and fleet.running.has(roles.DRA_PLUGIN)):
+    if allocation == "node":
+        return Holdup("its own device plugin", hit=OWN_PLUGIN.hit([node.name]))
+    if allocation == "dra" or (allocation is None and fleet.running.has(roles.DRA_PLUGIN)):
         # Plain kubectl output cannot show that there are no slices, but it can show that nothing would publish one.
         absent = roles.DRA_PLUGIN in fleet.workloads and roles.DRA_PLUGIN not in node.pods
         passed_over = absent and node.labels and not _belongs(fleet, node, roles.DRA_PLUGIN)
@@ -166,7 +177,7 @@ def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
         return Holdup("a ResourceSlice", roles.DRA_PLUGIN) if known else "unknown"
     if "status" not in node.raw:
         return "unknown"
-    if fleet.allocation or fleet.running.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
+    if allocation or fleet.running.has(roles.PLUGIN) or (node.had_plugin and not fleet.policy):
         return Holdup("allocatable GPUs", roles.PLUGIN)
     return "unknown" if fleet.installed or not fleet.snapshot.knows("Pod") else "off"
 

@@ -17,7 +17,7 @@ from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import driver_label
 
 _API_SERVER = Title("API server")
-_OWN_PLUGIN_OFF = "Turn off the device plugin of the node's image, or use an image that has none."
+_OWN_PLUGIN_OFF = "Set `allocation: node`, for the cluster or for these nodes' pool. Or turn off the image's plugin."
 
 BOTH = Cause(
     "allocator-conflict",
@@ -38,7 +38,8 @@ OTHER_PLUGIN = warning(
     "device-plugin-present",
     "gpus",
     "another device plugin already serves the GPU nodes, and would compete with the operator's or with DRA.",
-    "Remove it. On GKE, give the node pool the label gke-no-default-nvidia-gpu-device-plugin=true, "
+    "Keep it with `allocation: node`, or remove it. On GKE, give the node pool the label "
+    "gke-no-default-nvidia-gpu-device-plugin=true, "
     "and apply Google's nvidia-driver-installer DaemonSet, as that plugin is what installs the driver.",
     "`devicePlugin.enabled=false` keeps it instead.",
 )
@@ -75,13 +76,17 @@ def one_allocator(case: Case) -> Hits:
     if both := [node for node in case.gpu_nodes if node.devices and node.resources]:
         evidence = f"{both[0].name} has allocatable {some(both[0].resources)} and a {DRA_DRIVER} ResourceSlice"
         yield BOTH.hit((node.name for node in both), evidence)
-    bare = [node.name for node in case.gpu_nodes if not node.offers_gpus]
+    bare = [node.name for node in case.gpu_nodes if not node.offers_gpus and case.allocation_of(node) != "node"]
     if not bare or _dra_lacks_gpus(case) or case.setup.has(roles.DRA_PLUGIN) or roles.PLUGIN in case.setup.pods:
         return
     if case.policy and not case.setup.has(roles.PLUGIN) and case.age(created(case.policy)) > STUCK_AFTER:
         dra_kinds = [kind for kind in ("DeviceClass", "ResourceSlice") if case.snapshot.knows(kind)]
         if dra_kinds and not any(map(case.snapshot.objects, dra_kinds)):
             yield NEITHER.hit(bare)
+
+
+def _ours_to_offer(case: Case, nodes: list[Node]) -> list[Node]:
+    return [node for node in nodes if case.allocation_of(node) != "node"]
 
 
 def other_plugin(case: Case) -> Hits:
@@ -94,9 +99,11 @@ def other_plugin(case: Case) -> Hits:
         placed_so = roles.PLUGIN.label in (workload.pod_spec.get("nodeSelector") or ())
         if "ClusterPolicy" in owners or placed_so or named_so:
             continue
-        if nodes := [node for node in case.candidates if attracts(workload.pod_spec, node.labels)]:
+        if nodes := [
+            node for node in _ours_to_offer(case, case.candidates) if attracts(workload.pod_spec, node.labels)
+        ]:
             subjects = [title(workload.raw), *(node.name for node in nodes)]
-            if case.planned and case.setup.has(roles.DRA_PLUGIN) and any(node.resources for node in nodes):
+            if case.planned and case.setup.has(roles.DRA_PLUGIN) and any(n.resources for n in case.under_dra(nodes)):
                 yield BOTH.hit(subjects, f"{title(workload.raw)} is no part of this stack, and would stay")
             else:
                 yield OTHER_PLUGIN.hit(subjects)
@@ -106,12 +113,12 @@ def planned_beside_nodes_own(case: PlannedCase) -> Hits:
     """Bottlerocket and EKS Auto Mode run a device plugin on the host, outside any DaemonSet."""
     if not case.snapshot.knows("DaemonSet") or roles.PLUGIN in case.workloads:
         return
-    if nodes := [node.name for node in case.gpu_nodes if node.resources]:
+    if nodes := [node for node in _ours_to_offer(case, case.gpu_nodes) if node.resources]:
         evidence = "the nodes have allocatable GPUs, and no DaemonSet offers them"
-        if case.setup.has(roles.DRA_PLUGIN):
-            yield replace(BOTH.hit(nodes, evidence), fix=_OWN_PLUGIN_OFF)
+        if case.setup.has(roles.DRA_PLUGIN) and (twice := case.under_dra(nodes)):
+            yield replace(BOTH.hit((node.name for node in twice), evidence), fix=_OWN_PLUGIN_OFF)
         elif case.setup.has(roles.PLUGIN) and not case.policy:
-            yield replace(OTHER_PLUGIN.hit(nodes, evidence), fix=_OWN_PLUGIN_OFF)
+            yield replace(OTHER_PLUGIN.hit((node.name for node in nodes), evidence), fix=_OWN_PLUGIN_OFF)
 
 
 def _dra_lacks_gpus(case: Case) -> str | None:
@@ -134,7 +141,7 @@ def dra_resources(case: Case) -> Hits:
     classes = [name_of(item) for item in case.snapshot.objects("DeviceClass")]
     if evidence := _dra_lacks_gpus(case):
         # Compute domains beside the device plugin are NVIDIA's own default.
-        wanted = case.plan is not None and case.plan.settings.allocation == "dra"
+        wanted = case.plan is not None and "dra" in case.plan.settings.allocations
         if wanted or not (case.setup.has(roles.PLUGIN) or any(node.resources for node in case.gpu_nodes)):
             yield DRA_WITHOUT_GPUS.hit([node.name for node in case.gpu_nodes], evidence)
     elif case.snapshot.knows("DeviceClass") and DRA_DRIVER not in classes and any(n.devices for n in case.gpu_nodes):
@@ -151,7 +158,7 @@ def dra_kubernetes(case: Case) -> Hits:
     # Compute domains alone work from 1.32, but for a bug in the first two releases of 1.34.
     lowest = (1, 34) if not case.planned and _dra_lacks_gpus(case) else (1,)
     versions: dict[str, str] = {_API_SERVER: case.snapshot.server_version or ""}
-    versions |= {node.name: node.info("kubeletVersion") for node in case.candidates}
+    versions |= {node.name: node.info("kubeletVersion") for node in case.under_dra(case.candidates)}
     if old := {name: found for name, found in versions.items() if lowest <= version_numbers(found) < (1, 34, 2)}:
         nodes = [node for node in case.candidates if node.name in old]
         if case.planned:
@@ -166,9 +173,10 @@ def dra_kubernetes(case: Case) -> Hits:
 def dra_driver_version(case: Case) -> Hits:
     if not case.setup.has(roles.DRA_PLUGIN) or case.setup.has(roles.MOKKA) or case.running.has(roles.MOKKA):
         return
-    if (case.planned and case.setup.has(roles.DRIVER)) or (not case.planned and _dra_lacks_gpus(case)):
+    if not case.planned and _dra_lacks_gpus(case):
         return
-    versions = {node: version_numbers(driver_label(node)) for node in case.gpu_nodes}
+    staying = (node for node in case.under_dra(case.gpu_nodes) if not case.planned or case.driver_for(node) is None)
+    versions = {node: version_numbers(driver_label(node)) for node in staying}
     if old := [node for node, version in versions.items() if version and version < LOWEST_DRA_DRIVER]:
         hit = DRA_DRIVER_OLD.hit((node.name for node in old), f"found {some(map(driver_label, old))}")
         yield hit.error_if(case.planned and case.cannot_spare(old))
@@ -178,7 +186,7 @@ def dra_root(case: Case) -> Hits:
     if (given := case.setup.dra_root) is None:
         return
     served = {node for node in case.candidates if any(pod.ready for pod in node.pods.get(roles.DRA_PLUGIN, ()))}
-    unproven = [node for node in case.candidates if case.planned or not (node.devices or node in served)]
+    unproven = [n for n in case.under_dra(case.candidates) if case.planned or not (n.devices or n in served)]
     for right, nodes in grouped(unproven, lambda node: _driver_root(case, node)).items():
         if right and right.rstrip("/") != given.rstrip("/"):
             evidence = f"NVIDIA_DRIVER_ROOT is {given}, but the driver is in {right}"
@@ -191,7 +199,7 @@ def _driver_root(case: Case, node: Node) -> str | None:
     if setup.has(roles.MOKKA):
         return MOCK_DRIVER_ROOT
     folder = setup.get("hostPaths.driverInstallDir", CONTAINER_DRIVER_ROOT)
-    if setup.has(roles.DRIVER):
+    if (case.driver_for(node) if case.setup.spec else case.running_driver(node)) is not None:
         return "/" if node.labels.get(roles.DRIVER.label) == "pre-installed" else str(folder)
     if node.distribution == "gke":
         return GKE_DRIVER_ROOT if setup.spec or case.setup.dra_root == "/" or case.planned else None

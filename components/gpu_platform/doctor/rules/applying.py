@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
-from gpu_platform.cluster.objects import Object, at, containers, env, labels_of, moment, tag
+from gpu_platform.charts.gpu_operator.pools.labels import DRIVER_OWNER
+from gpu_platform.cluster.gpus import controller_of
+from gpu_platform.cluster.objects import Object, at, containers, env, grouped, labels_of, moment, name_of, tag
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.history import spec_written
+from gpu_platform.doctor.model.history import last_written
+from gpu_platform.doctor.model.nodes import NFD
 from gpu_platform.doctor.model.pods import Workload
 
 LEASE = "53822513.nvidia.com"
@@ -21,8 +24,8 @@ _CONFIG_NAMES = ("config.name", "repoConfig.configMapName", "certConfig.name", "
 
 
 def could_act_since(case: Case) -> datetime:
-    """When the current leader first had the current ClusterPolicy before it."""
-    return max(spec_written(case.policy), moment(at(case.named("Lease", LEASE).raw, "spec", "acquireTime")))
+    """When the current leader first had the current ClusterPolicy and NVIDIADrivers before it."""
+    return max(last_written(case), moment(at(case.named("Lease", LEASE).raw, "spec", "acquireTime")))
 
 
 def awaited_leader(case: Case) -> str | None:
@@ -48,6 +51,32 @@ def wrong_operands(case: Case) -> Iterator[str]:
         for workload in found:
             if not any(version in tag(each.get("image") or "") for each in workload.pod_spec.get("containers") or ()):
                 yield f"DaemonSet {workload.name} has another image"
+    yield from _wrong_drivers(case)
+
+
+def _wrong_drivers(case: Case) -> Iterator[str]:
+    if not (case.policy and case.has_driver_objects):
+        return
+    if any(controller_of(each.raw).get("kind") == "ClusterPolicy" for each in case.workloads.get(roles.DRIVER, ())):
+        yield "the cluster's one driver is yet to be handed over to the NVIDIADrivers"
+    for name, spec, found in _driver_objects(case):
+        version = str(spec.get("version", "")).removeprefix("sha256:")
+        if not found:
+            yield f"the driver of NVIDIADriver {name} is yet to be created"
+        for workload in found:
+            if not any(version in tag(each.get("image") or "") for each in workload.pod_spec.get("containers") or ()):
+                yield f"DaemonSet {workload.name} has another image"
+
+
+def _driver_objects(case: Case) -> Iterator[tuple[str, Object, list[Workload]]]:
+    """The name, spec and DaemonSets of each that owns a node whose system is known."""
+    owners = {node.labels.get(DRIVER_OWNER) for node in case.gpu_nodes if f"{NFD}system-os_release.ID" in node.labels}
+    by_owner = grouped(
+        case.workloads.get(roles.DRIVER, ()), lambda each: at(each.pod_spec, "nodeSelector", DRIVER_OWNER)
+    )
+    for item in case.snapshot.objects("NVIDIADriver") if case.has_driver_objects else ():
+        if (name := name_of(item)) in owners:
+            yield name, item.get("spec") or {}, by_owner.get(name, [])
 
 
 def other_differences(case: Case) -> Iterator[str]:
@@ -55,6 +84,20 @@ def other_differences(case: Case) -> Iterator[str]:
     for role, found in _operands(case):
         for workload in found:
             yield from (f"DaemonSet {workload.name} has another {what}" for what in _differences(case, role, workload))
+    for _, spec, found in _driver_objects(case):
+        for workload in found:
+            lacking = _lacking_variables(workload, env(spec, spec.get("manager") or {}) | _module_type(spec))
+            yield from (f"DaemonSet {workload.name} has another variable {name}" for name in lacking)
+
+
+def _module_type(driver: Object) -> dict[str, str]:
+    chosen = driver.get("kernelModuleType")
+    return {"KERNEL_MODULE_TYPE": chosen} if chosen in ("open", "proprietary") else {}
+
+
+def _lacking_variables(workload: Workload, wanted: Object) -> list[str]:
+    have = {pair for container in containers(workload.pod_spec) for pair in env(container).items()}
+    return [name for name, value in wanted.items() if value and (name, value) not in have]
 
 
 def _operands(case: Case) -> Iterator[tuple[Role, list[Workload]]]:
@@ -72,11 +115,12 @@ def _differences(case: Case, role: Role, workload: Workload) -> Iterator[str]:
         yield "chart version or label"
     if (wanted := get("daemonsets.tolerations")) and _bare(wanted) != _bare(pod.get("tolerations") or []):
         yield "toleration"
-    have = {pair for container in containers(pod) for pair in env(container).items()}
-    sections = [role.section, *(["driver.manager"] if role is roles.DRIVER else [])]
-    for name, value in env(*(get(section, {}) for section in sections)).items():
-        if value and (name, value) not in have and not _REWRITTEN.fullmatch(name):
-            yield f"variable {name}"
+    variables = env(get(role.section, {}))
+    if role is roles.DRIVER:
+        variables |= env(get("driver.manager", {})) | _module_type(get("driver", {}))
+    yield from (
+        f"variable {name}" for name in _lacking_variables(workload, variables) if not _REWRITTEN.fullmatch(name)
+    )
     mounted = {at(volume, "configMap", "name") for volume in pod.get("volumes") or ()}
     if any(name and name not in mounted for name in (get(f"{role.section}.{path}") for path in _CONFIG_NAMES)):
         yield "config"
@@ -87,7 +131,7 @@ def _differences(case: Case, role: Role, workload: Workload) -> Iterator[str]:
     for volume in pod.get("volumes") or ():
         if (folder := folders.get(volume.get("name"))) and at(volume, "hostPath", "path") != folder:
             yield f"{volume['name']} path"
-    if role is roles.PLUGIN and get("mig.strategy") and ("MIG_STRATEGY", get("mig.strategy")) not in have:
+    if role is roles.PLUGIN and _lacking_variables(workload, {"MIG_STRATEGY": get("mig.strategy")}):
         yield "MIG strategy"
 
 

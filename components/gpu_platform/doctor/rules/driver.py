@@ -1,13 +1,14 @@
 """The driver mode against what the nodes are."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.driver_support import is_unpublished, unsuited
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import operator_of
-from gpu_platform.cluster.objects import grouped, helm_owner, name_of, namespace_of, title
+from gpu_platform.cluster.objects import Object, grouped, helm_owner, name_of, namespace_of, title
 from gpu_platform.core.distributions import GKE_DRIVER_ROOT
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.causes import DRIVER_IMAGE, DRIVER_MISSING, MODULE_TYPE, PRECOMPILED_IMAGE
@@ -31,7 +32,7 @@ HOST_DRIVER = warning(
     "and on AKS `operator.runtimeClass=nvidia-container-runtime`.",
 )
 _BESIDE_OTHERS = (
-    "Nothing, if that driver suits you; otherwise give these nodes an image with no driver. "
+    "Put these nodes in a pool with `driver: {mode: preinstalled}`, or give them an image with no driver. "
     "Leave `driver.mode` as it is: the other nodes get their driver from the operator."
 )
 _ON_GKE = (
@@ -104,14 +105,22 @@ def _has_host_driver(case: Case, node: Node) -> bool:
     return bool(unmanaged) and node.offers_gpus and not case.running.has(roles.MOKKA)
 
 
-def _version(case: Case) -> object:
-    """That of the driver which the operator installs."""
+def _version(case: Case, driver: Object) -> object:
     defaults = case.plan.settings.operator_version.defaults if case.plan and case.planned else None
-    return case.setup.get("driver.version", defaults and defaults.driver)
+    return driver.get("version") or (defaults and defaults.driver)
 
 
-def _gets_operators_driver(node: Node) -> bool:
-    return node.labels.get(roles.DRIVER.label) == "true"
+def gets_operators_driver(case: Case, node: Node) -> bool:
+    """As the cluster runs now."""
+    return node.labels.get(roles.DRIVER.label) == "true" and case.running_driver(node) is not None
+
+
+def _by_driver(case: Case, nodes: Iterable[Node]) -> Iterator[tuple[Object, list[Node]]]:
+    """Each driver that the operator is to install on some of these nodes, with those."""
+    open_to_one = (node for node in nodes if node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false"))
+    served = ((driver, node) for node in open_to_one if (driver := case.driver_for(node)) is not None)
+    for alike in grouped(served, lambda pair: id(pair[0]) if pair[0] else 0).values():
+        yield alike[0][0], [node for _, node in alike]
 
 
 def with_safe_fix(case: Case, hit: Hit) -> Hit:
@@ -120,7 +129,7 @@ def with_safe_fix(case: Case, hit: Hit) -> Hit:
     if hit.cause is DRIVER_MISSING and any(node.distribution == "gke" and _is_sealed(node) for node in nodes):
         return replace(hit, fix=_ON_GKE)
     if hit.cause is HOST_DRIVER and case.running.has(roles.DRIVER):
-        others = (node for node in case.gpu_nodes if node not in nodes and _gets_operators_driver(node))
+        others = (node for node in case.gpu_nodes if node not in nodes and gets_operators_driver(case, node))
         if any(node.offers_gpus for node in others):
             return replace(hit, fix=_BESIDE_OTHERS)
     return hit
@@ -128,20 +137,22 @@ def with_safe_fix(case: Case, hit: Hit) -> Hit:
 
 def node_system(case: Case) -> Hits:
     """The operator adds the node's OS to the driver image's tag."""
-    setup = case.setup
-    if not setup.has(roles.DRIVER):
+    if not case.setup.has(roles.DRIVER):
         return
-    image = f"{setup.get('driver.repository', 'nvcr.io/nvidia')}/{setup.get('driver.image', 'driver')}"
-    own_build = image != "nvcr.io/nvidia/driver" or "sha256:" in str(setup.get("driver.version"))
     # Where a driver pod exists, it tells more than a prediction can.
-    nodes = [
+    unproven = (
         node
         for node in case.at_risk("driver")
-        if _system(node)
-        and node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false")
-        and not any(pod.ready or not case.planned for pod in node.pods.get(roles.DRIVER, ()))
-    ]
-    dropped = {node for node in nodes if not own_build and is_unpublished(_system(node), _version(case))}
+        if _system(node) and not any(pod.ready or not case.planned for pod in node.pods.get(roles.DRIVER, ()))
+    )
+    for driver, nodes in _by_driver(case, unproven):
+        yield from _without_image(case, driver, nodes)
+
+
+def _without_image(case: Case, driver: Object, nodes: list[Node]) -> Hits:
+    image = f"{driver.get('repository') or 'nvcr.io/nvidia'}/{driver.get('image') or 'driver'}"
+    own_build = image != "nvcr.io/nvidia/driver" or "sha256:" in str(driver.get("version"))
+    dropped = {node for node in nodes if not own_build and is_unpublished(_system(node), _version(case, driver))}
     known = {node for node in nodes if own_build or _HAS_IMAGES.search(_system(node))} - dropped
     odd = [node for node in nodes if _is_sealed(node) or node not in known]
     lost = [node for node in odd if _is_sealed(node) or node in dropped or _HAS_NO_IMAGES.search(_system(node))]
@@ -149,7 +160,7 @@ def node_system(case: Case) -> Hits:
         evidence = f"the nodes run {some(map(_system, odd))}"
         hit = DRIVER_IMAGE.hit((node.name for node in odd), evidence)
         yield hit.error_if(bool(lost) and case.cannot_spare(lost))
-    elif setup.get("driver.usePrecompiled") and not own_build:
+    elif driver.get("usePrecompiled") and not own_build:
         kernels = {node.name: node.info("kernelVersion") for node in nodes}
         rare = {name: k for name, k in kernels.items() if k and not re.search("-(generic|aws|azure|nvidia|oracle)", k)}
         if rare:
@@ -169,7 +180,8 @@ def host_driver(case: Case) -> Hits:
     setup = case.setup
     if setup.has(roles.DRIVER):
         # NVIDIADrivers are meant to live beside nodes with their own.
-        if not case.has_driver_objects and (nodes := [n for n in case.gpu_nodes if _has_host_driver(case, n)]):
+        nodes = [node for node in case.gpu_nodes if _has_host_driver(case, node) and case.driver_for(node) is not None]
+        if nodes and not case.has_driver_objects:
             running = some(filter(None, map(driver_label, nodes))) or "their own"
             evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
             yield with_safe_fix(case, HOST_DRIVER.hit((node.name for node in nodes), evidence))
@@ -185,25 +197,25 @@ def planned_driver(case: PlannedCase) -> Hits:
     """What the plan would do to each node's driver."""
     if not case.setup.spec:
         return
+    served = (node for node in case.gpu_nodes if case.policy and gets_operators_driver(case, node) and node.offers_gpus)
+    if losing := [node.name for node in served if case.driver_for(node) is None]:
+        yield DRIVER_REMOVED.hit(losing)
     if case.setup.has(roles.DRIVER):
-        yield from _unsuited(case)
+        for driver, nodes in _by_driver(case, case.gpu_nodes):
+            yield from _unsuited(case, driver, nodes)
         yield from _new_tag(case)
         return
-    is_served = bool(case.policy) and case.running.has(roles.DRIVER)
-    if is_served and (working := [n.name for n in case.gpu_nodes if _gets_operators_driver(n) and n.offers_gpus]):
-        yield DRIVER_REMOVED.hit(working)
     bare = [node.name for node in case.gpu_nodes if node.distribution == "gke" and not node.offers_gpus]
     if bare and not case.setup.has(roles.MOKKA) and roles.INSTALLER not in case.workloads:
         yield NO_INSTALLER.hit(bare)
 
 
-def _unsuited(case: PlannedCase) -> Hits:
+def _unsuited(case: PlannedCase, driver: Object, served: list[Node]) -> Hits:
     def fault(node: Node) -> tuple[str, str] | None:
         names = filter(None, map(node.labels.get, _MODEL_LABELS))
-        found = (unsuited(name, _version(case), case.setup.get("driver.kernelModuleType")) for name in names)
+        found = (unsuited(name, _version(case, driver), driver.get("kernelModuleType")) for name in names)
         return next(filter(None, found), None)
 
-    served = (node for node in case.gpu_nodes if node.labels.get(roles.DRIVER.label) not in ("pre-installed", "false"))
     for why, nodes in grouped(served, fault).items():
         if why:
             hit = replace(MODULE_TYPE.hit((node.name for node in nodes), why[0]), fix=why[1])

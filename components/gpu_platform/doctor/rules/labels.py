@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import tag

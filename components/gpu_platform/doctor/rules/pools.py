@@ -7,7 +7,9 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.configs import mig_layout
+from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.offer import Offer, claims_on
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.gpus import MIG_STATE
 from gpu_platform.cluster.objects import at, moment
@@ -76,9 +78,12 @@ def unmanaged_layouts(case: Case) -> Hits:
 def planned_layouts(case: PlannedCase) -> Hits:
     """Nodes that `up` would strand. It only warns, so that it never blocks an `up` that fixes something else."""
     running, planned = _known(case, case.running), _known(case, case.setup)
-    relabelled = {node for pool in case.pools for node in pool.nodes}
     for node in case.gpu_nodes:
-        if node.name not in relabelled and (gone := _gone(node, planned)) and not _gone(node, running):
+        if (
+            not claims_on(case.pools, node.name, node.labels)
+            and (gone := _gone(node, planned))
+            and not _gone(node, running)
+        ):
             yield _stranded(node, gone, "these settings do not have").error_if(False)
 
 
@@ -108,6 +113,19 @@ def mig_configs(case: Case, config: Mapping[str, Any]) -> dict[str, Any]:
     except (UnreadableError, yaml.YAMLError, ValueError):
         return {}
     return {str(name): entries for name, entries in configs.items()} if isinstance(configs, Mapping) else {}
+
+
+def partitions_now(case: Case, node: Node) -> Any:
+    """What the node's label asks of the MIG manager that runs, to compare. None for whole GPUs."""
+    layout = node.labels.get(MIG_LABEL, WHOLE_GPUS[MIG_LABEL])
+    if entries := mig_configs(case, case.running.get("migManager.config", {})).get(layout):
+        return entries if any(dig(entry, "mig-enabled") is not False for entry in entries) else None
+    return None if layout == WHOLE_GPUS[MIG_LABEL] else layout
+
+
+def partitions_of(pool: Offer) -> Any:
+    """The same for a pool."""
+    return mig_layout(pool.pool) if pool.pool.mig else None
 
 
 def _gone(node: Node, known: _Known) -> list[str]:

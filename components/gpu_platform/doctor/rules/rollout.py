@@ -1,18 +1,17 @@
 """Revisions of DaemonSets that have not reached every node."""
 
+from gpu_platform.charts.gpu_operator.pools.labels import DRIVER_OWNER, HOLD_PREFIX, MIG_MARK, ROLLOUT_MARK
 from gpu_platform.cluster.gpus import SKIP_UPGRADE
 from gpu_platform.cluster.objects import at, grouped
 from gpu_platform.core.impact import node_count
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor.hits import Cause, Hits, note, warning
+from gpu_platform.doctor.hits import Cause, Hit, Hits, note, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.rules.blockers import with_blockers
-
-_DRIVER_OWNER = "nvidia.com/gpu-operator.driver.owner"
 
 UPGRADE_FAILED = Cause(
     "driver-upgrade-failed",
@@ -50,6 +49,21 @@ HELD = warning(
     f"To let it go, run `kubectl label node NODE {SKIP_UPGRADE}-`. The upgrade then evicts its GPU pods.",
     under_way=True,
 )
+POOL_HELD = note(
+    "pool-held",
+    "layout",
+    "`rollout.hold` keeps pool {pool} on its old driver.",
+    "To let it go, take the pool out of `rollout.hold`, and run `pulumi up`. That evicts its GPU pods in turn.",
+    under_way=True,
+)
+STAGE_WAITING = warning(
+    "rollout-waiting",
+    "layout",
+    "a staged rollout has not reached the node, which keeps its old driver and its pods.",
+    "Fix what stopped the rollout, if anything did, and run `pulumi up` to go on. To go back instead, put the old "
+    "settings back first: only the nodes that have moved are then touched.",
+    under_way=True,
+)
 UNDER_WAY = note(
     "rollout-under-way",
     "layout",
@@ -77,7 +91,7 @@ def revisions(case: Case) -> Hits:
                 evidence = f"{pod.first_unready()}\nkubectl -n {pod.namespace} delete pod {pod.name}"
                 yield NEVER_REPLACED.hit([node.name], evidence, part=pod.role.title).at(pod.role.stage)
             elif pod.role is roles.DRIVER and node.labels.get(SKIP_UPGRADE) == "true":
-                yield HELD.hit([node.name])
+                yield _held(node)
             else:
                 yield (MANUAL if manual else UNDER_WAY).hit([node.name], part=pod.role.title)
         # A new pod that is ready ends the failure by itself, and an old one that is not has its own finding.
@@ -87,17 +101,24 @@ def revisions(case: Case) -> Hits:
             yield UNDER_WAY.hit([node.name], f"{node.name} is at {node.upgrade_state}", part=roles.DRIVER.title)
 
 
+def _held(node: Node) -> Hit:
+    mark = node.labels.get(ROLLOUT_MARK, "")
+    if mark.startswith(HOLD_PREFIX):
+        return POOL_HELD.hit([node.name], pool=mark.removeprefix(HOLD_PREFIX))
+    return (STAGE_WAITING if mark else HELD).hit([node.name])
+
+
 def stalled(case: Case) -> Hits:
     """Each NVIDIADriver has limits of its own."""
     served = [report for report in case.reports.values() if roles.DRIVER in report.node.pods]
     if any(pod.outdated for pod in case.pods.get(roles.DRIVER, ())):
-        for alike in grouped(served, lambda report: report.node.labels.get(_DRIVER_OWNER)).values():
+        for alike in grouped(served, lambda report: report.node.labels.get(DRIVER_OWNER)).values():
             yield from _stalled(case, alike)
 
 
 def _stalled(case: Case, served: list[NodeReport]) -> Hits:
     """The operator counts every cordoned or NotReady node against `maxUnavailable`, whoever made it so."""
-    if any(report.node.upgrading for report in served if report.node.ready):
+    if any(report.node.upgrading or MIG_MARK in report.node.labels for report in served if report.node.ready):
         return
     # A node that has only just gone may come back.
     out = [r.node for r in served if r.node.cordoned or (not r.node.ready and r.overdue)]

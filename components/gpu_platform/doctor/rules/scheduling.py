@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL
 from gpu_platform.cluster.gpus import PRESENT
 from gpu_platform.cluster.objects import Object, attracts, title, tolerates
 from gpu_platform.core.chart import Role
@@ -93,7 +94,7 @@ def labels(case: Case) -> Hits:
         if report.wait.container and report.wait.container.pod.role is not roles.VALIDATOR:
             continue
         role = report.wait.role if report.wait.role is not roles.VALIDATOR else roles.PLUGIN
-        if role is None or role in node.pods:
+        if role is None or role in node.pods or (role is roles.PLUGIN and ALLOCATION_LABEL in node.labels):
             continue
         value = str(node.labels.get(role.label, ""))
         if (value == "false" and role is roles.PLUGIN) or (value.startswith("paused-") and report.overdue):

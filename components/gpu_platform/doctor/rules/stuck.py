@@ -137,7 +137,7 @@ def _from_structure(case: Case, report: NodeReport, wait: Holdup, seen: list[Con
     if wait.role is roles.DRA_PLUGIN and container.name == "init-container" and container.running and report.overdue:
         # Finding the driver is all that it does.
         return causes.DRA_ROOT.hit([node.name], evidence, **causes.UNKNOWN_PATHS)
-    unmanaged = case.policy and (not case.running.has(roles.DRIVER) or node.labels.get(roles.DRIVER.label) == "false")
+    unmanaged = case.policy and (case.running_driver(node) is None or node.labels.get(roles.DRIVER.label) == "false")
     if container.name == "driver-validation" and report.stage == "driver" and unmanaged and report.overdue:
         return causes.DRIVER_MISSING.hit([node.name], evidence) if not container.failing else None
     return None

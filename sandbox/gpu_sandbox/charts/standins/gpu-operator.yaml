@@ -103,3 +103,9 @@ spec: {{ toJson $spec }}
 {{ include "workload" (merge (dict "kind" "Job" "name" (printf "%s-prune" $name) "container" "nfd-master" "annotations" $hook "values" $nfd.master "pod" (dict "restartPolicy" "Never")) $shared) }}
 {{- end }}
 {{- end }}
+{{- if semverCompare ">=26.7.0" .Chart.Version }}
+{{- range .Values.extraObjects }}
+---
+{{ tpl (kindIs "string" . | ternary . (toYaml .)) $ }}
+{{- end }}
+{{- end }}

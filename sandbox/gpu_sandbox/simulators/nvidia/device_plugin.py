@@ -96,6 +96,8 @@ def sync(host: Host) -> None:
     status = host.node["status"]
     # A kubelet keeps a resource whose plugin has gone, at zero.
     wanted = {name: "0" for name in status["capacity"] if name.startswith("nvidia.com/")}
+    if host.hardware.own_plugin and host.hardware.host_driver and not pod:
+        wanted[WHOLE] = str(len(host.gpus))
     for offer in offers(host, pod) if pod else ():
         wanted[offer.resource + (".shared" if offer.renamed else "")] = str(offer.count * offer.replicas)
     host.cluster.set_status(host.node, {key: status[key] | wanted for key in ("capacity", "allocatable")})

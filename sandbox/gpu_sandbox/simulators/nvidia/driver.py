@@ -11,6 +11,7 @@ _ROOT = "/run/nvidia/driver"
 _BUILD_TIME = 0.3
 _PUBLISHED = ("ubuntu", "rhel")
 """The systems for which NVIDIA publishes a driver image."""
+_NO_SUCH_BRANCH = "999."
 _FAILED_BUILDS = {
     "package-mirror": (
         "E: Failed to fetch http://archive.ubuntu.com/ubuntu/dists/noble/InRelease  Connection timed out\n"
@@ -43,7 +44,7 @@ def _install(host: Host, pod: Obj, container: Obj) -> Outcome:
     system, image = host.hardware.system, container["image"]
     built_for = re.search(r"-([a-z]+)([\d.]+)$", image)
     image_os, image_version = built_for.groups() if built_for else (system.id, system.version)
-    if host.has_fault("driver-image") or image_os not in _PUBLISHED:
+    if host.has_fault("driver-image") or image_os not in _PUBLISHED or _version(container).startswith(_NO_SUCH_BRANCH):
         error = f'rpc error: code = NotFound desc = failed to resolve reference "{image}": {image}: not found'
         return Outcome(Result.CANNOT_PULL, error)
     log = (

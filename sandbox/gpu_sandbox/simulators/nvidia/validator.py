@@ -72,6 +72,8 @@ def _start_cuda_pod(host: Host, validator: Obj, image: str) -> str:
 
 
 def _plugin(host: Host, pod: Obj, container: Obj) -> Outcome:
+    if env_of(container).get("COMPONENT") == "toolkit":  # The variable, not the container's name, picks the check.
+        return _toolkit(host, pod, container)
     capacity = host.node["status"]["capacity"]
     if any(name.startswith("nvidia.com/") and count != "0" for name, count in capacity.items()):
         return Outcome()

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.core.impact import METADATA, Edit, Rule, Scope, Side, evicts, restarts
 from gpu_platform.core.parsing import Parser, UnreadableError

@@ -7,13 +7,26 @@ The source is the operator's `controllers/object_controls.go`, which builds each
 from dataclasses import replace
 from functools import partial
 
-from gpu_platform.charts.gpu_operator.impact import layouts
-from gpu_platform.charts.gpu_operator.pools.offer import MIG_LABEL, PLUGIN_LABEL
+from gpu_platform.charts.gpu_operator.impact import drivers, layouts
+from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL, PLUGIN_LABEL
 from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
-from gpu_platform.core.impact import Edit, Rollout, Scope, evicts, harmless, restarts, turned_off, turned_on, unknown
+from gpu_platform.core.impact import (
+    PLACEHOLDERS,
+    Edit,
+    Rollout,
+    Scope,
+    evicts,
+    harmless,
+    restarts,
+    turned_off,
+    turned_on,
+    unknown,
+)
+from gpu_platform.core.leaves import leaves_of
 from gpu_platform.core.values import env_of
 
 _DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
+_IN_EVERY_POD = "This goes into every operand's pod, the driver's too,"
 _ROLLS = "so each node's GPU pods are evicted and its driver is loaded again."
 
 
@@ -49,7 +62,12 @@ def _partitions(edit: Edit) -> bool:
 
 
 def rollout_of(edit: Edit) -> Rollout:
+    """The policy of the NVIDIADriver that the edit is in, or else the cluster's."""
+    name = edit.path[1] if edit.path[:1] == (drivers.KIND,) else ""
+
     def policy(key: str) -> object:
+        if name:
+            return edit.after.get((drivers.KIND, name, "upgradePolicy", *key.replace("gpuPod", "pod").split(".")))
         return edit.after.get(f"driver.upgradePolicy.{key}")
 
     return Rollout(
@@ -64,11 +82,26 @@ def rollout_of(edit: Edit) -> Rollout:
         drain=policy("drain.enable") is True,
         sees_claims=all(OperatorVersion(side.version).has(Feature.EVICTS_CLAIMS) for side in (edit.before, edit.after)),
         changes_operator=edit.before.version != edit.after.version,
+        driver=name,
     )
 
 
 def _all_at_once(edit: Edit) -> Rollout:
     return replace(rollout_of(edit), automatic=False, at_once=True)
+
+
+def _is_left_to_pools(edit: Edit) -> bool:
+    """A secret reads the same in every NVIDIADriver, so its change only shows where it is copied from."""
+    is_hidden = any(leaf in PLACEHOLDERS for leaf in leaves_of([edit.old, edit.new]))
+    return drivers.has_drivers(edit.before) and drivers.has_drivers(edit.after) and not is_hidden
+
+
+def _rolls_one_driver(edit: Edit) -> bool:
+    return _has_driver(edit) and not _is_left_to_pools(edit)
+
+
+def _comes_with_the_switch(edit: Edit) -> bool:
+    return not all(side.get("driver.nvidiaDriverCRD.enabled") for side in (edit.before, edit.after))
 
 
 def _deletes_driver(edit: Edit) -> bool:
@@ -90,6 +123,8 @@ def _mps_nodes(edit: Edit) -> Scope:
 
 
 def _new_chart(edit: Edit) -> str:
+    if drivers.has_drivers(edit.after):
+        return f"A new operator can change every pool's driver pod, {_ROLLS}"
     old, new = (side.get("driver.version") for side in (edit.before, edit.after))
     if old and new and old != new:
         return f"The driver goes from {old} to {new}, {_ROLLS}"
@@ -115,6 +150,31 @@ _OUTSIDE_DIGEST = (
 _IN_MPS_DAEMON = (
     "(version) devicePlugin daemonsets hostPaths cdi.nriPluginEnabled mig.strategy operator.runtimeClass "
     "validator.repository validator.image validator.version validator.resources validator.imagePull* validator.toolkit"
+)
+
+_IN_A_POOL = f"{drivers.KIND}.*"
+_rolls_pool = partial(evicts, scope=drivers.nodes_of, rollout=rollout_of)
+_POOL_DRIVERS = (
+    harmless(_IN_A_POOL, "This comes or goes with the pools' own drivers.", _comes_with_the_switch),
+    evicts(
+        _IN_A_POOL,
+        "Its nodes go to another NVIDIADriver with no drain, so `up` refuses while they have GPU pods.",
+        drivers.is_added_or_removed,
+        drivers.nodes_of,
+    ),
+    unknown(
+        f"{_IN_A_POOL}.upgradePolicy.autoUpgrade",
+        "Any of its nodes whose driver pod is out of date starts its upgrade at once.",
+        turned_on,
+    ),
+    harmless(f"{_IN_A_POOL}.upgradePolicy", "This paces the pool's later driver upgrades, and starts none."),
+    _rolls_pool(_IN_A_POOL, f"This pool's driver changes, {_ROLLS}"),
+    harmless("driver gds gdrcopy", "Each pool's driver is judged by itself.", _is_left_to_pools),
+    _rolls_driver(
+        "driver.nvidiaDriverCRD",
+        f"Each pool gets a driver pod of its own, even at the same version, {_ROLLS}",
+        when=lambda edit: _has_driver(edit) and drivers.has_drivers(edit.after) and _comes_with_the_switch(edit),
+    ),
 )
 
 _DRIVER = (
@@ -153,11 +213,12 @@ _DRIVER = (
         _OUTSIDE_DIGEST,
         "The driver's pod is replaced on every node. This alone keeps its config digest, so the operator tries "
         "that without evicting, but GPU work only survives if the driver's image can reuse the loaded modules.",
-        when=_keeps_digest,
+        when=lambda edit: _keeps_digest(edit) and _rolls_one_driver(edit),
     ),
     _rolls_driver("gds gdrcopy", f"This runs inside the driver's pod, {_ROLLS}"),
     _rolls_driver("driver", f"The driver's pod changes, {_ROLLS}"),
-    _rolls_driver("daemonsets hostPaths", f"This goes into every operand's pod, the driver's too, {_ROLLS}"),
+    _rolls_driver("daemonsets", f"{_IN_EVERY_POD} {_ROLLS}", when=_rolls_one_driver),
+    _rolls_driver("hostPaths", f"{_IN_EVERY_POD} {_ROLLS}"),
     _rolls_driver(
         "validator.imagePullSecrets",
         f"Before v26.3 the driver's pod gets these secrets too, {_ROLLS}",
@@ -276,4 +337,4 @@ _OPERANDS = (
     restarts("operator", "The operator's own pod restarts; GPU work does not depend on it."),
 )
 
-RULES = (*_DRIVER, *_ALLOCATION, *_MIG, *_OPERANDS)
+RULES = (*_POOL_DRIVERS, *_DRIVER, *_ALLOCATION, *_MIG, *_OPERANDS)

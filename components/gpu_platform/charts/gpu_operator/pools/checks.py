@@ -83,7 +83,7 @@ def _sharing(key: str, pool: Pool, settings: WithGpuOperator) -> Iterator[Findin
             cause = f"the device plugin cannot combine MPS with `{other}`."
             yield conflict(f"{key}.mps", cause, "Keep one, or make two pools.", f"{key}.{other}")
     for way, used, gate in (("timeSlicing", pool.time_slicing, "TimeSlicingSettings"), ("mps", pool.mps, "MPSSupport")):
-        if used and settings.allocation == "dra":
+        if used and settings.allocation_of(pool) == "dra":
             cause = f"`{way}` pools need the device plugin. Under DRA, a pool offers whole GPUs or MIG."
             fix = (
                 "Use `mig` or `allocation: device-plugin`. Or let pods share one ResourceClaim, "
@@ -109,7 +109,7 @@ def _mig(key: str, pool: Pool, settings: WithGpuOperator, values: Mapping[str, A
     yield from _needs_operand(key, values, "gfd", "marks the nodes that can do MIG")
     # The strategy is the whole cluster's, so raw values or another pool's MPS can force it on this pool.
     strategy, is_raw = offer.strategy(settings), dig(settings.operator.values, "mig.strategy")
-    if strategy == "mixed" or settings.allocation == "dra" or pool.mps:
+    if strategy == "mixed" or settings.allocation_of(pool) == "dra" or pool.mps:
         return
     if is_opaque(strategy):
         yield error("setting-invalid", _RAW_STRATEGY, "pools are planned by this.", "Write a plain value.")

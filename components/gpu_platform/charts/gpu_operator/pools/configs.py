@@ -12,7 +12,8 @@ import yaml
 from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools import offer
 from gpu_platform.charts.gpu_operator.pools.geometry import variants
-from gpu_platform.charts.gpu_operator.pools.offer import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS, offers
+from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, MIG_LABEL, PLUGIN_LABEL, WHOLE_GPUS
+from gpu_platform.charts.gpu_operator.pools.offer import offers
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.steps import NodeLabels
 from gpu_platform.core.values import Values, hashed_name
@@ -27,7 +28,7 @@ def configure(values: Values, settings: WithGpuOperator) -> None:
         # A custom config replaces the built-in layouts, so those in use are repeated under their own names.
         built_in = {pool.mig: Pool(mig=pool.mig) for pool in entries.values() if isinstance(pool.mig, str)}
         pools = {WHOLE_GPUS[MIG_LABEL]: Pool(), **built_in, **entries}
-        data = {"config.yaml": _text({"mig-configs": {name: _mig_layout(pool) for name, pool in pools.items()}})}
+        data = {"config.yaml": _text({"mig-configs": {name: mig_layout(pool) for name, pool in pools.items()}})}
         values.set("migManager.config", _config_map("mig-layouts", data), by="pools")
     if PLUGIN_LABEL in managed:
         pools = {WHOLE_GPUS[PLUGIN_LABEL]: Pool(), **entries}
@@ -39,8 +40,8 @@ def configure(values: Values, settings: WithGpuOperator) -> None:
 def node_labels(settings: WithGpuOperator) -> Iterator[NodeLabels]:
     """They come after the release, as a label that names no config stops the node's device plugin."""
     for pool in offers(settings).values():
-        for node in pool.nodes if pool.labels else ():
-            yield NodeLabels(f"node-{node}", node, pool.labels, after=("operator",))
+        for node in pool.nodes if pool.layout_labels else ():
+            yield NodeLabels(f"node-{node}", node, pool.layout_labels, after=("operator",))
 
 
 def assignment(settings: WithGpuOperator) -> str | None:
@@ -57,7 +58,7 @@ def _text(config: dict[str, Any]) -> str:
     return yaml.safe_dump({"version": "v1", **config})
 
 
-def _mig_layout(pool: Pool) -> list[dict[str, Any]]:
+def mig_layout(pool: Pool) -> list[dict[str, Any]]:
     entries = []
     for counts, device_ids in variants(pool):
         models = {"device-filter": list(device_ids)} if device_ids else {}
