@@ -843,9 +843,9 @@ class PlatformSettingsDict(TypedDict, total=False):
     monitoring: _MonitoringSettings | MonitoringSettingsDict | None
     """kube-prometheus-stack, and scraping, a dashboard and alerts for all that we install."""
     greenthread: _GreenThreadSettings | GreenThreadSettingsDict | None
-    """GreenThread's engine. It needs `allocation: dra`."""
+    """GreenThread's engine. It needs `allocation: dra`, for the cluster or for a pool."""
     lilac: _LilacSettings | LilacSettingsDict | None
-    """Lilac's operator. It needs `allocation: device-plugin`."""
+    """Lilac's operator. It needs nodes with a device plugin."""
     tolerations: Sequence[_Toleration | TolerationDict] | None
     """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
     charts: _ChartSources | ChartSourcesDict | None

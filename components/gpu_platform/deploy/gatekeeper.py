@@ -89,7 +89,7 @@ class Gatekeeper:
         if not all([(await sdk.settled(resource.id)).is_known for resource in before]):
             warn_unchecked(gate, owner)
             return
-        wait = entry.begin(gate, self._client, self._plan)
+        wait = entry.begin(gate, self._client, self._plan, state_reader())
         shown = None
         while not (outcome := await self._in_thread(wait.look)):
             if self._failure:

@@ -31,6 +31,8 @@ def mismatches(wanted: Object, live: Object) -> Iterator[Mismatch]:
             if not is_opaque(ours) and (not _is_empty(ours) or (keeps_zeros and ours in (False, 0))):
                 yield Mismatch(location, ours, theirs)
             continue
+        if ours is ABSENT and live["kind"] == "Secret" and location[0] == "data":
+            continue  # Programs keep tokens and certificates in their Secrets, under any name.
         writers = owners(live, location)
         others = [entry for entry in writers if not is_installer(entry) and not is_controller(entry)]
         if ours is ABSENT or ours is None or is_opaque(ours):

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.objects import helm_owner
 from gpu_platform.core import steps
 from gpu_platform.core.findings import CannotRunError, Finding, errors
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Hit
 from gpu_platform.doctor.model.case import Case, PlannedCase
+from gpu_platform.doctor.model.pods import Workload
+from gpu_platform.doctor.model.roles import DRA_PLUGIN
 from gpu_platform.doctor.rules import driver_moves
 from gpu_platform.gates import issuer, licence, names, releases
 from gpu_platform.gates.gpus import GpuWatch
@@ -57,7 +60,7 @@ def _refuse_missing_nodes(client: Client, plan: Plan) -> None:
         )
 
 
-def begin(gate: steps.Gate, client: Client, plan: Plan) -> Wait:
+def begin(gate: steps.Gate, client: Client, plan: Plan, in_state: names.InState) -> Wait:
     if isinstance(gate, steps.IssuerReady):
         failure = f"ClusterIssuer {gate.name} is not Ready"
         return Wait(partial(issuer.poll, client, gate), failure, gate.timeout, "certificates.readyTimeout")
@@ -68,8 +71,18 @@ def begin(gate: steps.Gate, client: Client, plan: Plan) -> Wait:
     if not isinstance(gate, steps.GpusReady):
         look = steward.prepare if isinstance(gate, steps.NodesPrepared) else steward.label
         return Wait(look, "The nodes could not be labelled", gate.timeout, "pools")
-    poll = partial(_gpus, client.following(), plan, GpuWatch(plan, steward=steward))
+    watch = GpuWatch(plan, steward=steward, drops_dra=cache(partial(_drops_dra, client, plan, in_state)))
+    poll = partial(_gpus, client.following(), plan, watch)
     return Wait(poll, "GPUs are not ready", gate.timeout, "readiness.timeout")
+
+
+def _drops_dra(client: Client, plan: Plan, in_state: names.InState) -> bool:
+    """Whether the stack holds a DRA driver that it no longer wants. Its release's id in state is `namespace/name`."""
+    if "dra" in plan.settings.allocations:
+        return False
+    workloads = filter(None, map(Workload.recognise, client.list("DaemonSet")))
+    owners = [helm_owner(each.raw) for each in workloads if each.role is DRA_PLUGIN]
+    return bool(owners) and all(owner and in_state("/".join(owner)) for owner in owners)
 
 
 def _failures(client: Client, plan: Plan, nodes: Sequence[str]) -> list[Finding]:

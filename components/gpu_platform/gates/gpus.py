@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -80,9 +80,15 @@ CORDONED = Cause(
 class GpuWatch:
     """One wait for working GPUs. What it remembers only says how long to be patient, and never what is green."""
 
-    def __init__(self, plan: Plan, clock: Clock = time.monotonic, steward: Steward | None = None) -> None:
-        """With no `steward` it only looks."""
-        self._plan, self._clock, self._steward = plan, clock, steward
+    def __init__(
+        self,
+        plan: Plan,
+        clock: Clock = time.monotonic,
+        steward: Steward | None = None,
+        drops_dra: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """With no `steward` it only looks. `drops_dra` says that Pulumi deletes the DRA driver after the gate."""
+        self._plan, self._clock, self._steward, self._drops_dra = plan, clock, steward, drops_dra
         self._since: dict[Hashable, float] = {}
         releases = (release for id, release in plan.releases.items() if id in GPU_RELEASES)
         self._namespaces = {operator_namespace(plan.settings), *(release.namespace for release in releases)}
@@ -133,6 +139,7 @@ class GpuWatch:
         hits = diagnosis.merge_symptoms(diagnosis.hits(case, diagnosis.GPUS))
         # Whoever waived a code doubts it, so it may be shown, but never ends the wait.
         hits = [replace(hit, permanent=False) if hit.cause.code in settings.waive else hit for hit in hits]
+        hits = [hit for hit in hits if not (hit.cause is allocation.BOTH and self._drops_dra())]
         errors = [hit for hit in hits if hit.severity == "error"]
         facts, chores = self._tended(case, errors)
         waiting, hopeless = next(gpu_verdict.reasons_to_wait(facts), None), gpu_verdict.is_hopeless(facts)

@@ -81,7 +81,7 @@ class LayerSettings(ReleaseSettings):
 
 
 class GreenThreadSettings(ReleaseSettings):
-    """GreenThread's engine. It needs `allocation: dra`."""
+    """GreenThread's engine. It needs `allocation: dra`, for the cluster or for a pool."""
 
     licence_token: SecretText | None = None
     """The licence, which is also the password of the vendor's registry. Required."""

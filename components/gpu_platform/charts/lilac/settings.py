@@ -141,7 +141,7 @@ class Resources(Model):
 
 
 class LilacSettings(ReleaseSettings):
-    """Lilac's operator. It needs `allocation: device-plugin`."""
+    """Lilac's operator. It needs nodes with a device plugin."""
 
     api_key: SecretText | None = None
     """The supplier API key. Required."""

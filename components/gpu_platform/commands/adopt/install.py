@@ -64,7 +64,16 @@ class Choice:
 
 
 def read(client: Client) -> Install:
-    kinds = ("Node", "Namespace", "IngressClass", "ClusterPolicy", "HelmChart", *_WORKLOAD_KINDS, *OBJECT_KINDS)
+    kinds = (
+        "Node",
+        "Namespace",
+        "IngressClass",
+        "ClusterPolicy",
+        "NVIDIADriver",
+        "HelmChart",
+        *_WORKLOAD_KINDS,
+        *OBJECT_KINDS,
+    )
     cluster = Snapshot({kind: client.list(kind) for kind in kinds}, datetime.now(UTC))
     return Install(list(records.newest(client)), cluster)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from gpu_platform.cluster.objects import labels_of, name_of
-from gpu_platform.commands.adopt import monitoring, objects
+from gpu_platform.commands.adopt import monitoring, objects, pools
 from gpu_platform.commands.adopt.draft import Draft, Proposal, typed_settings
 from gpu_platform.commands.adopt.install import Choice, Install, choose, title_of
 from gpu_platform.commands.adopt.reconcile import reconcile
@@ -20,7 +20,7 @@ _ENFORCE = "pod-security.kubernetes.io/enforce"
 def propose(install: Install, skip: Collection[str] = (), *, take_suggestions: bool = False) -> Proposal:
     """Raises FindingsError if the install cannot be adopted."""
     choice, proposal = choose(install, skip), Proposal()
-    draft = typed_settings(install, choice.releases)
+    draft = pools.with_pools(typed_settings(install, choice.releases), install, choice)
     if stack := choice.releases.get("prometheus"):
         draft = monitoring.settings(draft, stack, proposal, take=take_suggestions)
     for id, record in choice.releases.items():

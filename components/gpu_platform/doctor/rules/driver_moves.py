@@ -12,7 +12,9 @@ from gpu_platform.doctor.rules.accounting import CONFLICT
 from gpu_platform.doctor.rules.driver import gets_operators_driver
 
 DRAIN = "`kubectl drain NODE --ignore-daemonsets --delete-emptydir-data`"
-_DRAIN_FIRST = f"Drain these nodes with {DRAIN}, run `pulumi up`, and uncordon them."
+_DRAIN_FIRST = (
+    f"Drain these nodes with {DRAIN}, run `pulumi up`, and uncordon them. `up` ends red while a whole pool is cordoned."
+)
 _USUAL_PRIORITY = "system-node-critical"
 
 AT_ONCE = Cause(
