@@ -52,6 +52,7 @@ bench: .venv/.dev
 	.venv/bin/python -m benchmarks.install $(CHARTS_FLAG)
 	.venv/bin/python -m benchmarks.doctor
 	.venv/bin/python -m benchmarks.gate
+	.venv/bin/python -m benchmarks.rollout
 
 generate: .venv/.dev
 	.venv/bin/python tools/platform_settings.py

@@ -22,7 +22,7 @@ pytestmark = [
 ]
 
 MINUTES = 240
-POOLS = {"named": {"nodes": ["gpu-1"]}, "shared": {"timeSlicing": 2}}
+POOLS = {"named": {"nodes": ["gpu-1"]}, "shared": {"timeSlicing": 2}, "train": {"nodeSelector": {"karpenter.sh/nodePool": "train"}}}
 STEPS = make_plan({"monitoring": {}, "pools": POOLS}).steps
 # pod, node, GPU, MIG instance, minutes since it got the device, minutes since the device last worked
 HOLDERS = [
@@ -59,6 +59,7 @@ def series():
     for node in ("gpu-1", "gpu-2", "gpu-3"):
         yield "up", {"job": "nvidia-dcgm-exporter", "node": node}, lambda ago: 1
     yield "kube_node_labels", {"node": "gpu-2", "label_nvidia_com_device_plugin_config": "pool-shared"}, lambda ago: 1
+    yield "kube_node_labels", {"node": "gpu-3", "label_karpenter_sh_node_pool": "train"}, lambda ago: 1
 
 
 @pytest.fixture(scope="module")
@@ -119,8 +120,8 @@ def test_every_alert_and_panel_runs_and_only_idle_devices_raise_one(url):
 @pytest.mark.parametrize(
     ("title", "label", "expected"),
     [
-        ("Devices held, by pool", "pool", {"named": 5, "shared": 1, "(none)": 2}),
-        ("Use, by pool", "pool", {"named": 32, "shared": 80, "(none)": 40}),
+        ("Devices held, by pool", "pool", {"named": 5, "shared": 1, "train": 2}),
+        ("Use, by pool", "pool", {"named": 32, "shared": 80, "train": 40}),
         ("Devices held, by namespace", "exported_namespace", {"team": 8}),
         ("Use of held devices, by namespace", "exported_namespace", {"team": 40}),
         ("Devices held, by pod", "exported_pod", {"half-busy": 2, "sharer-b": 1}),

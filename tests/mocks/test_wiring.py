@@ -209,3 +209,17 @@ def test_an_output_cannot_decide_what_is_installed():
 def test_a_raw_null_reaches_helm():
     made = platform({"allocation": "dra", "dra": {"values": {"controller": {"affinity": None}}}})
     assert made.release("nvidia-dra-driver-gpu").inputs["values"]["controller"]["affinity"] is None
+
+
+def test_separate_components_share_a_cluster_whose_pools_differ():
+    def program():
+        pools = {"train": {"nodeSelector": {"team": "train"}, "allocation": "dra"}}
+        operator = GpuOperator("operator", {"pools": pools, "allocation": "device-plugin", "rollout": {}})
+        dra = DraDriver("dra", {"operator": operator})
+        gpu_platform.GreenThread("engine", {"gpus": dra, "licence_token": "hush", "version": "1.0.0"})
+        gpu_platform.Lilac("lilac", {"gpus": dra, "api_key": "hush", "cluster_name": "night"})
+
+    made = record(program)
+    dra = made.release("nvidia-dra-driver-gpu")
+    assert dra.inputs["values"]["kubeletPlugin"]["nodeSelector"]["gpu-platform/allocation"] == "dra"
+    assert all(made.waits_for(made.release(name), dra) for name in ("greenthread", "lilac-gpu-operator"))

@@ -1060,8 +1060,8 @@ class LilacArgsDict(LilacSettingsDict, total=False):
     """Where charts come from, instead of their vendors' repositories."""
     images: _ImageSettings | ImageSettingsDict | None
     """Where images come from, instead of their vendors' registries."""
-    gpus: GpuOperator | GpuPlatform | None
-    """It comes after these GPUs work. They must be offered by the device plugin."""
+    gpus: GpuOperator | DraDriver | GpuPlatform | None
+    """It comes after these GPUs work. Some must come from a device plugin. Beside DRA pools, give the DraDriver."""
 
 
 class MokkaArgsDict(MokkaSettingsDict, total=False):

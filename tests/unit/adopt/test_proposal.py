@@ -315,3 +315,17 @@ def test_taking_all_suggestions_leaves_no_raw_grafana_password_behind():
     settings = Cluster([OPERATOR, with_password]).propose(take_suggestions=True).settings
     assert dig(settings, "monitoring.values.grafana.adminPassword") is None
     assert settings["monitoring"]["grafana"]["adminPassword"].value == "live-login"
+
+
+def test_nvidia_drivers_are_left_alone_and_their_nodes_become_pools():
+    specs = {"a100": {"nodeSelector": {"team": "a"}}, "default": {"default": True}}
+    theirs = [{"kind": "NVIDIADriver", "metadata": {"name": name}, "spec": spec} for name, spec in specs.items()]
+    values = merge(OPERATOR.values, {"driver": {"nvidiaDriverCRD": {"enabled": True, "deployDefaultCR": False}}})
+    releases = [replace(OPERATOR, values=values)]
+    proposal = Cluster(releases, theirs).propose()
+    assert proposal.settings["pools"] == {"a100": {"nodeSelector": {"team": "a"}}}
+    assert [note.subjects[0] for note in proposal.notes if note.code == "adopt-left-alone"] == [
+        "NVIDIADriver/a100",
+        "NVIDIADriver/default",
+    ]
+    assert_keeps_what_is_live(releases, proposal)

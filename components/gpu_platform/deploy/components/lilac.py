@@ -4,6 +4,7 @@ from gpu_platform.charts.lilac.part import PART
 from gpu_platform.charts.lilac.settings import LilacSettings
 from gpu_platform.deploy.args import ChartArgs
 from gpu_platform.deploy.component import ChartComponent
+from gpu_platform.deploy.components.dra_driver import DraDriver
 from gpu_platform.deploy.components.gpu_operator import GpuOperator
 from gpu_platform.deploy.components.gpu_platform import GpuPlatform
 
@@ -16,8 +17,8 @@ class LilacArgs(ChartArgs, LilacSettings):
 
     section = "lilac"
 
-    gpus: GpuOperator | GpuPlatform | None = None
-    """It comes after these GPUs work. They must be offered by the device plugin."""
+    gpus: GpuOperator | DraDriver | GpuPlatform | None = None
+    """It comes after these GPUs work. Some must come from a device plugin. Beside DRA pools, give the DraDriver."""
 
 
 class Lilac(ChartComponent["LilacArgs | LilacArgsDict"]):

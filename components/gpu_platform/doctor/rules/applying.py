@@ -28,6 +28,12 @@ def could_act_since(case: Case) -> datetime:
     return max(last_written(case), moment(at(case.named("Lease", LEASE).raw, "spec", "acquireTime")))
 
 
+def seconds_to_act(case: Case) -> float:
+    """How long the leader has had since, by its own clock if the lease was seen."""
+    renewed = at(case.named("Lease", LEASE).raw, "spec", "renewTime")
+    return ((moment(renewed) if renewed else case.snapshot.now) - could_act_since(case)).total_seconds()
+
+
 def awaited_leader(case: Case) -> str | None:
     """Why no current operator pod can have acted yet. None if one can, or if the lease was not seen."""
     if not case.policy or not (lease := at(case.named("Lease", LEASE).raw, "spec")):

@@ -37,7 +37,7 @@ def overlaps(case: Case) -> Hits:
 
 
 def planned_empty(case: PlannedCase) -> Hits:
-    used = {pool_name(case, node) for node in case.nodes.values()} if case.pools else set()
+    used = {pool.name for node in case.nodes.values() for pool in claims_on(case.pools, node.name, node.labels)}
     for offer in case.pools if case.snapshot.knows("Node") else ():
         if offer.pool.node_selector and offer.pool.min_nodes is None and offer.name not in used:
             yield EMPTY.hit([], pool=offer.name, labels=assignments(offer.node_selector))

@@ -13,6 +13,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import UPGRADE_STATE, Node
 from gpu_platform.doctor.model.staging import pool_name, stages
+from gpu_platform.doctor.rules import applying
 from gpu_platform.doctor.rules.driver import gets_operators_driver
 from gpu_platform.gates.gpu_verdict import NodeState
 from gpu_platform.gates.nodes.chores import Chores
@@ -20,6 +21,8 @@ from gpu_platform.gates.nodes.chores import Chores
 Test = Callable[[Sequence[str]], list[Finding]]
 """Runs the test workload on some nodes, and gives its failures."""
 IN_A_STAGE = ("moving", "soaking")
+_SURE_AFTER = 15
+"""Seconds that the operator gets before nodes that are not due are let go. Not all of its changes can be foreseen."""
 
 SICK_STAGE = Cause(
     "rollout-stopped",
@@ -138,6 +141,9 @@ class Rollout:
         if coming:
             self._chores.waits.append(f"the rollout is about to start on {coming[0].title}")
             return
+        if any(map(_is_locked, self._rest)) and applying.seconds_to_act(self._case) < _SURE_AFTER:
+            self._chores.waits.append("making sure that the operator has no new driver to roll out")
+            return
         release(self._case, self._stage + self._rest, self._chores)
         for pool in self._settings.hold:
             behind = sum(pool_name(self._case, node) == pool and _is_due(self._case, node) for node in self._held)
@@ -182,6 +188,6 @@ class Rollout:
             return True
         for node in self._stage:
             self._chores.label(node, {ROLLOUT_MARK: "soaking"})
-        self._chores.milestones |= {(title, "soak", second) for second in range(age + 1)}
+        self._chores.milestones.add((title, "soak", age))
         self._chores.waits.append(f"{title}; soaking for {left} s more")
         return False
