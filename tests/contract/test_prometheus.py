@@ -22,7 +22,11 @@ pytestmark = [
 ]
 
 MINUTES = 240
-POOLS = {"named": {"nodes": ["gpu-1"]}, "shared": {"timeSlicing": 2}, "train": {"nodeSelector": {"karpenter.sh/nodePool": "train"}}}
+POOLS = {
+    "named": {"nodes": ["gpu-1"]},
+    "shared": {"timeSlicing": 2},
+    "train": {"nodeSelector": {"karpenter.sh/nodePool": "train"}},
+}
 STEPS = make_plan({"monitoring": {}, "pools": POOLS}).steps
 # pod, node, GPU, MIG instance, minutes since it got the device, minutes since the device last worked
 HOLDERS = [

@@ -16,7 +16,8 @@ OLD, NEW, NEWER, BAD = "580.105.08", "580.126.20", "580.130.01", "999.99.99"
 SIZES = {"dev": 2, "infer": 2, "old": 1}
 GROUPS = tuple(NodeGroup(name, size, labels={"team": name}) for name, size in SIZES.items())
 NODES = [node for group in GROUPS for node in group.node_names]
-MOVING = ["infer-1", "infer-2", "dev-1", "dev-2"]
+STAGES = [["infer-1"], ["infer-2"], ["dev-1", "dev-2"]]
+MOVING = [node for stage in STAGES for node in stage]
 POOLS = {name: {"nodeSelector": {"team": name}} for name in SIZES}
 ROLLOUT = {"order": ["infer", "dev"], "hold": ["old"]}
 OWN_DRIVERS = {"pools": {"infer": {"driver": {"upgrade": {"maxParallel": 1}}}}}
@@ -27,6 +28,12 @@ def staged(version, *more):
     for each in more:
         settings = merge(settings, each)
     return settings
+
+
+def in_stages(fleet):
+    """The nodes as they were cordoned. Within a stage, the operator chooses the order."""
+    first, second, *rest = fleet.observer.cordon_order()
+    return [[first], [second], sorted(rest)]
 
 
 def working_fleet(start_stack, settings):
@@ -43,7 +50,7 @@ def test_a_driver_goes_stage_by_stage(start_stack, drivers):
 
     stack.configure(staged(BAD, drivers))
     report = fleet.impact()
-    assert [stage["nodes"] for stage in report["stages"]] == [["infer-1"], ["infer-2"], ["dev-1", "dev-2"]]
+    assert [stage["nodes"] for stage in report["stages"]] == STAGES
     assert [len(stage["pods"]) for stage in report["stages"]] == [1, 1, 2]
     assert report["nodes"] == sorted(MOVING)
     for _ in range(2):
@@ -66,7 +73,7 @@ def test_a_driver_goes_stage_by_stage(start_stack, drivers):
         if len(stage) == 2:
             stack.sandbox.add_node("dev-3", labels={"team": "dev"})
     assert "pool old is held, with 1 node on an older driver" in stack.up()
-    assert fleet.observer.cordon_order() == MOVING
+    assert in_stages(fleet) == STAGES
     assert fleet.drivers() == dict.fromkeys([*MOVING, "dev-3"], NEW) | {"old-1": OLD}
     assert "pool-held" in fleet.stack.run("gpu-platform", "doctor", "--stack=test", "--json")
 
@@ -83,7 +90,7 @@ def test_from_one_driver_to_one_for_each_pool(start_stack):
     stack.configure(staged(OLD, OWN_DRIVERS))
     assert fleet.impact()["nodes"] == sorted(MOVING)
     stack.up()
-    assert (fleet.observer.cordon_order(), fleet.evicted()) == (MOVING, set(MOVING))
+    assert (in_stages(fleet), fleet.evicted()) == (STAGES, set(MOVING))
     assert [f for f in stack.workspace.ask("doctor")["findings"] if f["severity"] != "info"] == []
 
     # One pool's new driver restarts nothing in another.
@@ -122,7 +129,7 @@ def test_an_operator_upgrade_is_staged_too(start_stack):
     stack, fleet = working_fleet(start_stack, staged(OLD, {"operator": {"version": "v26.3.3"}}))
     stack.configure(staged(NEW))
     stack.up()
-    assert fleet.observer.cordon_order() == MOVING
+    assert in_stages(fleet) == STAGES
     assert (fleet.drivers()["old-1"], fleet.labelled(STATE)["old-1"]) == (OLD, "upgrade-required")
 
 

@@ -89,7 +89,9 @@ def _licensing(config: Mapping[str, Any]) -> dict[str, Any]:
 def _add_on(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
     if not dig(values, f"{name}.enabled"):
         return {}
-    charts_own = {key: f"{{{{ .Values.{name}.{key} }}}}" for key in ("repository", "image", "version", "imagePullPolicy")}
+    charts_own = {
+        key: f"{{{{ .Values.{name}.{key} }}}}" for key in ("repository", "image", "version", "imagePullPolicy")
+    }
     return charts_own | _picked(values[name], _ADD_ON)
 
 
