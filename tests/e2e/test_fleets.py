@@ -164,3 +164,22 @@ def test_a_mig_change_waits_or_drains_within_budgets(start_stack):
     stack.run("kubectl", "delete", "poddisruptionbudget", "keep")
     stack.up()
     assert (fleet.offers()["infer-2"], fleet.evicted(), fleet.cordoned()) == (sevenths, {"infer-2"}, set())
+
+
+def test_a_pool_leaves_dra_for_the_device_plugin_and_no_gpu_is_offered_twice(start_stack):
+    everywhere = {"allocation": "dra", "readiness": {"timeout": "60s"}}
+    stack = start_stack(everywhere, nodes=0, groups=GROUPS[:2], gpus_per_node=1)
+    fleet = MixedFleet(stack)
+    stack.up()
+    stack.start_gpu_pods(4, dra=True)
+    eventually(lambda: [pod["status"]["phase"] for pod in stack.get("pods")] == ["Running"] * 4)
+
+    stack.configure(everywhere | {"pools": {"dev": POOLS["dev"] | {"allocation": "device-plugin", "timeSlicing": 2}}})
+    assert "node-in-use" in codes_in(stack.up(fails=True))
+    assert (fleet.offers(), len(stack.get("pods"))) == ({node: {"dra": 1} for node in MOVING}, 4)
+
+    for node in ("dev-1", "dev-2"):
+        stack.run("kubectl", "delete", "pods", f"--field-selector=spec.nodeName={node}", "--grace-period=1")
+    stack.up()
+    assert fleet.offers() == {node: {"gpu": 2} if "dev" in node else {"dra": 1} for node in MOVING}
+    assert (fleet.observer.nodes_with_both_allocators(), len(stack.get("pods"))) == (set(), 2)

@@ -9,6 +9,7 @@ import yaml
 from gpu_platform.cli import main
 from gpu_platform.core.leaves import Secret, map_leaves
 from gpu_platform.core.values import merge, nest
+from gpu_platform.drift.fields import mismatches
 from gpu_platform.plan.planner import make_plan
 from support.fake_api import Refusal
 from support.helm_records import PULUMI, helm_record
@@ -223,3 +224,10 @@ def test_a_repair_never_downgrades_the_operator(install):
     live.upgrade({}, by="helm")
     code, out = live.run("--repair", "--yes")
     assert (code, "Set `operator.version: v26.7.0`" in out) == (1, True)
+
+
+def test_a_key_that_a_program_keeps_in_its_secret_is_no_drift():
+    wanted = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "licence"}, "data": {"token": "YQ=="}}
+    written = {"manager": "unknown", "fieldsV1": {"f:data": {"f:cached": {}, "f:token": {}}}}
+    live = merge(wanted, {"metadata": {"managedFields": [written]}, "data": {"token": "Yg==", "cached": "Yw=="}})
+    assert [each.location for each in mismatches(wanted, live)] == [("data", "token")]

@@ -55,9 +55,9 @@ def lacking_labels(case: Case) -> Hits:
     """A node that joins without them can be stuck long before its layout, or work in another way than it should."""
     for report in case.reports.values() if case.pools and case.policy else ():
         group = case.group_of(report.node)
-        if group and report.stage != "node" and (hit := layout.lacking_labels(report.node, group)):
-            is_layouts = report.stage == "layout" and group is not case.unpooled  # That stage has it as its diagnosis.
-            if group.needs.keys() - group.layout_labels.keys() or group.pool.node_selector:
-                yield from (
-                    () if is_layouts and report.overdue else [hit.at("labels").error_if(report.overdue or report.works)]
-                )
+        if not group or report.stage == "node" or not (hit := layout.lacking_labels(report.node, group)):
+            continue
+        needs_only_a_layout = group.needs.keys() <= group.layout_labels.keys() and not group.pool.node_selector
+        is_said_by_its_stage = report.stage == "layout" and report.overdue and group is not case.unpooled
+        if not (needs_only_a_layout or is_said_by_its_stage):
+            yield hit.at("labels").error_if(report.overdue or report.works)

@@ -47,11 +47,8 @@ class Labeller:
         node, group = self._node, self._group
         owner = node.labels.get(DRIVER_OWNER) if self._case.has_driver_objects else None
         is_moving = owner and group.driver_object and owner != group.driver_object
-        if (
-            is_moving
-            and MOVED.code not in self._settings.waive
-            and self._refused("its pool's driver", self._pods(node))
-        ):
+        is_guarded = is_moving and MOVED.code not in self._settings.waive
+        if is_guarded and self._refused("its pool's driver", self._pods(node)):
             return
         is_stale = any(node.labels.get(POOL_LABEL) == pool.name for pool in self._case.pools)
         if group.nodes or group.pool.node_selector or POOL_LABEL in group.needs or is_stale:

@@ -97,15 +97,12 @@ class Rollout:
         mark, is_due, pool = _mark(node), _is_due(self._case, node), pool_name(self._case, node)
         is_released = mark == "moving" and not _is_locked(node)
         is_failed = node.upgrade_state == "upgrade-failed"
+        is_under_way = node.ready and (mark or is_due) and (node.upgrading or is_failed)
         if pool in self._settings.hold and not node.upgrading:
             self._held.append(node)
             _lock(self._chores, node, f"{HOLD_PREFIX}{pool}")
             _forget_if_current(self._case, node, self._chores)
-        elif (
-            is_released
-            or (node.ready and (mark or is_due) and (node.upgrading or is_failed))
-            or (is_due and _is_broken(node))
-        ):
+        elif is_released or is_under_way or (is_due and _is_broken(node)):
             self._start([node])
             if is_failed and _is_broken(node):  # The operator would leave the pod that this change replaces.
                 self._chores.label(node, {UPGRADE_STATE: "upgrade-required"})
@@ -152,33 +149,27 @@ class Rollout:
             )
 
     def _passes(self, test: Test | None, *, is_clear: bool) -> bool:
-        case, chores = self._case, self._chores
         title = f"rollout at {some(sorted(node.name for node in self._stage))}"
         title += f", {counted(len(self._waiting), 'node')} to follow" if self._waiting else ""
-        busy = [
-            node
-            for node in self._stage
-            if node.upgrade_state or _is_due(case, node) or not case.reports[node.name].works
-        ]
+        if obstacle := self._unwell() or (not is_clear and "waiting for the other nodes") or self._untested(test):
+            self._chores.waits.append(f"{title}; {obstacle}")
+        return not obstacle and self._has_soaked(title)
+
+    def _unwell(self) -> str | None:
+        case = self._case
+        busy = [n for n in self._stage if n.upgrade_state or _is_due(case, n) or not case.reports[n.name].works]
         if busy:
             first = min(busy, key=lambda node: (not case.reports[node.name].wait, not node.upgrading))
-            chores.waits.append(f"{title}; {self._states[first.name].waiting_for}")
-        elif sick := [
-            node.name for node in self._stage if self._states[node.name].state == "unusable" and node.name in case.sick
-        ]:
-            chores.blockers.append(SICK_STAGE.hit(sick, *(case.sick[name][0].brief for name in sick)))
-        elif not is_clear:
-            chores.waits.append(f"{title}; waiting for the other nodes")
-        elif (
-            test
-            and (untested := [node.name for node in self._stage if _mark(node) == "moving"])
-            and (failed := test(untested))
-        ):
-            chores.failed_tests += failed
-            chores.waits.append(f"{title}; the test workload failed")
-        else:
-            return self._has_soaked(title)
-        return False
+            return self._states[first.name].waiting_for
+        unusable = (node.name for node in self._stage if self._states[node.name].state == "unusable")
+        if sick := [name for name in unusable if name in case.sick]:
+            self._chores.blockers.append(SICK_STAGE.hit(sick, *(case.sick[name][0].brief for name in sick)))
+        return "a GPU is sick" if sick else None
+
+    def _untested(self, test: Test | None) -> str | None:
+        if test and (new := [node.name for node in self._stage if _mark(node) == "moving"]):
+            self._chores.failed_tests += test(new)
+        return "the test workload failed" if self._chores.failed_tests else None
 
     def _has_soaked(self, title: str) -> bool:
         """It counts from when the last of these pods became ready, so one that restarts begins it again."""
