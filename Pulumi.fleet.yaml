@@ -50,7 +50,7 @@ config:
         endpoints: [chat_completions, completions]
         replicas: 1
   gpu-platform:lilac:
-    version: 0.3.5
+    version: 0.3.5 # renovate: docker public.ecr.aws/lilac/lilac-gpu-operator
     clusterName: fleet
     pools:
       dev:

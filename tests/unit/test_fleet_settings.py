@@ -156,6 +156,7 @@ def test_each_pool_gets_the_toolkit_and_driver_root_that_it_needs():
 def test_a_cluster_whose_nodes_have_their_own_plugin_gets_neither_plugin_nor_toolkit():
     values = values_of(HOST | {"allocation": "node"})
     assert [values[part]["enabled"] for part in ("driver", "toolkit", "devicePlugin")] == [False] * 3
+    assert values_of(HOST | {"allocation": "node", "distribution": "gke"})["toolkit"]["enabled"] is True
 
 
 @pytest.mark.parametrize("pool", [{}, {"nodes": ["n1"]}, {"nodeSelector": {"a": "b"}}])

@@ -149,7 +149,9 @@ def _switches(pool: Pool, settings: WithGpuOperator) -> dict[str, str]:
 
 def needs_toolkit(pool: Pool, settings: WithGpuOperator) -> bool:
     mode = settings.driver_of(pool).mode
-    has_its_own = settings.traits.image_has_toolkit or settings.allocation_of(pool) == "node"
+    # GKE's own plugin mounts the driver itself, so its nodes have no runtime for the operands.
+    is_behind_own_plugin = settings.allocation_of(pool) == "node" and settings.traits.host_driver_root == "/"
+    has_its_own = settings.traits.image_has_toolkit or is_behind_own_plugin
     return mode == "container" or (mode == "preinstalled" and not has_its_own)
 
 
