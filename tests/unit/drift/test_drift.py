@@ -231,3 +231,17 @@ def test_a_key_that_a_program_keeps_in_its_secret_is_no_drift():
     written = {"manager": "unknown", "fieldsV1": {"f:data": {"f:cached": {}, "f:token": {}}}}
     live = merge(wanted, {"metadata": {"managedFields": [written]}, "data": {"token": "Yg==", "cached": "Yw=="}})
     assert [each.location for each in mismatches(wanted, live)] == [("data", "token")]
+
+
+@pytest.mark.parametrize(("part", "code", "version"), [("status", 0, "580.105.08"), ("spec", 2, "1")])
+def test_a_repair_outlasts_a_write_of_the_status_and_gives_way_to_any_other(install, part, code, version):
+    def write_first(call):
+        if call.method == "PUT" and "dryRun" not in call.query:
+            live.api.before = lambda call: None
+            live.policy.setdefault(part, {})["state"] = "ready"
+            raise Refusal(409)
+
+    live = install()
+    live.edit(live.policy, ("spec", "driver", "version"), "1")
+    live.api.before = write_first
+    assert (live.run("--repair", "--yes")[0], live.policy["spec"]["driver"]["version"]) == (code, version)

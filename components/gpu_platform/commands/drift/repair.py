@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.objects import Object, at
+from gpu_platform.cluster.objects import Object, at, title
 from gpu_platform.cluster.records import Record
 from gpu_platform.cluster.redact_text import redact_text
 from gpu_platform.cluster.transport import ApiError
@@ -26,6 +26,7 @@ from gpu_platform.drift.differences import RELEASE, Drift
 from gpu_platform.plan.planner import Plan
 
 _BY_UP = "Only Pulumi can write this. Run `gpu-platform impact`, then `pulumi up --refresh`."
+_OF_A_WRITE = ("resourceVersion", "managedFields")
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,24 @@ class Repairer:
 
     def _write(self, live: Object | None, restored: Object) -> None:
         """We then give up the fields, or Pulumi would meet a conflict when it next changes them."""
-        written = self.client.replace(restored) if live else self.client.create(restored)
+        written = self._replace(live, restored) if live else self.client.create(restored)
         entries = at(written, "metadata", "managedFields") or []
         written["metadata"]["managedFields"] = [each for each in entries if each["manager"] != "gpu-platform"] or [{}]
         with suppress(ApiError):  # A controller has written it meanwhile.
             self.client.replace(written)
+
+    def _replace(self, live: Object, restored: Object, tries: int = 5) -> Object:
+        """A controller may write the status at any moment, which changes nothing that the user agreed to."""
+        try:
+            return self.client.replace(restored)
+        except ApiError as refusal:
+            if refusal.status != 409:
+                raise
+        fresh = self.client.find(live)
+        if not (tries and fresh and _content(fresh) == _content(live)):
+            raise CannotRunError(f"{title(live)} was changed during the repair, and is left as it is. Run this again.")
+        versions = {key: fresh["metadata"].get(key) for key in _OF_A_WRITE}
+        return self._replace(live, restored | {"metadata": restored["metadata"] | versions}, tries - 1)
 
     def _create_by_pulumi(self, kind: str, namespace: str, name: str) -> None:
         """Only this resource is refreshed and deployed, so nothing else of the stack changes."""
@@ -138,3 +152,7 @@ def _run(*command: str) -> bytes:
         said = redact_text(decode(done.stdout + done.stderr)).strip().splitlines()[-20:]
         raise CannotRunError("\n".join([f"`{' '.join(command[:2])}` failed:", *said]))
     return done.stdout
+
+
+def _content(item: Object) -> Object:
+    return item | {"status": None, "metadata": item["metadata"] | dict.fromkeys(_OF_A_WRITE)}
