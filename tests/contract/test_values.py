@@ -136,7 +136,7 @@ def test_each_custom_resource_fits_its_real_crd(group):
         if body["kind"] in upstream_crds():
             assert misfits(body, upstream_crds()[body["kind"]]) == []
         else:  # Kubernetes' own kinds, and the two whose vendors publish no CRD.
-            assert body["apiVersion"] == "v1" or body["kind"] in ("Model", "GPUPool")
+            assert body["apiVersion"] in ("v1", "rbac.authorization.k8s.io/v1") or body["kind"] in ("Model", "GPUPool")
 
 
 @pytest.mark.upstream

@@ -50,7 +50,7 @@ def test_each_job_has_only_the_permissions_that_it_needs():
 
 def test_a_fork_gets_no_secret_and_no_expression_reaches_a_script():
     assert list(WORKFLOWS["preview"][True]) == ["pull_request"]  # YAML 1.1 reads `on` as true.
-    assert [name for name, job in JOBS.items() if "secrets." in str(job)] == ["preview", "up"]
+    assert [name for name, job in JOBS.items() if "secrets." in str(job)] == ["preview", "up", "drift"]
     assert "head.repo.full_name == github.repository" in JOBS["preview"]["if"]
     assert not [step for job in JOBS.values() for step in job["steps"] if "${{" in step.get("run", "")]
 

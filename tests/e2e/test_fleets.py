@@ -119,7 +119,8 @@ def test_from_one_driver_to_one_for_each_pool(start_stack):
     assert "dev-2: the node would go from NVIDIADriver pool-dev to pool-new" in stack.up(fails=True)
     assert fleet.observer.observed().lost_driver == {}
     stack.run("kubectl", "drain", "dev-2", "--ignore-daemonsets", "--delete-emptydir-data")
-    assert "pool new has no usable node; dev-2: cordoned" in stack.up(fails=True)
+    output = stack.up(fails=True)
+    assert "pool new has no usable node; dev-2: cordoned" in output, output
     stack.run("kubectl", "uncordon", "dev-2")
     stack.up()
     assert (fleet.drivers()["dev-1"], fleet.drivers()["dev-2"]) == (NEWER, OLD)

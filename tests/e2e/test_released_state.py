@@ -12,6 +12,7 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).parent / "released"
 SAMPLES = ("dev", "prod", "rke2")
+NEW_ALERTS_AND_PANELS = {("update", "PrometheusRule"), ("create", "ConfigMapPatch")}
 
 
 def link_charts(stack):
@@ -34,7 +35,7 @@ def save(stack, folder):
     (folder / f"{stack.workspace.stack}.json.gz").write_bytes(gzip.compress(json.dumps(state).encode(), mtime=0))
 
 
-def test_released_state_previews_with_no_change(start_stack):
+def test_released_state_previews_with_no_replacement_and_no_new_release(start_stack):
     for name in SAMPLES if os.environ.get("SAVE_STATE") else ():
         stack = start_stack(name)
         save(stack, FIXTURES / metadata.version("gpu-platform"))
@@ -53,5 +54,8 @@ def test_released_state_previews_with_no_change(start_stack):
         stack.run("pulumi", "stack", "import", f"--file={state}")
         steps = stack.json("pulumi", "preview", "--json", "--show-sames")["steps"]
 
-        assert {step["op"] for step in steps} == {"same"}, path
+        changes = {
+            (step["op"], step["urn"].split("::")[2].rpartition(":")[2]) for step in steps if step["op"] != "same"
+        }
+        assert changes <= NEW_ALERTS_AND_PANELS, path
         assert any(":Release::" in step["urn"] for step in steps)

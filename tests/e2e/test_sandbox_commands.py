@@ -91,9 +91,9 @@ def test_deploy_gives_each_pool_its_nodes_and_a_job_keeps_its_gpus(tmp_path):
         output = run(f"gpu-sandbox deploy --offline --stack mixed{REAL}")
         assert ("GPU Operator: real" if OPERATOR else "GPU Operator: an imitation") in output
         rows = {line.split()[0]: " ".join(line.split()) for line in output.splitlines() if " x nvidia.com/" in line}
-        assert rows["cut-1"] == "cut-1 NVIDIA-A100-SXM4-40GB 595.91.07 56 x nvidia.com/mig-1g.5gb"
-        assert rows["gpu-1"] == "gpu-1 NVIDIA-H100-80GB-HBM3 595.91.07 8 x nvidia.com/gpu"
-        assert rows["gpu-2"] == "gpu-2 Tesla-T4-SHARED 595.91.07 32 x nvidia.com/gpu"
+        assert rows["cut-1"] == "cut-1 cut NVIDIA-A100-SXM4-40GB 595.91.07 56 x nvidia.com/mig-1g.5gb"
+        assert rows["gpu-1"] == "gpu-1 - NVIDIA-H100-80GB-HBM3 595.91.07 8 x nvidia.com/gpu"
+        assert rows["gpu-2"] == "gpu-2 shared Tesla-T4-SHARED 595.91.07 32 x nvidia.com/gpu"
 
         run("gpu-sandbox job long --node gpu-1 --gpus 7; gpu-sandbox job short --node gpu-1 --seconds 2")
         eventually(lambda: by_name(sandbox, "Job")["short"]["status"].get("succeeded"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from gpu_platform.cluster.objects import Object, at
 from gpu_platform.core.leaves import is_opaque
-from gpu_platform.core.values import ABSENT, Location
+from gpu_platform.core.values import ABSENT, Location, flatten
 from gpu_platform.drift.writers import is_controller, is_installer, owners
 
 _OF_A_RESTART = "kubectl.kubernetes.io/restartedAt"
@@ -106,6 +106,14 @@ def restored(live: Object, found: Iterable[Mismatch]) -> Object:
         else:
             holder[last] = mismatch.wanted
     return copy
+
+
+def rebased(live: Object, mended: Object, fresh: Object) -> Object | None:
+    """`fresh` with the edits that made `mended` of `live`. None if one of those fields has changed meanwhile."""
+    paths = dict.fromkeys(path for side in (live, mended) for path, _ in flatten(side))
+    fields = (Mismatch(path, value_at(mended, path), value_at(live, path)) for path in paths)
+    edits = [each for each in fields if each.wanted != each.found]
+    return restored(fresh, edits) if all(value_at(fresh, each.location) == each.found for each in edits) else None
 
 
 def _remove(tree: Any, location: Location) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gpu_platform.cluster.client import Client
 from gpu_platform.core.findings import Finding
-from gpu_platform.core.steps import Release, Step
+from gpu_platform.core.steps import Manifest, Release, Step
 from gpu_platform.drift import releases, survey
 from gpu_platform.drift.differences import as_findings, differences_in
 from gpu_platform.plan.planner import Plan
@@ -19,5 +19,7 @@ def of_release(client: Client, plan: Plan, step: Release, revision: int, stack: 
 
 
 def of_object(client: Client, plan: Plan, step: Step, generated_name: str | None, stack: str) -> list[Finding]:
+    if isinstance(step, Manifest):  # The patch that keeps its other fields current has yet to run.
+        step = replace(step, body={key: part for key, part in step.body.items() if key not in step.first_only})
     drifts = survey.of_object(client, step, plan.settings.ignore_drift, generated_name)
     return list(as_findings(differences_in(drifts), stack))

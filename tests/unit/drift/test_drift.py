@@ -233,12 +233,12 @@ def test_a_key_that_a_program_keeps_in_its_secret_is_no_drift():
     assert [each.location for each in mismatches(wanted, live)] == [("data", "token")]
 
 
-@pytest.mark.parametrize(("part", "code", "version"), [("status", 0, "580.105.08"), ("spec", 2, "1")])
-def test_a_repair_outlasts_a_write_of_the_status_and_gives_way_to_any_other(install, part, code, version):
+@pytest.mark.parametrize(("field", "code", "version"), [("state", 0, "580.105.08"), ("version", 2, "2")])
+def test_a_repair_outlasts_a_write_of_another_field_and_gives_way_to_one_of_its_own(install, field, code, version):
     def write_first(call):
         if call.method == "PUT" and "dryRun" not in call.query:
             live.api.before = lambda call: None
-            live.policy.setdefault(part, {})["state"] = "ready"
+            (live.policy["spec"]["driver"] if code else live.policy.setdefault("status", {}))[field] = "2"
             raise Refusal(409)
 
     live = install()

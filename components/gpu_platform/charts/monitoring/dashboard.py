@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gpu_platform.charts.monitoring.settings import WithMonitoring
 from gpu_platform.charts.monitoring.usage import usage_rows
-from gpu_platform.core.steps import Manifest, manifest
+from gpu_platform.core.steps import Manifest, Patch, Step, manifest
 
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 _GRID_WIDTH = 24
@@ -95,7 +95,7 @@ def _panels(settings: WithMonitoring) -> Iterator[dict[str, Any]]:
         top += height
 
 
-def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Manifest:
+def steps(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Iterator[Step]:
     """The dashboard, in a ConfigMap that Grafana's sidecar loads."""
     nodes = {"name": "node", "label": "Node", "type": "query", "datasource": _SOURCE, "refresh": 2, "sort": 1}
     choice = {"multi": True, "includeAll": True, "allValue": ".*", "current": {"text": "All", "value": "$__all"}}
@@ -115,4 +115,7 @@ def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) ->
     }
     labels, data = {"grafana_dashboard": "1", **labels}, {"gpu-fleet.json": json.dumps(board, indent=1)}
     body = manifest("v1", "ConfigMap", "gpu-dashboard", namespace, labels=labels, data=data)
-    return Manifest("gpu-dashboard", body, after=("monitoring-namespace",))
+    # The provider would replace the ConfigMap to change it, and a new version of this library must replace nothing.
+    yield Manifest("gpu-dashboard", body, after=("monitoring-namespace",), first_only=("data",))
+    content = manifest("v1", "ConfigMap", "gpu-dashboard", namespace, data=data)
+    yield Patch("gpu-dashboard-content", content, after=("gpu-dashboard",))

@@ -37,7 +37,7 @@ def _steps(settings: WithMonitoring) -> Iterator[Step]:
     if monitoring.alerts:
         yield alerts.step(settings, namespace, monitoring.labels)
     if monitoring.dashboard:
-        yield dashboard.step(settings, namespace, monitoring.labels)
+        yield from dashboard.steps(settings, namespace, monitoring.labels)
 
 
 def _stack(settings: WithMonitoring, monitoring: MonitoringSettings, namespace: str) -> Iterator[Step]:
@@ -122,13 +122,14 @@ PART = Part(
     wanted=lambda settings: bool(settings.monitoring),
     implies={"monitoring": {}},
     steps=_steps,
-    step_ids="monitoring-namespace prometheus-crds prometheus grafana-password grafana-admin gpu-alerts gpu-dashboard",
+    step_ids="monitoring-namespace prometheus-crds prometheus grafana-password grafana-admin gpu-alerts "
+    "gpu-dashboard gpu-dashboard-content",
     check=_check,
     outputs=_outputs,
     preflight_kinds=("CustomResourceDefinition", "Prometheus"),
     object_impact={
         "PrometheusRule": (harmless("*", "Prometheus reloads its rules."),),
-        "ConfigMap": (harmless("*", "Grafana reloads the dashboard."),),
+        **dict.fromkeys(("ConfigMap", "ConfigMapPatch"), (harmless("*", "Grafana reloads the dashboard."),)),
     },
     adopt=_adopt,
     unadoptable=_unadoptable,

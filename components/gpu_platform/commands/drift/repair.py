@@ -23,10 +23,10 @@ from gpu_platform.core.steps import Manifest, Namespace, Release, Step
 from gpu_platform.core.values import dig
 from gpu_platform.drift import releases, survey
 from gpu_platform.drift.differences import RELEASE, Drift
+from gpu_platform.drift.fields import rebased
 from gpu_platform.plan.planner import Plan
 
 _BY_UP = "Only Pulumi can write this. Run `gpu-platform impact`, then `pulumi up --refresh`."
-_OF_A_WRITE = ("resourceVersion", "managedFields")
 
 
 @dataclass(frozen=True)
@@ -107,17 +107,16 @@ class Repairer:
             self.client.replace(written)
 
     def _replace(self, live: Object, restored: Object, tries: int = 5) -> Object:
-        """A controller may write the status at any moment, which changes nothing that the user agreed to."""
+        """Controllers write other fields of the object at any moment, such as its status or a node's labels."""
         try:
             return self.client.replace(restored)
         except ApiError as refusal:
             if refusal.status != 409:
                 raise
         fresh = self.client.find(live)
-        if not (tries and fresh and _content(fresh) == _content(live)):
+        if not (tries and fresh and (again := rebased(live, restored, fresh))):
             raise CannotRunError(f"{title(live)} was changed during the repair, and is left as it is. Run this again.")
-        versions = {key: fresh["metadata"].get(key) for key in _OF_A_WRITE}
-        return self._replace(live, restored | {"metadata": restored["metadata"] | versions}, tries - 1)
+        return self._replace(fresh, again, tries - 1)
 
     def _create_by_pulumi(self, kind: str, namespace: str, name: str) -> None:
         """Only this resource is refreshed and deployed, so nothing else of the stack changes."""
@@ -152,7 +151,3 @@ def _run(*command: str) -> bytes:
         said = redact_text(decode(done.stdout + done.stderr)).strip().splitlines()[-20:]
         raise CannotRunError("\n".join([f"`{' '.join(command[:2])}` failed:", *said]))
     return done.stdout
-
-
-def _content(item: Object) -> Object:
-    return item | {"status": None, "metadata": item["metadata"] | dict.fromkeys(_OF_A_WRITE)}
