@@ -69,7 +69,8 @@ def reasons_to_wait(facts: Facts) -> Iterator[str]:
     working = facts.having("working")
     yield from facts.unapplied
     yield from facts.blockers
-    yield from facts.chores
+    if change_failed(facts) or not _is_short_for_good(facts):  # Otherwise the cause is further down.
+        yield from facts.chores
     if len(working) < facts.need:
         yield first_broken(facts) or ("waiting for more GPU nodes" if working else "waiting for a GPU node")
     yield from (f"pool {node.pool} has no usable node; {node.waiting_for}" for node in _in_dead_pools(facts))
@@ -103,18 +104,24 @@ def _policy_is_fine(facts: Facts) -> bool:
 
 def is_hopeless(facts: Facts) -> bool:
     """Whether waiting is useless."""
-    working, beyond = facts.having("working"), facts.having(*_BEYOND_WAITING)
+    working = facts.having("working")
     if facts.unapplied:
         return False  # A fault may be one that the new configuration mends.
     if facts.blockers or (facts.outage and not working and any(reasons_to_wait(facts))):
         return True
+    return _is_short_for_good(facts) or (bool(facts.having("lost")) and change_failed(facts))
+
+
+def _is_short_for_good(facts: Facts) -> bool:
+    """Whether the cluster or a pool has too few nodes left that may yet work."""
+    beyond = facts.having(*_BEYOND_WAITING)
     too_few_left = bool(beyond) and len(facts.nodes) - len(beyond) < facts.need
     may_recover = {node.pool for node in facts.nodes if node.state not in _BEYOND_WAITING}
     pool_lost = any(node.pool not in may_recover for node in _in_dead_pools(facts))
     for pool, need in facts.pool_needs.items():
         own = [node.state in _BEYOND_WAITING for node in facts.nodes if node.pool == pool]
         pool_lost |= any(own) and own.count(False) < need
-    return too_few_left or pool_lost or (bool(facts.having("lost")) and change_failed(facts))
+    return too_few_left or pool_lost
 
 
 def change_failed(facts: Facts) -> bool:

@@ -167,7 +167,7 @@ class GpuWatch:
         facts, states = self._facts(case, errors)
         if not self._steward:
             return facts, Chores()
-        is_clear = not (facts.blockers or facts.conflicts or gpu_verdict.change_failed(facts))
+        is_clear = not (facts.conflicts or gpu_verdict.is_hopeless(facts) or gpu_verdict.change_failed(facts))
         chores = self._steward.tend(case, states, is_applied=not facts.unapplied, is_clear=is_clear)
         self._milestones |= chores.milestones
         stuck = (f"{hit.subjects[0]}: {hit.summary.rstrip('.')}" for hit in chores.blockers)

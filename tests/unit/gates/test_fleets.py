@@ -183,3 +183,10 @@ def test_preflight_judges_each_node_by_its_own_pools_driver():
     assert preflight(cluster, host) == []
     cluster.add("NVIDIADriver", "theirs", spec={"nodeSelector": {"team": "a"}})
     assert preflight(cluster, host) == [("error", "driver-selector-conflict", "NVIDIADriver theirs")]
+
+
+def test_no_stage_starts_while_a_pool_has_no_usable_node():
+    cluster = behind()
+    cluster.nodes["gpu-3"]["spec"]["unschedulable"] = True
+    up = Up(cluster, {"rollout": {}})
+    assert ("pool b has no usable node; gpu-3: cordoned" in up.look().status, up.marks()) == (True, ["waiting"] * 3)
