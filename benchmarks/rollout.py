@@ -31,7 +31,9 @@ def _up(workspace: Workspace, version: str, parallel: int, *, staged: bool) -> f
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--parallel", type=int, default=1, help="`maxParallel`; the chart's default is 1")
-    parallel, options = parser.parse_args().parallel, Options(nodes=0, groups=GROUPS, offline=True)
+    parser.add_argument("--pod-delay", type=float, default=0.5, help="seconds that each pod takes to start")
+    given = parser.parse_args()
+    parallel, options = given.parallel, Options(nodes=0, groups=GROUPS, offline=True, pod_delay=given.pod_delay)
     with TemporaryDirectory() as folder, Sandbox.start(Path(folder), options) as sandbox:
         workspace = Workspace.prepare(sandbox, contenders.ROOT, "bench", {})
         _up(workspace, "580.105.08", parallel, staged=False)

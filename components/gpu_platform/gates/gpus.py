@@ -160,7 +160,8 @@ class GpuWatch:
         is_conflict = bool(facts.conflicts) and not facts.unapplied
         fatal |= self._has_lasted("conflict", _CONFLICT_FOR, is_conflict)
         fatal |= bool(chores.failed_tests)
-        return Poll(done, status, (*chores.failed_tests, *found), fatal, len(self._milestones))
+        urgent = chores.urgent or bool(chores.patches) or bool(settings.rollout and facts.unapplied)
+        return Poll(done, status, (*chores.failed_tests, *found), fatal, len(self._milestones), urgent)
 
     def _tended(self, case: Case, errors: list[Hit]) -> tuple[Facts, Chores]:
         """The facts, with what `up` has just done to the nodes and has yet to."""

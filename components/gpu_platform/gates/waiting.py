@@ -23,6 +23,8 @@ class Poll:
     """The cause will not heal, so waiting is useless."""
     progress: int = 0
     """Whenever this beats its best so far, the timeout starts again."""
+    urgent: bool = False
+    """Nodes stand idle until the next look."""
 
 
 class Wait:
@@ -47,6 +49,8 @@ class Wait:
         last, now = self.last, self._clock()
         # Look often at first, then less, and leave a large cluster's API server idle two thirds of the time.
         self.pause = max(min(0.25 + (now - self._began) / 100, 5), 2 * (now - asked))
+        if last.urgent:
+            self.pause = max(0.25, (now - asked) / 4)
         if last.progress > self._best:
             self._best, self._progressed = last.progress, now
         if last.done or last.fatal:

@@ -26,6 +26,8 @@ class Chores:
     failed_tests: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """To say once it has passed."""
+    urgent: bool = False
+    """The next step is near, and only a look can take it."""
     milestones: set[Hashable] = field(default_factory=set)
     """Each new one counts as progress."""
 

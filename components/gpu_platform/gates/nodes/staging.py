@@ -21,6 +21,7 @@ from gpu_platform.gates.nodes.chores import Chores
 Test = Callable[[Sequence[str]], list[Finding]]
 """Runs the test workload on some nodes, and gives its failures."""
 IN_A_STAGE = ("moving", "soaking")
+_NEARLY_DONE = 3
 _SURE_AFTER = 15
 """Seconds that the operator gets before nodes that are not due are let go. Not all of its changes can be foreseen."""
 
@@ -158,6 +159,7 @@ class Rollout:
     def _unwell(self) -> str | None:
         case = self._case
         busy = [n for n in self._stage if n.upgrade_state or _is_due(case, n) or not case.reports[n.name].works]
+        self._chores.urgent = 0 < len(busy) <= _NEARLY_DONE
         if busy:
             first = min(busy, key=lambda node: (not case.reports[node.name].wait, not node.upgrading))
             return self._states[first.name].waiting_for
