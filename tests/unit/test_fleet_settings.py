@@ -180,3 +180,19 @@ def test_mirror_lists_each_pools_driver(capsys):
     main(["mirror", *FLEET, "--os=ubuntu24.04", "--json"])
     listed = json.dumps(json.loads(capsys.readouterr().out)["images"])
     assert [version in listed for version in ("580.126.20", "580.105.08", "595.91.07")] == [True, True, False]
+
+
+def test_the_order_of_keys_changes_nothing_as_pulumi_sorts_what_a_stack_file_does_not():
+    def backwards(tree):
+        return {key: backwards(tree[key]) for key in reversed(tree)} if isinstance(tree, dict) else tree
+
+    def deployed(settings):
+        steps = make_plan(settings).steps.items()
+        return {id: [getattr(step, key, None) for key in ("values", "description", "body")] for id, step in steps}
+
+    selected = {
+        name: {"nodeSelector": {"team": name, "zone": "1"}, "tolerations": [{"key": name}], **OWN} for name in "ab"
+    }
+    named = {name: {"nodes": [name], "mig": {"1g.10gb": 1, "3g.40gb": 1}, "timeSlicing": 2} for name in "cd"}
+    settings = {"pools": selected | named, "monitoring": {}}
+    assert deployed(settings) == deployed(backwards(settings))

@@ -29,7 +29,8 @@ def with_driver_objects(settings: WithGpuOperator, release: Release) -> Release:
     defaults = unflatten((tuple(path.split(".")), leaf) for path, leaf in defaults_of(release.version).items())
     shared = merge(defaults, map_leaves(release.values, _as_text_in_a_template))
     # The default one comes last, or it would own the pools' nodes for a moment.
-    groups = [each for each in (*offers(settings).values(), unpooled(settings)) if each.driver_object]
+    pools = (offer for _, offer in sorted(offers(settings).items()))
+    groups = [each for each in (*pools, unpooled(settings)) if each.driver_object]
     theirs = release.raw.get("extraObjects")
     values = release.wanted.copy()
     ours = [_driver_object(group, shared, settings) for group in groups]

@@ -111,7 +111,7 @@ class WithGpuOperator(CommonSettings):
 
     @property
     def all_tolerations(self) -> tuple[Toleration, ...]:
-        return (*self.tolerations, *(each for pool in self.pools.values() for each in pool.tolerations))
+        return (*self.tolerations, *(each for _, pool in sorted(self.pools.items()) for each in pool.tolerations))
 
     @property
     def operator_version(self) -> OperatorVersion:

@@ -47,7 +47,8 @@ def usage_rows(settings: WithMonitoring) -> list[list[_Panel]]:
 def selectors(settings: WithMonitoring) -> dict[str, dict[str, str]]:
     """By name, those of the pools that are told neither by their nodes' names nor by a layout's label."""
     others = (each for each in offers(settings).values() if not each.nodes)
-    return {each.name: each.node_selector for each in others if each.node_selector.keys().isdisjoint(WHOLE_GPUS)}
+    found = {each.name: each.node_selector for each in others if each.node_selector.keys().isdisjoint(WHOLE_GPUS)}
+    return {name: dict(sorted(found[name].items())) for name in sorted(found)}
 
 
 def _exported(key: str) -> str:
@@ -59,7 +60,7 @@ def _exported(key: str) -> str:
 def _with_pool(query: str, settings: WithMonitoring) -> str:
     """A pool's nodes are those that it names, and those that kube-state-metrics shows with its label."""
     members = []
-    for name, pool in settings.pools.items():
+    for name, pool in sorted(settings.pools.items()):
         if named := "|".join(re.escape(node) for node in pool.nodes):
             members.append(
                 f'label_replace(group by (node) (up{{node=~{json.dumps(named)}}}), "pool", "{name}", "", "")'
