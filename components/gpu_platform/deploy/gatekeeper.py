@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, TypeVar
@@ -31,11 +32,14 @@ class Gatekeeper:
         self._plan, self._hide = final.plan, final.text_without_secrets
         self._failure: pulumi.RunError | None = None
         self._reported: set[str] = set()
+        self._compares = self._plan.settings.readiness.enabled and "drift" not in self._plan.settings.waive
+        self._matching: dict[str, Future[int | None]] = {}
+        """By release, the revision that matched the stack as the run began."""
 
     async def preflight(self, root: pulumi.Resource, provider: Provider) -> None:
         """Refuse, before anything changes, what cannot work on this cluster."""
         from gpu_platform.cluster.client import Client
-        from gpu_platform.gates import entry
+        from gpu_platform.gates import entry, matching
 
         await sdk.settled(root.urn)  # Known once all that the caller depends on exists, the cluster included.
         config = await known_cluster_config(provider)
@@ -47,6 +51,11 @@ class Gatekeeper:
         self._warn([finding for finding in found if finding.severity == "warning"], root)
         if refused := [finding for finding in errors(found) if finding.code not in self._plan.settings.waive]:
             self._fail("These settings cannot work on this cluster. Nothing was changed.", refused)
+        # Most releases will not change, so they are compared while Pulumi is busy finding that out.
+        ahead = ThreadPoolExecutor(1)
+        for id, step in self._plan.releases.items() if self._compares else ():
+            self._matching[id] = ahead.submit(matching.matching_revision, self._client, self._plan, step)
+        ahead.shutdown(wait=False)
 
     async def confirm(self, step: steps.Release, owner: pulumi.Resource, release: Any) -> None:
         """Say what Helm waits for while it does. Then check its status, as a refresh makes Pulumi forget a failure."""
@@ -64,6 +73,8 @@ class Gatekeeper:
             return  # `--target` left it out.
         if unfinished := releases.unfinished(step, status["status"]):
             self._fail(f"Release {step.name} is not installed.", [unfinished])
+        if step.id in self._matching and await asyncio.wrap_future(self._matching[step.id]) == status["revision"]:
+            return
         await self._match(partial(matching.of_release, self._client, self._plan, step, status["revision"]), owner)
 
     async def confirm_object(self, step: steps.Step, owner: pulumi.Resource, resource: pulumi.CustomResource) -> None:
@@ -74,9 +85,9 @@ class Gatekeeper:
             await self._match(partial(matching.of_object, self._client, self._plan, step, name), owner)
 
     async def _match(self, compare: Callable[[str], list[Finding]], owner: pulumi.Resource) -> None:
-        settings, stack = self._plan.settings, pulumi.get_stack()
-        if not settings.readiness.enabled or "drift" in settings.waive:
+        if not self._compares:
             return
+        stack = pulumi.get_stack()
         found = await self._in_thread(lambda: compare(stack))
         if drift := errors(found):
             self._fail("The cluster was changed outside this stack, and Pulumi does not undo that.", drift)
