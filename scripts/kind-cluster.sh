@@ -16,7 +16,7 @@ for program in docker kind; do
   command -v "$program" >/dev/null || fail "$program is not on PATH. Install it, or try the sandbox with 'make up'."
 done
 
-if ! kind get clusters | grep -Fxq -- "$name"; then
+if ! grep -Fxq -- "$name" <<<"$(kind get clusters)"; then
   {
     printf 'kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnodes:\n- role: control-plane\n'
     for ((count = 0; count < workers; count++)); do echo '- role: worker'; done
