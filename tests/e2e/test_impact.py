@@ -18,7 +18,7 @@ EDIT_DASHBOARD = """
 import pulumi
 
 def edit(args):
-    if args.type_.endswith(":ConfigMap"):
+    if args.type_.endswith((":ConfigMap", ":ConfigMapPatch")):
         data = {name: text.replace("GPU fleet", "Our GPUs") for name, text in args.props["data"].items()}
         return pulumi.ResourceTransformationResult({**args.props, "data": data}, args.opts)
 
