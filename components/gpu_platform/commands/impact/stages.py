@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gpu_platform.charts.gpu_operator.pools.offer import offers, unpooled
+from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, unpooled
 from gpu_platform.commands.impact.affected import GpuPod, GpuWork
 from gpu_platform.commands.impact.verdicts import Change
 from gpu_platform.core.fields import seconds
@@ -42,7 +42,8 @@ def stages_of(changes: Sequence[Change], settings: PlatformSettings, work: GpuWo
         named = ((stage, [node.name for node in stage.nodes]) for stage in found)
         return [Stage(each.title, each.pool, own, [pod for pod in pods if pod.node in own]) for each, own in named]
     drivers = {each.rollout.driver for each in rolling if each.rollout}
-    groups = {name: offers(settings).get(name or "", unpooled(settings)) for name in (*settings.pools, None)}
+    groups: dict[str | None, Offer] = {None: unpooled(settings)}
+    groups.update(offers(settings).items())
     reached = [
         name
         for name in staging.pools_in_turn(settings.pools, rollout)

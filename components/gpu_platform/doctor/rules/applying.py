@@ -53,11 +53,15 @@ def wrong_operands(case: Case) -> Iterator[str]:
     for role, found in _operands(case):
         if bool(found) != case.running.has(role):
             yield f"{role.title} is yet to be {'removed' if found else 'created'}"
-        version = str(case.running.get(f"{role.section}.version", "")).removeprefix("sha256:")
-        for workload in found:
-            if not any(version in tag(each.get("image") or "") for each in workload.pod_spec.get("containers") or ()):
-                yield f"DaemonSet {workload.name} has another image"
+        yield from _other_images(found, case.running.get(f"{role.section}.version", ""))
     yield from _wrong_drivers(case)
+
+
+def _other_images(found: list[Workload], version: object) -> Iterator[str]:
+    wanted = str(version).removeprefix("sha256:")
+    for workload in found:
+        if not any(wanted in tag(each.get("image") or "") for each in workload.pod_spec.get("containers") or ()):
+            yield f"DaemonSet {workload.name} has another image"
 
 
 def _wrong_drivers(case: Case) -> Iterator[str]:
@@ -66,12 +70,9 @@ def _wrong_drivers(case: Case) -> Iterator[str]:
     if any(controller_of(each.raw).get("kind") == "ClusterPolicy" for each in case.workloads.get(roles.DRIVER, ())):
         yield "the cluster's one driver is yet to be handed over to the NVIDIADrivers"
     for name, spec, found in _driver_objects(case):
-        version = str(spec.get("version", "")).removeprefix("sha256:")
         if not found:
             yield f"the driver of NVIDIADriver {name} is yet to be created"
-        for workload in found:
-            if not any(version in tag(each.get("image") or "") for each in workload.pod_spec.get("containers") or ()):
-                yield f"DaemonSet {workload.name} has another image"
+        yield from _other_images(found, spec.get("version", ""))
 
 
 def _driver_objects(case: Case) -> Iterator[tuple[str, Object, list[Workload]]]:

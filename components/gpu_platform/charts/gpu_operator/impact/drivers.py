@@ -1,11 +1,13 @@
 """The pools' NVIDIADrivers inside the operator's values."""
 
+from dataclasses import replace
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.pools.labels import DRIVER_OWNER, POOL_LABEL
 from gpu_platform.core.impact import Edit, Scope, Side, Whole
 from gpu_platform.core.values import dig
 
+DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
 KIND = "NVIDIADriver"
 """Stands for them in a path, before the name of each."""
 
@@ -44,6 +46,4 @@ def nodes_of(edit: Edit) -> Scope:
     if edit.before.get(edit.path[:2]):
         return Scope(label=DRIVER_OWNER, among=(edit.path[1],))
     selector = edit.after.get((*edit.path[:2], "nodeSelector")) or {}
-    return Scope(
-        label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"), having=tuple(selector.items())
-    )
+    return replace(DRIVER_NODES, having=tuple(selector.items()))

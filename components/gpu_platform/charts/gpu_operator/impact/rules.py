@@ -25,7 +25,6 @@ from gpu_platform.core.impact import (
 from gpu_platform.core.leaves import leaves_of
 from gpu_platform.core.values import env_of
 
-_DRIVER_NODES = Scope(label="nvidia.com/gpu.deploy.driver", unless=("false", "pre-installed"))
 _IN_EVERY_POD = "This goes into every operand's pod, the driver's too,"
 _ROLLS = "so each node's GPU pods are evicted and its driver is loaded again."
 
@@ -141,7 +140,7 @@ def _new_layout(edit: Edit) -> str:
     return f"{nodes} are partitioned again, which needs every GPU pod on them to stop.{layouts.may_reboot(edit.after)}"
 
 
-_rolls_driver = partial(evicts, when=_has_driver, scope=_DRIVER_NODES, rollout=rollout_of)
+_rolls_driver = partial(evicts, when=_has_driver, scope=drivers.DRIVER_NODES, rollout=rollout_of)
 _OUTSIDE_DIGEST = (
     "daemonsets.labels daemonsets.annotations daemonsets.tolerations daemonsets.priorityClassName "
     "driver.resources driver.*Probe driver.imagePull* driver.hostNetwork driver.manager.imagePull*"
@@ -203,7 +202,7 @@ _DRIVER = (
         "The driver's pod is replaced on every node. That evicts nothing if this patch release keeps its config "
         "digest, which a preview cannot show.",
         _is_patch_release,
-        _DRIVER_NODES,
+        drivers.DRIVER_NODES,
         rollout_of,
     ),
     _rolls_driver("(version)", _new_chart),
