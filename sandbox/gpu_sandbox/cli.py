@@ -15,7 +15,7 @@ from gpu_sandbox.deploy import deploy
 from gpu_sandbox.errors import SandboxError
 from gpu_sandbox.group_flag import GROUP_HELP, parse_groups
 from gpu_sandbox.jobs import job_objects
-from gpu_sandbox.options import FAULTS, Options, fault_nodes, nodes_in, parse_fault
+from gpu_sandbox.options import FABRICS, FAULTS, Options, fault_nodes, nodes_in, parse_fault
 from gpu_sandbox.sandbox import Sandbox
 from gpu_sandbox.tools.cache import cache_folder, say
 from gpu_sandbox.tools.conda import cluster_programs
@@ -175,6 +175,7 @@ def _parser() -> argparse.ArgumentParser:
     cluster.add_argument("--os", type=str.lower, metavar="NAME", help=f"for workers: {', '.join(SYSTEMS)}")
     cluster.add_argument("--gpu", metavar="MODEL", help=f"{', '.join(GPUS)} or none ({Options.gpu}; none on kind)")
     cluster.add_argument("--gpus-per-node", type=int, metavar="N", help=f"GPUs in a worker ({Options.gpus_per_node})")
+    cluster.add_argument("--fabric", type=str.lower, metavar="KIND", help=f"the workers' NICs: {', '.join(FABRICS)}")
     cluster.add_argument("--taint", dest="taints", action="append", metavar="KEY[=VALUE]:EFFECT", help="for workers")
     cluster.add_argument("--pod-delay", type=float, metavar="SECONDS", help="how long a pod takes to start (0)")
     cluster.add_argument("--fault", dest="faults", action="append", metavar="NAME[=NODES]", help=", ".join(FAULTS))

@@ -19,7 +19,7 @@ from gpu_sandbox.cluster.distributions import DISTRIBUTIONS
 from gpu_sandbox.cluster.nodes import Hardware
 from gpu_sandbox.errors import SandboxError
 from gpu_sandbox.operator_folder import check_operator, describe_operator
-from gpu_sandbox.options import DRIVER_CONTAINER_FAULTS, FAULTS, Options, fault_nodes, parse_fault
+from gpu_sandbox.options import DRIVER_CONTAINER_FAULTS, FABRICS, FAULTS, Options, fault_nodes, parse_fault
 from gpu_sandbox.pool_nodes import add_pool_nodes, pool_node_names
 from gpu_sandbox.sandbox import Sandbox
 from gpu_sandbox.simulators.objects import is_ready, labels_of, name_of
@@ -32,6 +32,7 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
     distribution = _word(config.get(f"{NAMESPACE}:distribution"))
     mode = _word(_section(config, "driver").get("mode"))
     wanted = str(_section(config, "readiness").get("minNodes"))
+    fabric = _word(_section(config, "fabric").get("kind"))
     missing = (int(wanted) if wanted.isdecimal() else 0) - sum(group.nodes for group in base.groups)
     return replace(
         base,
@@ -39,6 +40,7 @@ def options_for(config: dict[str, Any], base: Options) -> Options:
         gpu=None if mode == "mock" else base.gpu,
         host_driver=mode == "preinstalled",
         own_plugin=base.own_plugin or _word(config.get(f"{NAMESPACE}:allocation")) == "node",
+        fabric=base.fabric or (fabric if fabric in FABRICS else None),
         nodes=max(base.nodes, missing),
     )
 

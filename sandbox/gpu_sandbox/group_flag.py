@@ -6,7 +6,8 @@ from typing import Any
 from gpu_sandbox.options import NO_GPU, NodeGroup
 
 _KEYS = (
-    "nodes=N, gpu=MODEL, gpus-per-node=N, os=NAME, host-driver[=VERSION|no], own-plugin, label=KEY=VALUE, taint=TAINT"
+    "nodes=N, gpu=MODEL, gpus-per-node=N, os=NAME, host-driver[=VERSION|no], own-plugin, fabric=KIND|none, "
+    "label=KEY=VALUE, taint=TAINT"
 )
 _SWITCH = {"": True, "yes": True, "true": True, "no": False, "false": False}
 GROUP_HELP = f"workers NAME-1 to NAME-N; repeatable. Settings: {_KEYS}"
@@ -32,8 +33,8 @@ def _read(setting: str, fields: dict[str, Any]) -> bool:
             fields[key.replace("-", "_")] = int(value)
         case "gpu" if value:
             fields["gpu"] = NO_GPU if value.lower() == NO_GPU else value.upper()
-        case "os" if value:
-            fields["os"] = value.lower()
+        case "os" | "fabric" if value:
+            fields[key] = value.lower()
         case "host-driver":
             fields["host_driver"] = _SWITCH.get(value.lower(), value)
         case "own-plugin" if value.lower() in _SWITCH:

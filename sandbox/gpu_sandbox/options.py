@@ -12,7 +12,9 @@ from gpu_sandbox.cluster.gpus import GPUS
 from gpu_sandbox.errors import SandboxError
 
 DRIVER_CONTAINER_FAULTS = ("kernel-headers", "secure-boot", "driver-image", "package-mirror", "driver-in-use")
-NODE_FAULTS = (*DRIVER_CONTAINER_FAULTS, "fabric-manager", "nvml-mismatch", "not-ready")
+FABRIC_FAULTS = ("no-fabric", "nccl-tcp", "nccl-slow", "nccl-wrong")
+NODE_FAULTS = (*DRIVER_CONTAINER_FAULTS, "fabric-manager", "nvml-mismatch", "not-ready", *FABRIC_FAULTS)
+FABRICS = ("efa", "infiniband", "roce")
 FAULTS = (*NODE_FAULTS, "acme-account", "licence")
 FAULTS_CONFIG_MAP = ("kube-system", "gpu-sandbox-faults")
 """Holds one key for each fault in force: the nodes it strikes, or nothing for all of them."""
@@ -40,6 +42,8 @@ class NodeGroup:
     taints: tuple[str, ...] | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     own_plugin: bool | None = None
+    fabric: str | None = None
+    """Or `none`."""
 
     @property
     def node_names(self) -> list[str]:
@@ -48,9 +52,9 @@ class NodeGroup:
     @property
     def changes(self) -> dict[str, Any]:
         """The fields of `Options` in which its nodes differ."""
-        names = ("gpu", "gpus_per_node", "os", "host_driver", "taints", "own_plugin")
+        names = ("gpu", "gpus_per_node", "os", "host_driver", "taints", "own_plugin", "fabric")
         changes = {name: value for name in names if (value := getattr(self, name)) is not None}
-        return changes | {"gpu": None} if self.gpu == NO_GPU else changes
+        return changes | {name: None for name in ("gpu", "fabric") if changes.get(name) == NO_GPU}
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ class Options:
     """Let that operator sleep its two minutes between looks at a driver upgrade."""
     own_plugin: bool = False
     """Workers with a host driver also run a device plugin outside Kubernetes, as Bottlerocket does."""
+    fabric: str | None = None
+    """The workers' NICs for training: `efa`, `infiniband` or `roce`."""
 
     def __post_init__(self) -> None:
         problems = [
@@ -151,6 +157,7 @@ def check_fault_name(name: str) -> None:
 def _worker_problems(fields: Mapping[str, Any]) -> Iterator[str]:
     yield from _unknown("GPU model", [fields["gpu"]] if fields.get("gpu") else [], GPUS)
     yield from _unknown("operating system", [fields["os"]] if fields.get("os") else [], SYSTEMS)
+    yield from _unknown("fabric", [fields["fabric"]] if fields.get("fabric") else [], FABRICS)
     for taint in fields.get("taints", ()):
         if not _TAINT.fullmatch(taint):
             yield f"{taint!r} is not a taint. Write key[=value]:Effect, such as dedicated=gpu:NoSchedule."

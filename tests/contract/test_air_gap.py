@@ -14,7 +14,7 @@ from support.full_stacks import FULL_STACKS, IMAGES, REGISTRY
 OPTIONAL = {name: {"enabled": True} for name in ("gds", "gdrcopy", "dcgm", "nodeStatusExporter")}
 STACKS = {
     **{version: {"operator": {"version": version, "values": OPTIONAL}} for version in CHECKED},
-    **{name: FULL_STACKS[name] for name in ("dra", "mock", "traefik", "nginx")},
+    **{name: FULL_STACKS[name] for name in ("dra", "mock", "traefik", "nginx", "efa", "fabric", "queues")},
     "pinned-by-hand": {
         "operator": {"values": {"toolkit": {"version": "v1.19.0"}, "gfd": {"version": f"sha256:{'a' * 64}"}}},
         "ingress": {"controller": "nginx", "values": {"defaultBackend": {"enabled": True}}},

@@ -118,6 +118,47 @@ def firing(minute, **counts):
     return [{"expr": query, "eval_time": f"{minute}m", "exp_samples": samples}]
 
 
+def node_series(name, value, **labels):
+    written = ", ".join(f'{key}="{text}"' for key, text in ({"node": "n1"} | labels).items())
+    return {f"kube_{name}{{{written}}}": f"{value}{ALWAYS}"}
+
+
+def devices(allocatable, capacity):
+    efa = {"resource": "vpc_amazonaws_com_efa"}
+    plugin = node_series("pod_info", 1, namespace="kube-system", created_by_name="aws-efa-k8s-device-plugin")
+    counts = {"allocatable": allocatable, "capacity": capacity}
+    return plugin | {
+        k: v for key, n in counts.items() if n for k, v in node_series(f"node_status_{key}", n, **efa).items()
+    }
+
+
+def queue(status="active", pending=0, admitted=0):
+    return {
+        'up{namespace="kueue-system", service="kueue-controller-manager-metrics-service"}': f"1{ALWAYS}",
+        f'kueue_cluster_queue_status{{cluster_queue="lab", status="{status}"}}': f"1{ALWAYS}",
+        'kueue_pending_workloads{cluster_queue="lab", status="inadmissible"}': f"{pending}{ALWAYS}",
+        'kueue_admitted_active_workloads{cluster_queue="lab"}': f"{admitted}{ALWAYS}",
+    }
+
+
+@pytest.mark.parametrize(
+    ("step", "series", "alert"),
+    [
+        ("fabric-alerts", devices(32, 32), None),
+        ("fabric-alerts", devices(0, 0), "FabricDevicesMissing"),
+        ("fabric-alerts", devices(30, 32), "FabricDevicesUnhealthy"),
+        ("queue-alerts", queue(pending=3, admitted=1), None),
+        ("queue-alerts", queue(pending=3), "QueueAdmitsNothing"),
+        ("queue-alerts", queue("pending"), "QueueInactive"),
+        ("queue-alerts", RUNNING, "KueueDown"),
+    ],
+)
+def test_the_alerts_of_the_fabric_and_the_queues(tmp_path, step, series, alert):
+    teams = {"lab": {"namespaces": ["lab"], "gpus": {"default": 8}}}
+    rules = steps(distribution="eks", fabric={"kind": "efa"}, queues={"teams": teams})[step].body["spec"]
+    run(tmp_path, rules, series, promql_expr_test=firing(70, **({alert: 1} if alert else {})))
+
+
 def cases(table):
     return [pytest.param(alert, *rest, id=f"{alert}: {case}") for alert, case, *rest in table]
 

@@ -14,6 +14,7 @@ from gpu_platform.core.steps import Manifest
 from gpu_platform.core.values import dig, flatten, merge
 from gpu_platform.plan import raw_values as check
 from gpu_platform.plan.indexing.lookup import shipped
+from gpu_platform.plan.parts import CHARTS
 from gpu_platform.plan.planner import make_plan
 from support.charts import chart_crds, chart_document, chart_files, concrete, has_chart_files, misfits, render
 from support.full_stacks import FULL_STACKS, IMAGES
@@ -22,6 +23,7 @@ AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBU
 GROUPS = [*(f"operator-{version}" for version in CHECKED), *FULL_STACKS]
 READ_ONLY_BY_TEMPLATES = (
     "dcgmExporter.config.",
+    "updateStrategy.rollingUpdate.",
     "migManager.config.",
     "serviceAccount.annotations.",
     "grafana.ingress.ingressClassName",
@@ -124,7 +126,8 @@ def test_each_key_that_we_set_is_in_upstreams_values_or_crd_and_passes_its_schem
 
 @cache
 def upstream_crds():
-    return chart_crds("cert-manager", "v1.21.1") | chart_crds("kube-prometheus-stack", "88.5.3")
+    charts = (CHARTS[name] for name in ("cert-manager", "kube-prometheus-stack", "network-operator", "kueue"))
+    return {kind: crd for chart in charts for kind, crd in chart_crds(chart.name, chart.version).items()}
 
 
 @pytest.mark.upstream

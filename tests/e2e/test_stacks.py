@@ -37,7 +37,7 @@ def test_dev_comes_up_with_mock_gpus_and_monitoring(start_stack):
     stack = start_stack("dev")
     assert codes_in(stack.up()) == set()
     stack.up_changes_nothing()
-    assert stack.workspace.ask("drift") == {"differences": []}
+    assert stack.workspace.ask("drift") == {"differences": [], "findings": []}
 
     assert stack.get("node", "gpu-1")["status"]["allocatable"]["nvidia.com/gpu"] == "8"
     assert is_ready(stack.get("clusterissuer", "self-signed"))
@@ -59,7 +59,7 @@ def test_prod_meets_greenthreads_checklist(start_stack):
     stack = start_stack("prod")
     stack.up()
     stack.up_changes_nothing()
-    assert stack.workspace.ask("drift") == {"differences": []}
+    assert stack.workspace.ask("drift") == {"differences": [], "findings": []}
 
     for namespace in ("gpu-operator", "nvidia-dra-driver-gpu", "traefik", "cert-manager", "greenthread-system"):
         phases = {pod["status"]["phase"] for pod in stack.get("pods", f"--namespace={namespace}")}
@@ -86,7 +86,7 @@ def test_rke2_follows_lilacs_install_and_pool_steps(start_stack):
     stack = start_stack("rke2")
     assert codes_in(stack.up()) == set()
     stack.up_changes_nothing()
-    assert stack.workspace.ask("drift") == {"differences": []}
+    assert stack.workspace.ask("drift") == {"differences": [], "findings": []}
 
     (operator,) = stack.get("pods", "--namespace=lilac-system")
     assert operator["status"]["phase"] == "Running"
@@ -119,7 +119,7 @@ def test_fleet_gives_each_pool_its_driver_and_its_allocator(start_stack):
     assert fleet.offers() == offers
     assert stack.names("models.greenthread.ai", "-A") + stack.names("gpupools", "-A") == ["qwen", "dev"]
     stack.up_changes_nothing()
-    assert stack.workspace.ask("drift") == {"differences": []}
+    assert stack.workspace.ask("drift") == {"differences": [], "findings": []}
     assert [f for f in stack.workspace.ask("doctor")["findings"] if f["severity"] != "info"] == []
     assert {row["name"] for row in stack.workspace.ask("status")["pools"]} == {*pools, None}
     assert "verify-passed" in stack.run("gpu-platform", "verify", "--json")

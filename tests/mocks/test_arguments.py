@@ -192,3 +192,26 @@ def test_a_link_brings_its_cluster_and_its_mirror():
 )
 def test_a_link_that_cannot_work_is_refused(program, words):
     assert words in refusal(program)
+
+
+def test_the_fabric_never_waits_for_gpus_and_says_what_the_operator_lacks():
+    def program(values):
+        operator = GpuOperator("gpus", {"values": values, "pools": {"train": {"nodeSelector": {"pool": "train"}}}})
+        gpu_platform.Fabric("net", {"operator": operator, "kind": "roce", "gpu_direct": "peermem", "pools": ["train"]})
+
+    assert "Give GpuOperator `gpus` `driver.rdma.enabled: true` in its `values`" in refusal(lambda: program({}))
+    made = record(lambda: program({"driver": {"rdma": {"enabled": True}}}))
+    assert made.release("gpu-operator").urn in made.release("network-operator").dependencies
+
+
+def test_compute_domains_and_queues_beside_an_operator():
+    def program():
+        operator = GpuOperator("gpus", {"pools": {"a": {"time_slicing": 2, "rename": True}}})
+        domains = DraDriver("domains", {"operator": operator, "compute_domains": True})
+        teams = {"lab": {"namespaces": ["lab"], "gpus": {"a": 4}}}
+        queues = gpu_platform.Queues("queues", {"gpus": domains, "teams": teams})
+        assert queues.outputs["queues"]["lab"]["quota"] == {"a": {"nvidia.com/gpu.shared": 4}}
+
+    made = record(program)
+    assert made.release(DRA).inputs["values"]["resources"]["gpus"] == {"enabled": False}
+    assert "compute-domain-default-channel" in str(made.release("kueue").inputs["values"])

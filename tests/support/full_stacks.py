@@ -84,6 +84,15 @@ ACME = {
 }
 CLOUDFLARE = {"issuer": "letsencrypt", "dns01": {"cloudflare": {"apiToken": "hush-dns"}}}
 
+TEAM_POOLS = {
+    "train": {"nodeSelector": {"pool": "train"}, "tolerations": [{"key": "training", "operator": "Exists"}]},
+    "infer": {"nodeSelector": {"pool": "infer"}, "gpu": "H100-80GB", "mig": {"1g.10gb": 3, "3g.40gb": 1}},
+}
+TEAMS = {
+    "research": {"namespaces": ["research", "notebooks"], "gpus": {"train": 8}, "borrow": True},
+    "product": {"namespaces": ["product"], "gpus": {"train": 8, "infer": {"1g.10gb": 6}}},
+}
+
 FULL_STACKS = {
     **{f"gpus-{version}": GPUS | {"operator": {"version": version}} for version in ("v25.10.1", "v26.3.3", "v26.7.0")},
     "gpus-v24": {
@@ -109,6 +118,30 @@ FULL_STACKS = {
         "ingress": INGRESS | {"controller": "nginx"},
         "certificates": CLOUDFLARE,
         "monitoring": {"labels": {"team": "gpu"}, "crds": {"enabled": False}},
+    },
+    "gke-fabric": {"distribution": "gke", "fabric": {"kind": "roce", "nicDriver": "preinstalled"}},
+    "efa": {
+        "distribution": "eks",
+        "driver": {"mode": "preinstalled"},
+        "pools": TEAM_POOLS,
+        "fabric": {"kind": "efa", "pools": ["train"]},
+        "dra": {"computeDomains": True},
+    },
+    "fabric": {
+        "pools": TEAM_POOLS,
+        "tolerations": TOLERATIONS,
+        "fabric": {"kind": "roce", "pools": ["train"], "gpuDirect": "peermem", "interfaces": ["ens1"], "shares": 8},
+        "monitoring": {"existing": True},
+    },
+    "queues": {"pools": TEAM_POOLS, "queues": {"teams": TEAMS}},
+    "queues-dra": {
+        "pools": TEAM_POOLS | {"claims": {"nodeSelector": {"pool": "claims"}, "allocation": "dra", "minNodes": 0}},
+        "queues": {
+            "teams": TEAMS | {"lab": {"namespaces": ["lab"], "gpus": {"claims": 4}, "reclaim": False}},
+            "startTimeout": "10m",
+            "config": {"waitForPodsReady": {"blockAdmission": True}},
+        },
+        "monitoring": {"existing": True, "labels": {"release": "theirs"}},
     },
     "greenthread": GREENTHREAD,
     "lilac": LILAC,

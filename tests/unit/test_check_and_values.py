@@ -94,7 +94,7 @@ def test_a_broken_file_names_its_cause(run, content, words):
 def test_a_missing_stack_cannot_run_and_lists_those_there_are(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     assert main(["check", "--stack", "prd"]) == 2
-    assert "Stacks in this folder: dev, fleet, prod, rke2." in capsys.readouterr().err
+    assert "Stacks in this folder: dev, fleet, prod, rke2, training." in capsys.readouterr().err
 
 
 def test_a_stack_is_listed_by_its_whole_name(tmp_path, monkeypatch, capsys):

@@ -126,10 +126,11 @@ class Client:
         delete = partial(self._json, "DELETE", gracePeriodSeconds=grace_seconds)
         self._if_served(kind, lambda version: delete(KINDS[kind].path(version, namespace, name)))
 
-    def logs(self, key: LogKey, *, best_effort: bool = False) -> str:
+    def logs(self, key: LogKey, *, best_effort: bool = False, lines: int = 200) -> str:
         """The last lines of a container's log."""
         namespace, pod, container, previous = key
-        query = {"container": container, "previous": str(previous).lower(), "tailLines": 200, "limitBytes": 2**20}
+        limits = {"tailLines": lines, "limitBytes": max(2**20, 2**10 * lines)}
+        query = {"container": container, "previous": str(previous).lower(), **limits}
         path = f"{KINDS['Pod'].path('v1', namespace, pod)}/log"
         return decode(self._transport.request("GET", path, query, accept="*/*", best_effort=best_effort))
 

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.versions import Feature, OperatorVersion
-from gpu_platform.cluster.objects import Object, at, grouped, labels_of, namespace_of, selects
+from gpu_platform.cluster.objects import Object, at, grouped, labels_of, namespace_of
+from gpu_platform.core.labels import selects
 
 DRA_DRIVER = "gpu.nvidia.com"
 PRESENT = "nvidia.com/gpu.present"
@@ -72,7 +73,11 @@ def requests_of(pod_spec: Object, is_wanted: Callable[[str], bool] = is_gpu_reso
 
 def fabric_counts(pod_spec: Object) -> dict[str, int]:
     """The RDMA and EFA devices that a pod asks for."""
-    return requests_of(pod_spec, lambda name: bool(_OF_A_FABRIC.search(name)))
+    return requests_of(pod_spec, is_fabric_resource)
+
+
+def is_fabric_resource(name: str) -> bool:
+    return bool(_OF_A_FABRIC.search(name))
 
 
 def claim_names(pod: Object) -> list[str]:

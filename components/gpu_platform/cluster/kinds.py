@@ -24,6 +24,7 @@ class Kind:
 
 
 _DRA = ("v1", "v1beta2", "v1beta1")
+_KUEUE = ("v1beta2", "v1beta1")
 
 KINDS = {
     kind.name: kind
@@ -57,6 +58,11 @@ KINDS = {
         Kind("ServiceMonitor", "monitoring.coreos.com", "servicemonitors", True),
         Kind("HelmChart", "helm.cattle.io", "helmcharts", True),
         Kind("PodMonitor", "monitoring.coreos.com", "podmonitors", True),
+        Kind("NicClusterPolicy", "mellanox.com", "nicclusterpolicies", False, ("v1alpha1",)),
+        Kind("ResourceFlavor", "kueue.x-k8s.io", "resourceflavors", False, _KUEUE),
+        Kind("ClusterQueue", "kueue.x-k8s.io", "clusterqueues", False, _KUEUE),
+        Kind("LocalQueue", "kueue.x-k8s.io", "localqueues", True, _KUEUE),
+        Kind("Workload", "kueue.x-k8s.io", "workloads", True, _KUEUE),
         Kind("GPUPool", "gpu.getlilac.com", "gpupools", True, ("v1alpha1",)),
         Kind("Model", "greenthread.ai", "models", True, ("v1alpha1",)),
     )

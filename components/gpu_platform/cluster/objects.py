@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 
+from gpu_platform.core.labels import selects
+
 Object = dict[str, Any]
 """A Kubernetes object, as kubectl prints it."""
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -139,24 +141,6 @@ def quantity(amount: object) -> float:
 
 def tag(image: str) -> str:
     return image.rpartition("/")[2].partition(":")[2]
-
-
-def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
-    """Whether a label selector, or a node selector term, matches. An empty one matches all."""
-    wanted = at(selector, "matchLabels") or {}
-    expressions = at(selector, "matchExpressions") or ()
-    return wanted.items() <= labels.items() and all(_holds(expression, labels) for expression in expressions)
-
-
-def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
-    value, operator = labels.get(expression["key"]), expression.get("operator")
-    if operator in ("Gt", "Lt"):
-        bound = str((expression.get("values") or [""])[0])
-        if not (value and value.isdecimal() and bound.isdecimal()):
-            return False
-        return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
-    met = value in (expression.get("values") or ()) if operator in ("In", "NotIn") else value is not None
-    return not met if operator in ("NotIn", "DoesNotExist") else met
 
 
 def attracts(pod_spec: Object, labels: Mapping[str, str]) -> bool:

@@ -43,6 +43,10 @@ def redact(item: Object) -> Object:
         return item
     elif kind == "Node":
         item.get("status", {}).pop("images", None)
+    elif kind == "Workload":  # It holds a copy of each pod of a user's job.
+        metadata.pop("annotations", None)
+        for pods in (item.get("spec") or {}).get("podSets") or ():
+            pods.pop("template", None)
     elif kind == "ConfigMap":
         item.pop("binaryData", None)
     elif kind in ("Pod", "DaemonSet", "Deployment"):

@@ -51,6 +51,7 @@ _EVERY_KIND = {
         ]
     },
 }
+_QUOTAS = [{"name!": str, "resources": [{"name!": str}]}]
 _BY_KIND: dict[str, Any] = {
     "Node": {
         "spec": {"taints": [{"key": str, "value": str}], "providerID": str},
@@ -86,6 +87,13 @@ _BY_KIND: dict[str, Any] = {
     "Issuer": _ISSUER,
     "Certificate": {"spec": {"issuerRef": dict}},
     "Challenge": {"spec": {"solver": _SOLVER}, "status": {"reason": str}},
+    "ResourceFlavor": {"spec": {"nodeLabels": _TEXTS, "tolerations": _TOLERATIONS}},
+    "ClusterQueue": {
+        "spec": {"resourceGroups": [{"flavors": _QUOTAS}], "namespaceSelector": _SELECTOR},
+        "status": {"flavorsUsage": _QUOTAS, "pendingWorkloads": int},
+    },
+    "Workload": {"spec": {"queueName": str}},
+    "NicClusterPolicy": {"spec": {"ofedDriver": dict}, "status": {"appliedStates": [_TEXTS]}},
     "GPUPool": {"spec": {"nodeSelector": _TEXTS}},
 }
 _WORDS = {dict: "a map", list: "a list", str: "text", int: "a whole number"}

@@ -10,6 +10,7 @@ from types import FrameType
 
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
+from gpu_platform.gates.nccl import run as nccl
 from gpu_platform.gates.verify.run import PARALLEL, TIMEOUT, verify
 
 
@@ -17,11 +18,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--node", metavar="NAME", action="append", default=[], help="test this node; may be repeated")
     which.add_argument("--all", action="store_true", help="test every GPU node, which is the default")
+    parser.add_argument("--nccl", action="store_true", help="run an all-reduce within each node, and across pairs")
     parser.add_argument("-n", "--namespace", help="where the test pods run (default: the GPU Operator's namespace)")
     parser.add_argument("--image", help="a copy of the test image, or a build of it for other hardware")
     positive = partial(parser.add_argument, type=common.matching(r"0*[1-9]\d*", "a whole number above 0", int))
     positive("--parallel", metavar="N", default=PARALLEL, help="nodes at a time (default: %(default)s)")
-    positive("--timeout", metavar="SECONDS", default=TIMEOUT, help="for each node (default: %(default)s)")
+    positive("--timeout", metavar="SECONDS", help=f"for each test (default: {TIMEOUT}, or {nccl.TIMEOUT} with --nccl)")
     common.add_settings(parser)
     common.add_cluster(parser)
     common.add_json(parser)
@@ -31,9 +33,10 @@ def run(options: Namespace) -> int:
     plan, warnings = settings.cluster_plan(options)
     settings.warn_of_gaps(warnings)
     client = common.client(options)
-    chosen = {key: getattr(options, key) for key in ("namespace", "image", "parallel", "timeout")}
+    chosen = {key: getattr(options, key) for key in ("namespace", "image", "parallel")}
+    test, timeout = (nccl.verify_nccl, nccl.TIMEOUT) if options.nccl else (verify, TIMEOUT)
     with _stopping_once(), output.status_line() as show:
-        found = verify(client, plan, nodes=options.node, progress=show, **chosen)
+        found = test(client, plan, nodes=options.node, timeout=options.timeout or timeout, progress=show, **chosen)
     return output.findings(found, as_json=options.json, all_clear="No test failed.")
 
 

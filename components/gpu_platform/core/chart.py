@@ -50,6 +50,8 @@ class Images:
 
     pull_secrets: str | None = None
     """The key that takes a list of `{name}`."""
+    bare_names: bool = False
+    """That key takes a list of names instead."""
     operands: tuple[str, ...] = ()
     """Sections with an `imagePullSecrets` of their own, of bare names. An index knows better, if there is one."""
     registry_key: str | None = None
@@ -58,6 +60,8 @@ class Images:
     """An image's name, from its own fields and all of the values."""
     implied: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Defaults that only the templates know, by the image's path, or `*` for all."""
+    switches: Mapping[str, str] = field(default_factory=dict)
+    """By top-level section, the value that turns its images on, where that is not its own `enabled`."""
     built_per_os: tuple[str, ...] = ()
     """Paths of the images whose tags get the node's OS added."""
     untraceable: tuple[str, ...] = ()

@@ -34,6 +34,8 @@ class Scope:
     names: frozenset[str] | None = None
     having: tuple[tuple[str, str], ...] = ()
     """Labels that they all have."""
+    namespaces: frozenset[str] | None = None
+    """Only the pods in these namespaces are reached, and the nodes that those run on."""
 
     def holds(self, name: str, labels: Mapping[str, str]) -> bool:
         value = labels.get(self.label, "")
@@ -124,6 +126,8 @@ class Edit:
 
 VERSION: KeyPath = ("(version)",)
 """Stands in a table for the chart's version, which is not one of its values."""
+CREATED, DELETED = "(created)", "(deleted)"
+"""The `paths` of a rule about a whole resource that comes or goes."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Live(NamedTuple):
     """By step id."""
     ingress_classes: Mapping[str, bool]
     """By name, whether each is a default class."""
+    distribution: str = "generic"
 
 
 class Objects(NamedTuple):
@@ -64,8 +65,8 @@ class Part(Generic[S]):
     wanted: Callable[[S], bool]
     implies: Mapping[str, Any]
     """The settings that turn it on, assumed when its component is used alone."""
-    has_allocation: Callable[[Mapping[str, Any]], bool] = lambda _: False
-    """Whether settings give it the `allocation` that it implies in another way."""
+    keeps_allocation: Callable[[Mapping[str, Any], Sequence[Mapping[str, Any]]], bool] = lambda *_: False
+    """Whether its settings, with those of the linked components, work without the `allocation` that it implies."""
     steps: Callable[[S], Iterable[Step]]
     step_ids: str
     """All that its steps can be called, apart by spaces. `*` stands for a name that the user chose."""
@@ -75,6 +76,8 @@ class Part(Generic[S]):
     check_off: Callable[[S], Iterable[Finding]] = lambda _: ()
     """Runs instead of `check` when the part is not wanted."""
     outputs: Callable[[S, Releases], Mapping[str, Any]] = lambda *_: {}
+    images: Callable[[S], Iterable[str]] = lambda _: ()
+    """The images that no chart of its own names. `{os}` and `{arch}` in one stand for each node's."""
     preflight_kinds: tuple[str, ...] = ()
     """What preflight must read from the cluster to judge it."""
     object_impact: Mapping[str, Sequence[Rule]] = field(default_factory=dict)
@@ -82,6 +85,8 @@ class Part(Generic[S]):
     adopt: Callable[[Live], Mapping[str, Any]] | None = None
     """The settings that turn it on as it runs. By default, `implies` if one of its releases is there."""
     adopt_objects: Objects | None = None
+    unadopted_kinds: tuple[str, ...] = ()
+    """Kinds that come with its release, and that `adopt` says it leaves alone."""
     unadoptable: Callable[[Live], Mapping[str, str]] = lambda _: {}
     """By step id, why a live release of its charts is better left alone."""
 
@@ -91,8 +96,8 @@ class Part(Generic[S]):
 
     def with_implied(self, data: Mapping[str, Any], *linked: Mapping[str, Any]) -> dict[str, Any]:
         """Settings that are not yet validated, with this part on."""
-        is_on = any(map(self.has_allocation, (data, *linked)))
-        return dict(merge({key: leaf for key, leaf in self.implies.items() if key != "allocation" or not is_on}, data))
+        keeps = self.keeps_allocation(data, linked)
+        return dict(merge({key: leaf for key, leaf in self.implies.items() if key != "allocation" or not keeps}, data))
 
     def may_yield(self, step_id: str) -> bool:
         return any(fnmatchcase(step_id, pattern) for pattern in self.step_ids.split())

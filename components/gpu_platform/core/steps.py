@@ -155,6 +155,21 @@ class NodesLabelled(Gate):
 
 
 @dataclass(frozen=True)
+class DomainsReady(Gate):
+    """Nodes offer ComputeDomain channels, beside the device plugin's GPUs."""
+
+
+@dataclass(frozen=True)
+class FabricReady(Gate):
+    """Enough nodes of each of the fabric's pools offer its devices."""
+
+
+@dataclass(frozen=True)
+class QueuesReady(Gate):
+    """Every team's queues are active."""
+
+
+@dataclass(frozen=True)
 class IssuerReady(Gate):
     """A ClusterIssuer is Ready."""
 

@@ -98,12 +98,16 @@ class Component(pulumi.ComponentResource, Generic[A]):
     def _after_links(self, opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
         """The caller's options, with the links' order and provider."""
         if links := self._request.links:
-            ready = [link.ready if link._part else link.gpus_ready for link in links]  # Of a platform, only the GPUs.
-            opts = opts.merge(pulumi.ResourceOptions(depends_on=ready))
+            opts = opts.merge(pulumi.ResourceOptions(depends_on=[self._awaited(link) for link in links]))
             if not self._request.provider:
                 self._request.provider = links[0]._request.provider
                 opts = opts.merge(pulumi.ResourceOptions(provider=self._request.provider))
         return opts
+
+    def _awaited(self, link: Any) -> pulumi.Input[pulumi.Resource]:
+        """What of a link its resources come after. Of a platform, that is only the GPUs."""
+        awaited: pulumi.Output[pulumi.Resource] = link.ready if link._part else link.gpus_ready
+        return awaited
 
     def _plan(self, links: Sequence["Component[Any]"]) -> None:
         request = self._request

@@ -32,6 +32,7 @@ class Deployment:
     ) -> None:
         """`owners` holds each part's component, by the part's name, and `earlier` the linked components' resources."""
         self._plans, self._plan, self._earlier = request.plans, request.plans.draft, earlier
+        self._links = request.links
         self._owners = {step.id: (part, owners[part]) for part, own in self._plan.steps_by_part.items() for step in own}
         # Deletion order follows only direct links, so the caller's are repeated on every child.
         self._callers = pulumi.ResourceOptions(depends_on=opts.depends_on)
@@ -142,6 +143,7 @@ class Deployment:
     async def _pass(self, gate: steps.Gate, owner: pulumi.Resource, needs: Finished) -> list[pulumi.Resource]:
         before = await needs
         if keeper := await self._started:
+            await sdk.settled([link.ready for link in self._links if link._part])  # Its resources may not have.
             await keeper.hold(await self._final(gate), owner, before)
         elif not (pulumi.runtime.is_dry_run() or sdk.is_mocked()):
             warn_unchecked(gate, owner)

@@ -18,6 +18,7 @@ from gpu_platform.charts.cert_manager.settings import Dns01 as _Dns01
 from gpu_platform.charts.cert_manager.settings import ExternalAccount as _ExternalAccount
 from gpu_platform.charts.cert_manager.settings import Route53 as _Route53
 from gpu_platform.charts.dra.settings import DraSettings as _DraSettings
+from gpu_platform.charts.fabric.settings import FabricSettings as _FabricSettings
 from gpu_platform.charts.gpu_operator.driver_settings import Drain as _Drain
 from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings as _DriverSettings
 from gpu_platform.charts.gpu_operator.driver_settings import PackageMirror as _PackageMirror
@@ -37,6 +38,8 @@ from gpu_platform.charts.greenthread.settings import Parallelism as _Parallelism
 from gpu_platform.charts.greenthread.settings import ServedModel as _ServedModel
 from gpu_platform.charts.greenthread.settings import Sleep as _Sleep
 from gpu_platform.charts.ingress.settings import IngressSettings as _IngressSettings
+from gpu_platform.charts.kueue.settings import QueuesSettings as _QueuesSettings
+from gpu_platform.charts.kueue.settings import Team as _Team
 from gpu_platform.charts.lilac.settings import Cache as _Cache
 from gpu_platform.charts.lilac.settings import Capacity as _Capacity
 from gpu_platform.charts.lilac.settings import LilacPool as _LilacPool
@@ -63,6 +66,8 @@ from gpu_platform.deploy.components.cluster_issuer import ClusterIssuer
 from gpu_platform.deploy.components.cluster_issuer import ClusterIssuerArgs as _ClusterIssuerArgs
 from gpu_platform.deploy.components.dra_driver import DraDriver
 from gpu_platform.deploy.components.dra_driver import DraDriverArgs as _DraDriverArgs
+from gpu_platform.deploy.components.fabric import Fabric
+from gpu_platform.deploy.components.fabric import FabricArgs as _FabricArgs
 from gpu_platform.deploy.components.gpu_operator import GpuOperator
 from gpu_platform.deploy.components.gpu_operator import GpuOperatorArgs as _GpuOperatorArgs
 from gpu_platform.deploy.components.gpu_platform import GpuPlatform
@@ -77,6 +82,8 @@ from gpu_platform.deploy.components.mokka import Mokka
 from gpu_platform.deploy.components.mokka import MokkaArgs as _MokkaArgs
 from gpu_platform.deploy.components.monitoring import Monitoring
 from gpu_platform.deploy.components.monitoring import MonitoringArgs as _MonitoringArgs
+from gpu_platform.deploy.components.queues import Queues
+from gpu_platform.deploy.components.queues import QueuesArgs as _QueuesArgs
 from gpu_platform.deploy.stack_config import settings_from_config
 from gpu_platform.plan.settings import PlatformSettings as _PlatformSettings
 
@@ -114,6 +121,11 @@ __all__ = [
     "DriverSettingsDict",
     "ExternalAccount",
     "ExternalAccountDict",
+    "Fabric",
+    "FabricArgs",
+    "FabricArgsDict",
+    "FabricSettings",
+    "FabricSettingsDict",
     "Fairness",
     "FairnessDict",
     "GpuOperator",
@@ -171,6 +183,11 @@ __all__ = [
     "PreemptionDict",
     "Proxy",
     "ProxyDict",
+    "Queues",
+    "QueuesArgs",
+    "QueuesArgsDict",
+    "QueuesSettings",
+    "QueuesSettingsDict",
     "Readiness",
     "ReadinessDict",
     "Receiver",
@@ -191,6 +208,8 @@ __all__ = [
     "SleepDict",
     "Storage",
     "StorageDict",
+    "Team",
+    "TeamDict",
     "Toleration",
     "TolerationDict",
     "ToolkitSettings",
@@ -416,16 +435,6 @@ class RolloutSettingsDict(TypedDict, total=False):
     """Pools whose nodes keep the driver that they run."""
 
 
-class DraSettingsDict(ReleaseSettingsDict, total=False):
-    compute_domains: Input[bool] | None
-    """Multi-node NVLink. On by default, except with the mock driver."""
-    computeDomains: Input[bool] | None
-    node_label: Input[Literal["operator", "dra-kubelet-plugin"]] | None
-    """What places the kubelet plugin: a label that the operator sets on every GPU node, or `nvidia.com/dra-kubelet-
-    plugin=true`, which your node groups must then carry."""
-    nodeLabel: Input[Literal["operator", "dra-kubelet-plugin"]] | None
-
-
 class MokkaSettingsDict(ReleaseSettingsDict, total=False):
     profile: Input[Literal["a100", "h100", "l40s", "t4", "b200", "gb200", "gb300"]] | None
     """The GPU model to play."""
@@ -434,6 +443,17 @@ class MokkaSettingsDict(ReleaseSettingsDict, total=False):
     node_selector: Mapping[str, Input[str]] | None
     """The nodes that get mock GPUs. By default, every node that the operands can run on."""
     nodeSelector: Mapping[str, Input[str]] | None
+
+
+class DraSettingsDict(ReleaseSettingsDict, total=False):
+    compute_domains: bool | None
+    """Multi-node NVLink. On by default under DRA, except with the mock driver. Beside the device plugin, `true`
+    installs the DRA driver for this alone."""
+    computeDomains: bool | None
+    node_label: Input[Literal["operator", "dra-kubelet-plugin"]] | None
+    """What places the kubelet plugin: a label that the operator sets on every GPU node, or `nvidia.com/dra-kubelet-
+    plugin=true`, which your node groups must then carry."""
+    nodeLabel: Input[Literal["operator", "dra-kubelet-plugin"]] | None
 
 
 class IngressSettingsDict(ReleaseSettingsDict, total=False):
@@ -543,75 +563,6 @@ class CertificatesSettingsDict(ReleaseSettingsDict, total=False):
     ready_timeout: Input[str] | None
     """How long to wait for the issuer to be Ready."""
     readyTimeout: Input[str] | None
-
-
-class StorageDict(TypedDict, total=False):
-    size: Required[Input[str]]
-    """Such as `100Gi`."""
-    storage_class: Input[str] | None
-    """By default, the cluster's default class."""
-    storageClass: Input[str] | None
-
-
-class ReceiverDict(TypedDict, total=False):
-    severities: Sequence[Input[Literal["critical", "warning", "info"]]] | None
-    """The alerts it gets."""
-    slack_url: Input[str] | Secret | None
-    """A Slack incoming webhook."""
-    slackUrl: Input[str] | Secret | None
-    slack_channel: Input[str] | None
-    """Another channel than the webhook's own."""
-    slackChannel: Input[str] | None
-    pagerduty_key: Input[str] | Secret | None
-    """A PagerDuty Events API v2 routing key."""
-    pagerdutyKey: Input[str] | Secret | None
-    webhook_url: Input[str] | Secret | None
-    """Any service that takes Alertmanager's webhooks."""
-    webhookUrl: Input[str] | Secret | None
-    config: Mapping[str, Any] | None
-    """Further fields of an Alertmanager receiver, such as `email_configs`."""
-
-
-class GrafanaSettingsDict(TypedDict, total=False):
-    host: Input[str] | None
-    """Serve it at this name through the ingress, with TLS if `certificates` is on."""
-    admin_password: Input[str] | Secret | None
-    """By default a random one. Either way it is the secret output `grafanaPassword`."""
-    adminPassword: Input[str] | Secret | None
-    storage: _Storage | StorageDict | None
-    """A persistent volume."""
-    nvidia_dashboard: Input[bool] | None
-    """Also have Grafana download NVIDIA's dashboard 12239, which needs the internet."""
-    nvidiaDashboard: Input[bool] | None
-
-
-class CrdSettingsDict(ReleaseSettingsDict, total=False):
-    enabled: bool | None
-    """If false they are left to the stack's chart, which never upgrades them, and other releases wait for all of it."""
-
-
-class MonitoringSettingsDict(ReleaseSettingsDict, total=False):
-    existing: bool | None
-    """Use the Prometheus Operator that already runs. Rules and the dashboard go in `namespace`."""
-    labels: Mapping[str, Input[str]] | None
-    """The labels by which that Prometheus selects monitors and rules, such as `release: kube-prom`."""
-    retention: Input[str] | None
-    """How long Prometheus keeps samples."""
-    storage: _Storage | StorageDict | None
-    """Prometheus's volume. Without one, a restart loses its history."""
-    scrape_control_plane: Input[bool] | None
-    """Scrape the scheduler, controller manager, etcd and kube-proxy. Most clusters hide them, which raises alerts."""
-    scrapeControlPlane: Input[bool] | None
-    receivers: Mapping[str, _Receiver | ReceiverDict] | None
-    """Alertmanager receivers, by name."""
-    alerts: bool | None
-    """Install the GPU alerts."""
-    dashboard: bool | None
-    """Install the GPU fleet dashboard."""
-    grafana: _GrafanaSettings | GrafanaSettingsDict | None
-    """Grafana."""
-    crds: _CrdSettings | CrdSettingsDict | None
-    """The Prometheus Operator's CRDs, a release of their own so that they come first and get upgraded."""
 
 
 class ParallelismDict(TypedDict, total=False):
@@ -787,6 +738,131 @@ class LilacSettingsDict(ReleaseSettingsDict, total=False):
     """The GPUs that Lilac may use, by pool name."""
 
 
+class StorageDict(TypedDict, total=False):
+    size: Required[Input[str]]
+    """Such as `100Gi`."""
+    storage_class: Input[str] | None
+    """By default, the cluster's default class."""
+    storageClass: Input[str] | None
+
+
+class ReceiverDict(TypedDict, total=False):
+    severities: Sequence[Input[Literal["critical", "warning", "info"]]] | None
+    """The alerts it gets."""
+    slack_url: Input[str] | Secret | None
+    """A Slack incoming webhook."""
+    slackUrl: Input[str] | Secret | None
+    slack_channel: Input[str] | None
+    """Another channel than the webhook's own."""
+    slackChannel: Input[str] | None
+    pagerduty_key: Input[str] | Secret | None
+    """A PagerDuty Events API v2 routing key."""
+    pagerdutyKey: Input[str] | Secret | None
+    webhook_url: Input[str] | Secret | None
+    """Any service that takes Alertmanager's webhooks."""
+    webhookUrl: Input[str] | Secret | None
+    config: Mapping[str, Any] | None
+    """Further fields of an Alertmanager receiver, such as `email_configs`."""
+
+
+class GrafanaSettingsDict(TypedDict, total=False):
+    host: Input[str] | None
+    """Serve it at this name through the ingress, with TLS if `certificates` is on."""
+    admin_password: Input[str] | Secret | None
+    """By default a random one. Either way it is the secret output `grafanaPassword`."""
+    adminPassword: Input[str] | Secret | None
+    storage: _Storage | StorageDict | None
+    """A persistent volume."""
+    nvidia_dashboard: Input[bool] | None
+    """Also have Grafana download NVIDIA's dashboard 12239, which needs the internet."""
+    nvidiaDashboard: Input[bool] | None
+
+
+class CrdSettingsDict(ReleaseSettingsDict, total=False):
+    enabled: bool | None
+    """If false they are left to the stack's chart, which never upgrades them, and other releases wait for all of it."""
+
+
+class MonitoringSettingsDict(ReleaseSettingsDict, total=False):
+    existing: bool | None
+    """Use the Prometheus Operator that already runs. Rules and the dashboard go in `namespace`."""
+    labels: Mapping[str, Input[str]] | None
+    """The labels by which that Prometheus selects monitors and rules, such as `release: kube-prom`."""
+    retention: Input[str] | None
+    """How long Prometheus keeps samples."""
+    storage: _Storage | StorageDict | None
+    """Prometheus's volume. Without one, a restart loses its history."""
+    scrape_control_plane: Input[bool] | None
+    """Scrape the scheduler, controller manager, etcd and kube-proxy. Most clusters hide them, which raises alerts."""
+    scrapeControlPlane: Input[bool] | None
+    receivers: Mapping[str, _Receiver | ReceiverDict] | None
+    """Alertmanager receivers, by name."""
+    alerts: bool | None
+    """Install the GPU alerts."""
+    dashboard: bool | None
+    """Install the GPU fleet dashboard."""
+    grafana: _GrafanaSettings | GrafanaSettingsDict | None
+    """Grafana."""
+    crds: _CrdSettings | CrdSettingsDict | None
+    """The Prometheus Operator's CRDs, a release of their own so that they come first and get upgraded."""
+
+
+class FabricSettingsDict(ReleaseSettingsDict, total=False):
+    kind: Literal["efa", "infiniband", "roce"] | None
+    """What the nodes have. Required."""
+    pools: Sequence[str] | None
+    """The pools whose nodes have it. By default, every GPU node."""
+    on_ec2: Input[bool] | None
+    """For EFA on a cluster that is not EKS: its nodes are EC2 instances."""
+    onEc2: Input[bool] | None
+    nic_driver: Input[Literal["container", "preinstalled"]] | None
+    """For InfiniBand and RoCE. `container`: the Network Operator installs it. `preinstalled`: the node image has it."""
+    nicDriver: Input[Literal["container", "preinstalled"]] | None
+    nic_driver_version: Input[str] | None
+    """The tag of NVIDIA's `doca-driver` image, with no OS suffix. A new one drains each node in turn."""
+    nicDriverVersion: Input[str] | None
+    gpu_direct: Input[Literal["dma-buf", "peermem"]] | None
+    """How the NIC reaches GPU memory. `dma-buf` needs the open kernel modules and Linux 5.12."""
+    gpuDirect: Input[Literal["dma-buf", "peermem"]] | None
+    resource_name: str | None
+    """What pods request. By default `rdma/infiniband` or `rdma/roce`."""
+    resourceName: str | None
+    interfaces: Sequence[Input[str]] | None
+    """Offer only these network interfaces. By default, every NVIDIA NIC of the fabric's kind."""
+    shares: Input[int] | None
+    """How many pods may use a node's NICs at once."""
+    spec: Mapping[str, Any] | None
+    """Further fields of the NicClusterPolicy's `spec`, merged last."""
+    own_spec: Input[bool] | None
+    """Take `spec` as the whole policy, with none of ours in it. `adopt` writes this."""
+    ownSpec: Input[bool] | None
+    test_image: Input[str] | None
+    """The image of `verify --nccl`. It needs PyTorch, and for EFA also aws-ofi-nccl."""
+    testImage: Input[str] | None
+
+
+class TeamDict(TypedDict, total=False):
+    namespaces: Sequence[str] | None
+    """Where it submits jobs. Each is created if it is missing, and never deleted. Required."""
+    gpus: Mapping[str, int | Mapping[str, int]] | None
+    """Its quota by pool, or under `default` if there are no pools. In a pool that offers several resources, such as MIG
+    profiles, give a count for each. Required."""
+    borrow: Input[bool] | None
+    """Let it use other teams' idle GPUs, in the pools that `gpus` lists. A quota of 0 only borrows."""
+    reclaim: Input[bool] | None
+    """When it needs GPUs that it has lent, stop the borrower's jobs. If false, it waits for them to end."""
+
+
+class QueuesSettingsDict(ReleaseSettingsDict, total=False):
+    teams: Mapping[str, _Team | TeamDict] | None
+    """By name. Required."""
+    start_timeout: Input[str] | None
+    """How long an admitted job has until all its pods are ready. Then they all stop, and it queues again."""
+    startTimeout: Input[str] | None
+    config: Mapping[str, Any] | None
+    """Further fields of Kueue's Configuration, merged last."""
+
+
 class ChartSourcesDict(TypedDict, total=False):
     directory: Input[str] | None
     """A folder of `<name>-<version>.tgz` files or unpacked charts, relative to Pulumi.yaml."""
@@ -832,20 +908,24 @@ class PlatformSettingsDict(TypedDict, total=False):
     """Groups of nodes by name, with how each offers its GPUs. Nodes in no pool offer whole GPUs."""
     rollout: _RolloutSettings | RolloutSettingsDict | None
     """Take a new driver to a canary first, and then pool by pool."""
-    dra: _DraSettings | DraSettingsDict | None
-    """NVIDIA's DRA driver, installed when `allocation`, or a pool's, is `dra`."""
     mokka: _MokkaSettings | MokkaSettingsDict | None
     """Mokka's mock GPUs, installed when `driver.mode` is `mock`."""
+    dra: _DraSettings | DraSettingsDict | None
+    """NVIDIA's DRA driver, installed when `allocation`, or a pool's, is `dra`, or for `computeDomains` alone."""
     ingress: _IngressSettings | IngressSettingsDict | None
     """The ingress controller. Its class reaches the issuer, Grafana and the workloads."""
     certificates: _CertificatesSettings | CertificatesSettingsDict | None
     """cert-manager and one ClusterIssuer."""
-    monitoring: _MonitoringSettings | MonitoringSettingsDict | None
-    """kube-prometheus-stack, and scraping, a dashboard and alerts for all that we install."""
     greenthread: _GreenThreadSettings | GreenThreadSettingsDict | None
     """GreenThread's engine. It needs `allocation: dra`, for the cluster or for a pool."""
     lilac: _LilacSettings | LilacSettingsDict | None
     """Lilac's operator. It needs nodes with a device plugin."""
+    monitoring: _MonitoringSettings | MonitoringSettingsDict | None
+    """kube-prometheus-stack, and scraping, a dashboard and alerts for all that we install."""
+    fabric: _FabricSettings | FabricSettingsDict | None
+    """The network over which GPU nodes train together: AWS's EFA plugin, or NVIDIA's Network Operator."""
+    queues: _QueuesSettings | QueuesSettingsDict | None
+    """Kueue, with a queue and a GPU quota for each team."""
     tolerations: Sequence[_Toleration | TolerationDict] | None
     """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
     charts: _ChartSources | ChartSourcesDict | None
@@ -958,6 +1038,35 @@ class DraDriverArgsDict(DraSettingsDict, total=False):
     operator_namespace: Input[str] | None
     """With no `operator`, the namespace of the cluster's own."""
     operatorNamespace: Input[str] | None
+    readiness: _Readiness | ReadinessDict | None
+    """The gate that keeps `up` from going green before GPUs work."""
+
+
+class FabricArgsDict(FabricSettingsDict, total=False):
+    distribution: Literal["generic", "eks", "gke", "aks", "rke2", "k3s", "kind"] | None
+    """The kind of cluster."""
+    adopt: Mapping[str, str] | None
+    """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
+    waive: Sequence[str] | None
+    """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
+    charts: _ChartSources | ChartSourcesDict | None
+    """Where charts come from, instead of their vendors' repositories."""
+    images: _ImageSettings | ImageSettingsDict | None
+    """Where images come from, instead of their vendors' registries."""
+    operator: GpuOperator | None
+    """It takes the pools, tolerations and driver from this. Only its gate waits for working GPUs."""
+    monitoring: Monitoring | None
+    """Its alerts go to this."""
+    gpu_pools: Mapping[str, _Pool | PoolDict] | None
+    """With no `operator`, the cluster's pools."""
+    gpuPools: Mapping[str, _Pool | PoolDict] | None
+    tolerations: Sequence[_Toleration | TolerationDict] | None
+    """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
+    operands: _Operands | OperandsDict | None
+    """The GPU Operator's. With no `nfd`, the cluster's own is given a rule that labels the NICs."""
     readiness: _Readiness | ReadinessDict | None
     """The gate that keeps `up` from going green before GPUs work."""
 
@@ -1108,6 +1217,32 @@ class MonitoringArgsDict(MonitoringSettingsDict, total=False):
     """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
 
 
+class QueuesArgsDict(QueuesSettingsDict, total=False):
+    adopt: Mapping[str, str] | None
+    """What `up` imports instead of creating: by step, the uid of its object or Helm record. `adopt` writes this."""
+    waive: Sequence[str] | None
+    """Codes of findings that should neither stop `up` nor be shown as warnings."""
+    ignore_drift: Sequence[str] | None
+    """What may differ from the stack, as `Kind/name` or `Kind/name:field`. `*` stands for any text."""
+    ignoreDrift: Sequence[str] | None
+    charts: _ChartSources | ChartSourcesDict | None
+    """Where charts come from, instead of their vendors' repositories."""
+    images: _ImageSettings | ImageSettingsDict | None
+    """Where images come from, instead of their vendors' registries."""
+    gpus: GpuOperator | DraDriver | GpuPlatform | None
+    """It comes after these GPUs work, and takes the pools from them. If there is a DraDriver, give that."""
+    monitoring: Monitoring | None
+    """Its metrics are scraped by this."""
+    pools: Mapping[str, _Pool | PoolDict] | None
+    """With no `gpus`, the cluster's pools."""
+    allocation: Literal["device-plugin", "dra", "node"] | None
+    """How pods get GPUs: as the resource `nvidia.com/gpu`, through DRA claims, or from the `node`'s own plugin."""
+    tolerations: Sequence[_Toleration | TolerationDict] | None
+    """For the taints of your GPU nodes. They reach every DaemonSet; `nvidia.com/gpu` is tolerated already."""
+    readiness: _Readiness | ReadinessDict | None
+    """The gate that keeps `up` from going green before GPUs work."""
+
+
 if TYPE_CHECKING:
 
     class WaitForPods(_WaitForPods):
@@ -1163,11 +1298,11 @@ if TYPE_CHECKING:
     class RolloutSettings(_RolloutSettings):
         def __init__(self, **args: Unpack[RolloutSettingsDict]) -> None: ...
 
-    class DraSettings(_DraSettings):
-        def __init__(self, **args: Unpack[DraSettingsDict]) -> None: ...
-
     class MokkaSettings(_MokkaSettings):
         def __init__(self, **args: Unpack[MokkaSettingsDict]) -> None: ...
+
+    class DraSettings(_DraSettings):
+        def __init__(self, **args: Unpack[DraSettingsDict]) -> None: ...
 
     class IngressSettings(_IngressSettings):
         def __init__(self, **args: Unpack[IngressSettingsDict]) -> None: ...
@@ -1196,28 +1331,6 @@ if TYPE_CHECKING:
         issue: dict[str, CertificateRequest]  # type: ignore[assignment]
 
         def __init__(self, **args: Unpack[CertificatesSettingsDict]) -> None: ...
-
-    class Storage(_Storage):
-        def __init__(self, **args: Unpack[StorageDict]) -> None: ...
-
-    class Receiver(_Receiver):
-        def __init__(self, **args: Unpack[ReceiverDict]) -> None: ...
-
-    class GrafanaSettings(_GrafanaSettings):
-        storage: Storage | None
-
-        def __init__(self, **args: Unpack[GrafanaSettingsDict]) -> None: ...
-
-    class CrdSettings(_CrdSettings):
-        def __init__(self, **args: Unpack[CrdSettingsDict]) -> None: ...
-
-    class MonitoringSettings(_MonitoringSettings):
-        storage: Storage | None
-        receivers: dict[str, Receiver]  # type: ignore[assignment]
-        grafana: GrafanaSettings
-        crds: CrdSettings
-
-        def __init__(self, **args: Unpack[MonitoringSettingsDict]) -> None: ...
 
     class Parallelism(_Parallelism):
         def __init__(self, **args: Unpack[ParallelismDict]) -> None: ...
@@ -1283,6 +1396,39 @@ if TYPE_CHECKING:
 
         def __init__(self, **args: Unpack[LilacSettingsDict]) -> None: ...
 
+    class Storage(_Storage):
+        def __init__(self, **args: Unpack[StorageDict]) -> None: ...
+
+    class Receiver(_Receiver):
+        def __init__(self, **args: Unpack[ReceiverDict]) -> None: ...
+
+    class GrafanaSettings(_GrafanaSettings):
+        storage: Storage | None
+
+        def __init__(self, **args: Unpack[GrafanaSettingsDict]) -> None: ...
+
+    class CrdSettings(_CrdSettings):
+        def __init__(self, **args: Unpack[CrdSettingsDict]) -> None: ...
+
+    class MonitoringSettings(_MonitoringSettings):
+        storage: Storage | None
+        receivers: dict[str, Receiver]  # type: ignore[assignment]
+        grafana: GrafanaSettings
+        crds: CrdSettings
+
+        def __init__(self, **args: Unpack[MonitoringSettingsDict]) -> None: ...
+
+    class FabricSettings(_FabricSettings):
+        def __init__(self, **args: Unpack[FabricSettingsDict]) -> None: ...
+
+    class Team(_Team):
+        def __init__(self, **args: Unpack[TeamDict]) -> None: ...
+
+    class QueuesSettings(_QueuesSettings):
+        teams: dict[str, Team]  # type: ignore[assignment]
+
+        def __init__(self, **args: Unpack[QueuesSettingsDict]) -> None: ...
+
     class ChartSources(_ChartSources):
         def __init__(self, **args: Unpack[ChartSourcesDict]) -> None: ...
 
@@ -1297,13 +1443,15 @@ if TYPE_CHECKING:
         readiness: Readiness
         pools: dict[str, Pool]  # type: ignore[assignment]
         rollout: RolloutSettings | None
-        dra: DraSettings
         mokka: MokkaSettings
+        dra: DraSettings
         ingress: IngressSettings | None
         certificates: CertificatesSettings | None
-        monitoring: MonitoringSettings | None
         greenthread: GreenThreadSettings | None
         lilac: LilacSettings | None
+        monitoring: MonitoringSettings | None
+        fabric: FabricSettings | None
+        queues: QueuesSettings | None
         tolerations: tuple[Toleration, ...]
         charts: ChartSources
         images: ImageSettings
@@ -1332,6 +1480,16 @@ if TYPE_CHECKING:
 
         def __init__(self, **args: Unpack[DraDriverArgsDict]) -> None: ...
 
+    class FabricArgs(_FabricArgs):
+        charts: ChartSources
+        images: ImageSettings
+        gpu_pools: dict[str, Pool]  # type: ignore[assignment]
+        tolerations: tuple[Toleration, ...]
+        operands: Operands
+        readiness: Readiness
+
+        def __init__(self, **args: Unpack[FabricArgsDict]) -> None: ...
+
     class GpuOperatorArgs(_GpuOperatorArgs):
         charts: ChartSources
         images: ImageSettings
@@ -1353,13 +1511,15 @@ if TYPE_CHECKING:
         readiness: Readiness
         pools: dict[str, Pool]  # type: ignore[assignment]
         rollout: RolloutSettings | None
-        dra: DraSettings
         mokka: MokkaSettings
+        dra: DraSettings
         ingress: IngressSettings | None
         certificates: CertificatesSettings | None
-        monitoring: MonitoringSettings | None
         greenthread: GreenThreadSettings | None
         lilac: LilacSettings | None
+        monitoring: MonitoringSettings | None
+        fabric: FabricSettings | None
+        queues: QueuesSettings | None
         tolerations: tuple[Toleration, ...]
         charts: ChartSources
         images: ImageSettings
@@ -1408,6 +1568,16 @@ if TYPE_CHECKING:
         tolerations: tuple[Toleration, ...]
 
         def __init__(self, **args: Unpack[MonitoringArgsDict]) -> None: ...
+
+    class QueuesArgs(_QueuesArgs):
+        teams: dict[str, Team]  # type: ignore[assignment]
+        charts: ChartSources
+        images: ImageSettings
+        pools: dict[str, Pool]  # type: ignore[assignment]
+        tolerations: tuple[Toleration, ...]
+        readiness: Readiness
+
+        def __init__(self, **args: Unpack[QueuesArgsDict]) -> None: ...
 else:
     WaitForPods = _WaitForPods
     PodDeletion = _PodDeletion
@@ -1423,8 +1593,8 @@ else:
     Toleration = _Toleration
     Pool = _Pool
     RolloutSettings = _RolloutSettings
-    DraSettings = _DraSettings
     MokkaSettings = _MokkaSettings
+    DraSettings = _DraSettings
     IngressSettings = _IngressSettings
     ExternalAccount = _ExternalAccount
     Route53 = _Route53
@@ -1432,11 +1602,6 @@ else:
     Dns01 = _Dns01
     CertificateRequest = _CertificateRequest
     CertificatesSettings = _CertificatesSettings
-    Storage = _Storage
-    Receiver = _Receiver
-    GrafanaSettings = _GrafanaSettings
-    CrdSettings = _CrdSettings
-    MonitoringSettings = _MonitoringSettings
     Parallelism = _Parallelism
     Fairness = _Fairness
     Sleep = _Sleep
@@ -1452,12 +1617,21 @@ else:
     Workloads = _Workloads
     LilacPool = _LilacPool
     LilacSettings = _LilacSettings
+    Storage = _Storage
+    Receiver = _Receiver
+    GrafanaSettings = _GrafanaSettings
+    CrdSettings = _CrdSettings
+    MonitoringSettings = _MonitoringSettings
+    FabricSettings = _FabricSettings
+    Team = _Team
+    QueuesSettings = _QueuesSettings
     ChartSources = _ChartSources
     ImageSettings = _ImageSettings
     PlatformSettings = _PlatformSettings
     CertManagerArgs = _CertManagerArgs
     ClusterIssuerArgs = _ClusterIssuerArgs
     DraDriverArgs = _DraDriverArgs
+    FabricArgs = _FabricArgs
     GpuOperatorArgs = _GpuOperatorArgs
     GpuPlatformArgs = _GpuPlatformArgs
     GreenThreadArgs = _GreenThreadArgs
@@ -1465,3 +1639,4 @@ else:
     LilacArgs = _LilacArgs
     MokkaArgs = _MokkaArgs
     MonitoringArgs = _MonitoringArgs
+    QueuesArgs = _QueuesArgs

@@ -8,7 +8,7 @@ from gpu_platform.cluster.objects import Object, at, is_pulumi
 from gpu_platform.core.values import Location
 
 _CONTROLLER = re.compile(
-    r"controller|operator|cainjector|certgen|autoscaler|webhook|^(kube-|kubelet|k3s|rke2|nfd)|manager$"
+    r"controller|operator|cainjector|certgen|autoscaler|webhook|^(kube-|kubelet|k3s|rke2|nfd|kueue$)|manager$"
 )
 _DEPLOYER = re.compile(r"argocd|kustomize|helm")
 """These are called controllers too, and write what a person told them to."""

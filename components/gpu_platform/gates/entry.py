@@ -16,7 +16,8 @@ from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.pods import Workload
 from gpu_platform.doctor.model.roles import DRA_PLUGIN
 from gpu_platform.doctor.rules import driver_moves
-from gpu_platform.gates import issuer, licence, names, releases
+from gpu_platform.gates import domains, issuer, licence, names, queues, releases
+from gpu_platform.gates.fabric import FabricWatch
 from gpu_platform.gates.gpus import GpuWatch
 from gpu_platform.gates.handover import unadopted
 from gpu_platform.gates.nodes.steward import Steward
@@ -67,6 +68,14 @@ def begin(gate: steps.Gate, client: Client, plan: Plan, in_state: names.InState)
     if isinstance(gate, steps.Licensed):
         failure = "GreenThread's licence is not valid"
         return Wait(partial(licence.poll, client, gate), failure, gate.timeout, "greenthread.licenceTimeout")
+    if isinstance(gate, steps.FabricReady):
+        watch_fabric = partial(FabricWatch(plan, gate.timeout).poll, client.following())
+        return Wait(watch_fabric, "The fabric is not ready", gate.timeout, "readiness.timeout")
+    if isinstance(gate, steps.DomainsReady):
+        poll_domains = partial(domains.poll, client, plan)
+        return Wait(poll_domains, "ComputeDomains are not ready", gate.timeout, "readiness.timeout")
+    if isinstance(gate, steps.QueuesReady):
+        return Wait(partial(queues.poll, client, plan), "The queues are not ready", gate.timeout, "queues.timeout")
     steward = Steward(client, plan, partial(_failures, client, plan) if plan.settings.readiness.verify else None)
     if not isinstance(gate, steps.GpusReady):
         look = steward.prepare if isinstance(gate, steps.NodesPrepared) else steward.label
@@ -78,7 +87,7 @@ def begin(gate: steps.Gate, client: Client, plan: Plan, in_state: names.InState)
 
 def _drops_dra(client: Client, plan: Plan, in_state: names.InState) -> bool:
     """Whether the stack holds a DRA driver that it no longer wants. Its release's id in state is `namespace/name`."""
-    if "dra" in plan.settings.allocations:
+    if plan.settings.runs_dra_driver:
         return False
     workloads = filter(None, map(Workload.recognise, client.list("DaemonSet")))
     owners = [helm_owner(each.raw) for each in workloads if each.role is DRA_PLUGIN]

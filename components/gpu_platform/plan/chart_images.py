@@ -8,7 +8,7 @@ from typing import Any
 from gpu_platform.core.chart import Fields, Images, joined_name
 from gpu_platform.core.leaves import printable
 from gpu_platform.core.registry import moved
-from gpu_platform.core.values import Location, Values, dig, key_path
+from gpu_platform.core.values import Location, Values, dig, key_path, within
 from gpu_platform.plan.indexing.index import ImageSlot, Index
 
 
@@ -34,7 +34,8 @@ def move_images(values: Values, own: Images, index: Index | None, registry: str)
 def add_pull_secrets(values: Values, own: Images, index: Index | None, names: list[Any]) -> None:
     by = "images.pullSecrets"
     if key := own.pull_secrets:
-        values.set(key, [*dig(values.tree, key, []), *({"name": name} for name in names)], by=by)
+        entries = names if own.bare_names else [{"name": name} for name in names]
+        values.set(key, [*dig(values.tree, key, []), *entries], by=by)
     operands = list(own.operands)
     if operands and index:
         sections = index.keys.keys
@@ -47,7 +48,8 @@ def images_in_use(own: Images, index: Index, values: Fields) -> dict[str, Image]
     """By path, the images of what these values leave enabled. An opaque leaf shows as a word in brackets."""
     values, images = printable(values), {}
     for path, slot in index.images.items():
-        if not all(dig(values, switch, default) for switch, default in slot.switches.items()):
+        own_switch = {switch: False for section, switch in own.switches.items() if within(path, section)}
+        if not all(dig(values, switch, default) for switch, default in {**slot.switches, **own_switch}.items()):
             continue
         given = dig(values, path)
         defaults = _defaults(own, path, slot)

@@ -4,10 +4,12 @@ from typing import Any
 
 from gpu_platform.charts.cert_manager import part as cert_manager
 from gpu_platform.charts.dra import part as dra
+from gpu_platform.charts.fabric import part as fabric
 from gpu_platform.charts.gpu_operator import part as operator
 from gpu_platform.charts.greenthread import part as greenthread
 from gpu_platform.charts.ingress import part as ingress
 from gpu_platform.charts.issuer import part as issuer
+from gpu_platform.charts.kueue import part as queues
 from gpu_platform.charts.lilac import part as lilac
 from gpu_platform.charts.mokka import part as mokka
 from gpu_platform.charts.monitoring import part as monitoring
@@ -19,6 +21,8 @@ PARTS: tuple[Part[Any], ...] = (
     monitoring.PART,
     operator.PART,
     dra.PART,
+    fabric.PART,
+    queues.PART,
     ingress.PART,
     cert_manager.PART,
     issuer.PART,

@@ -26,10 +26,20 @@ _CRDS = {
     "kube-prometheus-stack": ("charts/crds/crds", *_MONITORING),
     "prometheus-operator-crds": ("definitions", *_MONITORING),
     "cert-manager": ("definitions", "cert-manager.io/v1", "Certificate ClusterIssuer Issuer"),
+    "network-operator": ("crds", "mellanox.com/v1alpha1", "NicClusterPolicy/nicclusterpolicies"),
+    "kueue": ("definitions", "kueue.x-k8s.io/v1beta2", "ResourceFlavor ClusterQueue LocalQueue Workload"),
     "lilac-gpu-operator": ("crds", "gpu.getlilac.com/v1alpha1", "GPUPool"),
     "greenthread": ("crds", "greenthread.ai/v1alpha1", "Model GPUShareClaim GPU"),
 }
-_CLUSTER_SCOPED = ("ClusterPolicy", "NVIDIADriver", "ClusterIssuer", "GPU")
+_CLUSTER_SCOPED = (
+    "ClusterPolicy",
+    "NVIDIADriver",
+    "ClusterIssuer",
+    "GPU",
+    "NicClusterPolicy",
+    "ResourceFlavor",
+    "ClusterQueue",
+)
 _ANY_FIELDS = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _IMMUTABLE = {"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "this is an immutable field"}]}
 _DRIVER_FIELDS = {

@@ -95,7 +95,7 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={state.server_pem}",
             f"--service-account-signing-key-file={state.server_pem}",
-            "--service-cluster-ip-range=10.96.0.0/16",
+            "--service-cluster-ip-range=127.96.0.0/16",  # It calls the Services of Kueue's APIs, so they are loopback.
             "--allow-privileged",
             "--endpoint-reconciler-type=none",
             "--kubelet-preferred-address-types=InternalIP",

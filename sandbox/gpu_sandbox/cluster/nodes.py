@@ -23,6 +23,7 @@ class Hardware:
     worker: bool = True
     os: str | None = None
     own_plugin: bool = False
+    fabric: str | None = None
 
     @classmethod
     def of(cls, node: Obj) -> "Hardware":
@@ -58,9 +59,11 @@ def worker_node(name: str, options: Options, labels: Mapping[str, str], kubelet_
         options.host_driver,
         os=options.os,
         own_plugin=options.own_plugin,
+        fabric=options.fabric if options.gpu else None,
     )
     pool_labels = DISTRIBUTIONS[options.distribution].gpu_labels if options.gpu else {}
-    return _node(name, hardware, {**pool_labels, **labels}, options.taints, kubelet_port)
+    machine = {"node.kubernetes.io/instance-type": "p5.48xlarge"} if hardware.fabric == "efa" else {}
+    return _node(name, hardware, {**pool_labels, **machine, **labels}, options.taints, kubelet_port)
 
 
 def _node(name: str, hardware: Hardware, labels: dict[str, str], taints: tuple[str, ...], kubelet_port: int) -> Obj:

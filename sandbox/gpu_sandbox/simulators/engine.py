@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from gpu_sandbox.cluster.api import Obj
 from gpu_sandbox.cluster.state import State
-from gpu_sandbox.simulators import cert_manager, cloud, greenthread, lilac, node_health, prometheus
+from gpu_sandbox.simulators import cert_manager, cloud, greenthread, kueue, lilac, node_health, prometheus
+from gpu_sandbox.simulators.fabric import network_operator, plugins
 from gpu_sandbox.simulators.host import Host, Outcome, Program
 from gpu_sandbox.simulators.kubelet import Kubelet
 from gpu_sandbox.simulators.logs import serve_logs
@@ -37,7 +38,10 @@ from gpu_sandbox.simulators.objects import uid_of
 from gpu_sandbox.simulators.store import Cluster
 from gpu_sandbox.simulators.watches import Watches
 
-_PLAYERS = (device_plugin, dra, driver, driver_manager, greenthread, lilac, mig, nfd, operator, toolkit, validator)
+_PLAYERS = (
+    *(device_plugin, dra, driver, driver_manager, mig, nfd, operator, toolkit, validator),
+    *(greenthread, lilac, network_operator, plugins),
+)
 _PROGRAMS: dict[str, Program] = {name: program for module in _PLAYERS for name, program in module.PROGRAMS.items()}
 """By container name."""
 _ON_EACH_NODE = (
@@ -49,6 +53,7 @@ _ON_EACH_NODE = (
     node_labels.sync,
     device_plugin.sync,
     dra.sync,
+    plugins.sync,
     greenthread.publish_gpus,
 )
 _CONTROLLERS = (
@@ -59,6 +64,8 @@ _CONTROLLERS = (
     cloud.reconcile,
     greenthread.reconcile,
     prometheus.reconcile,
+    network_operator.reconcile,
+    kueue.reconcile,
 )
 _NODES_PER_STEP = 50
 _ROUNDS_PER_NODE = 10

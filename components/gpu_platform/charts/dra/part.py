@@ -1,6 +1,6 @@
 """NVIDIA's DRA driver."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpu_platform.charts.dra.settings import GUIDE_DRA_LABEL, DraSettings, WithDra
@@ -11,12 +11,14 @@ from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL, PLUG
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS
 from gpu_platform.charts.gpu_operator.versions import Feature
 from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_numbers
-from gpu_platform.core.findings import Finding, conflict
+from gpu_platform.core.fields import seconds
+from gpu_platform.core.findings import Finding, conflict, warning
 from gpu_platform.core.impact import RENAMES, Scope, evicts, restarts, turned_off, unknown
 from gpu_platform.core.parts import Live, Part, Releases, release
-from gpu_platform.core.steps import Step
-from gpu_platform.core.values import Values, dig
+from gpu_platform.core.steps import DomainsReady, Step
+from gpu_platform.core.values import Values, dig, merge
 
+CHANNEL_CLASS = "compute-domain-default-channel.nvidia.com"
 _RENAMED_CHART = "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu"
 _ROLE = Role(
     "the DRA kubelet plugin",
@@ -88,22 +90,25 @@ def _is_renamed_chart(settings: WithDra) -> bool:
 
 
 def _drivers(settings: WithDra) -> dict[str, DriverSettings]:
-    """Of the nodes under DRA, by the key that sets each."""
-    groups = zip([*(f"pools.{name}.driver" for name in settings.pools), "driver"], settings.groups, strict=True)
-    return {key: settings.driver_of(pool) for key, pool in groups if settings.allocation_of(pool) == "dra"}
+    """Of the nodes that its kubelet plugin runs on, by the key that sets each."""
+    groups = dict(zip([*(f"pools.{name}.driver" for name in settings.pools), "driver"], settings.groups, strict=True))
+    under_dra = {key: pool for key, pool in groups.items() if settings.allocation_of(pool) == "dra"}
+    return {key: settings.driver_of(pool) for key, pool in (under_dra or groups).items()}
 
 
 def _values(settings: WithDra) -> Values:
     values = Values()
-    values.set("resources.gpus.enabled", True, by="allocation")
-    values.set("gpuResourcesEnabledOverride", True, by="allocation")
+    has_gpus = "dra" in settings.allocations
+    values.set("resources.gpus.enabled", has_gpus, by="allocation")
+    values.set("gpuResourcesEnabledOverride", has_gpus or None, by="allocation")
     driver, *_ = _drivers(settings).values()
     if driver.mode == "preinstalled":
         values.link("nvidiaDriverRoot", common.driver_root(settings, driver), to="driver.root")
     else:
         values.set("nvidiaDriverRoot", common.driver_root(settings, driver), by="driver.mode")
     selector = {_plugin_label(settings): "true"}
-    if len(settings.allocations) > 1:  # The very label that sends the device plugin away, so that no node has both.
+    if has_gpus and len(settings.allocations) > 1:
+        # The very label that sends the device plugin away, so that no node has both.
         selector |= {PLUGIN_SWITCH: "false", ALLOCATION_LABEL: "dra"}
     values.link("kubeletPlugin.nodeSelector", selector, to="dra.nodeLabel", read=_node_label_of)
     common.tolerate(values, "kubeletPlugin.tolerations", settings, common.GPU_TOLERATION)
@@ -135,7 +140,10 @@ def _steps(settings: WithDra) -> Iterator[Step]:
     dra = release(DRA_DRIVER, _values(settings), settings.dra, after=after, protect=settings.protect)
     yield from common.namespace_steps("dra", dra.namespace, settings)
     yield dra
-    yield from common.gpu_gate(settings, "dra", "operator")
+    if "dra" in settings.allocations:
+        yield from common.gpu_gate(settings, "dra", "operator")
+    elif settings.readiness.enabled:
+        yield DomainsReady("domains-ready", timeout=seconds(settings.readiness.timeout), after=common.GPUS_READY)
 
 
 def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
@@ -144,6 +152,9 @@ def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
         yield conflict("dra.namespace", "the chart refuses `default`.", "Remove it, or name another.")
     if dra.compute_domains and settings.driver.mode == "mock":
         yield conflict("dra.computeDomains", "Mokka cannot play them.", "Remove it.", "driver.mode")
+    if dra.compute_domains and "dra" in settings.allocations and len(settings.allocations) > 1:
+        cause = "beside pools under DRA, only those pools' nodes get ComputeDomains."
+        yield warning("setting-conflict", "dra.computeDomains", cause, "Put the nodes that need them under DRA.")
     if _is_renamed_chart(settings) and not dra.chart:
         cause = "from 0.4.0 the chart is called `dra-driver-nvidia-gpu`, and there is no way back to 25.12.0."
         yield conflict("dra.version", cause, "Set `dra.chart` to its reference.", "dra.chart")
@@ -152,7 +163,8 @@ def _check(settings: WithDra, _: Releases) -> Iterator[Finding]:
     for key, root in others:
         if root != usual:
             cause = f"the DRA driver looks in one place on all nodes, but this lies in {root} and `{first}` in {usual}."
-            yield conflict(key, cause, "Give all nodes under DRA one driver mode, or these the device plugin.", first)
+            by_dra = "Give all nodes under DRA one driver mode, or these the device plugin."
+            yield conflict(key, cause, by_dra if "dra" in settings.allocations else "Use one driver mode.", first)
     for name, pool in settings.pools.items():
         if pool.mig and settings.driver.mode != "mock" and settings.allocation_of(pool) == "dra":
             yield from _check_mig(f"pools.{name}.mig", dra)
@@ -169,34 +181,36 @@ def _check_mig(key: str, dra: DraSettings) -> Iterator[Finding]:
 
 def _outputs(settings: WithDra, _: Releases) -> dict[str, Any]:
     labels = {} if settings.dra.node_label == "operator" else {"gpuNodeLabels": {GUIDE_DRA_LABEL: "true"}}
-    return {"deviceClass": GPU_CLASS, **labels}
+    offered = {"deviceClass": GPU_CLASS} if "dra" in settings.allocations else {"channelClass": CHANNEL_CLASS}
+    return offered | labels
 
 
 def _adopt(live: Live) -> dict[str, Any]:
     if "dra" not in live.releases:
         return {}
-    is_renamed = live.releases["dra"].chart != DRA_DRIVER.name
-    return {"allocation": "dra", "dra": {"chart": _RENAMED_CHART}} if is_renamed else {"allocation": "dra"}
+    chart, values, _ = live.releases["dra"]
+    has_gpus = dig(values, "resources.gpus.enabled") is not False
+    found: dict[str, Any] = {"allocation": "dra"} if has_gpus else {"dra": {"computeDomains": True}}
+    return dict(merge(found, {} if chart == DRA_DRIVER.name else {"dra": {"chart": _RENAMED_CHART}}))
 
 
-def _unadoptable(live: Live) -> dict[str, str]:
-    has_no_gpus = "dra" in live.releases and dig(live.releases["dra"].values, "resources.gpus.enabled") is False
-    return {"dra": "it only serves compute domains, and allocates no GPUs"} if has_no_gpus else {}
+def _keeps_allocation(data: Mapping[str, Any], linked: Sequence[Mapping[str, Any]]) -> bool:
+    """Beside an operator, ComputeDomains alone turn it on, and that operator's allocation stands."""
+    return has_dra_pool(data, linked) or (bool(linked) and dig(data, "dra.computeDomains") is True)
 
 
 PART = Part(
     name="dra",
     settings=WithDra,
     charts=(DRA_DRIVER,),
-    wanted=lambda settings: "dra" in settings.allocations,
+    wanted=lambda settings: settings.runs_dra_driver,
     implies={"allocation": "dra"},
-    has_allocation=has_dra_pool,
+    keeps_allocation=_keeps_allocation,
     steps=_steps,
-    step_ids="dra dra-namespace dra-quota gpus-ready nodes-labelled",
+    step_ids="dra dra-namespace dra-quota gpus-ready nodes-labelled domains-ready",
     check=_check,
     check_off=lambda settings: common.unused_section("dra", settings.dra, "allocation", "dra"),
     outputs=_outputs,
     preflight_kinds=common.GPU_KINDS,
     adopt=_adopt,
-    unadoptable=_unadoptable,
 )

@@ -5,10 +5,12 @@ from typing import Any
 
 from gpu_platform.charts.gpu_operator.chart import GPU_OPERATOR
 from gpu_platform.charts.gpu_operator.driver_settings import DriverSettings
+from gpu_platform.charts.gpu_operator.pool_settings import Pool
 from gpu_platform.charts.gpu_operator.pools.configs import node_labels
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.core.fields import Model, seconds
-from gpu_platform.core.findings import Finding, warning
+from gpu_platform.core.findings import Finding, conflict, did_you_mean, warning
+from gpu_platform.core.phrases import some
 from gpu_platform.core.steps import GpusReady, Manifest, Namespace, NodesLabelled, NodesPrepared, Step, manifest
 from gpu_platform.core.values import Values
 
@@ -49,6 +51,18 @@ def tolerate(values: Values, path: str, settings: WithGpuOperator, *built_in: di
     unique = [toleration for index, toleration in enumerate(wanted) if toleration not in wanted[:index]]
     # Raw values are free to replace our tolerations, until the user has set some.
     values.set(path, unique, by="tolerations" if settings.all_tolerations else None)
+
+
+def tolerations_for(settings: WithGpuOperator, *pools: Pool) -> list[dict[str, Any]]:
+    """What a pod needs to run on these pools' nodes."""
+    given = [*settings.tolerations, *(each for pool in pools for each in pool.tolerations)]
+    wanted = [GPU_TOLERATION, *(toleration.as_fields() for toleration in given)]
+    return [toleration for index, toleration in enumerate(wanted) if toleration not in wanted[:index]]
+
+
+def unknown_pool(key: str, name: str, settings: WithGpuOperator) -> Finding:
+    otherwise = f"Use one of: {some(settings.pools, 9)}." if settings.pools else "Describe it in `pools`."
+    return conflict(key, f"there is no pool `{name}`.", did_you_mean(name, settings.pools, otherwise), "pools")
 
 
 def namespace_steps(id: str, namespace: str, settings: WithGpuOperator) -> Iterator[Step]:

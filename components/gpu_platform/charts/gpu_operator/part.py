@@ -45,7 +45,7 @@ def _steps(settings: WithGpuOperator) -> Iterator[Step]:
     yield from configs.node_labels(settings)
     yield from operator_monitor(settings, operator.namespace)
     if "dra" not in settings.allocations:
-        yield from common.gpu_gate(settings, "operator")
+        yield from common.gpu_gate(settings, "operator", "dra")
 
 
 def _outputs(settings: WithGpuOperator, releases: Releases) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Settings of pools and rollouts. They stand outside `pools`, whose modules need the settings of the whole platform."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
@@ -116,10 +116,10 @@ class Pool(Model):
         return self.mps or self.time_slicing or 0
 
 
-def has_dra_pool(data: Mapping[str, Any]) -> bool:
-    """For a platform's settings that are not yet validated."""
-    pools = data.get("pools")
-    return isinstance(pools, Mapping) and any(fold(str(dig(pool, "allocation"))) == "dra" for pool in pools.values())
+def has_dra_pool(data: Mapping[str, Any], linked: Sequence[Mapping[str, Any]]) -> bool:
+    """For settings that are not yet validated: a component's, and those of its links."""
+    sections = (each["pools"] for each in (data, *linked) if isinstance(each.get("pools"), Mapping))
+    return any(fold(str(dig(pool, "allocation"))) == "dra" for pools in sections for pool in pools.values())
 
 
 class RolloutSettings(Model):

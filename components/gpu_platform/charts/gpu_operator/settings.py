@@ -17,6 +17,7 @@ from gpu_platform.core.fields import (
     Version,
 )
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
+from gpu_platform.core.values import Values
 
 
 class ToolkitSettings(Model):
@@ -122,6 +123,9 @@ class WithGpuOperator(CommonSettings):
     def eviction_label(self) -> str | None:
         """A node label that the driver manager must pause too, to move another part's pods out of an upgrade's way."""
         return None
+
+    def match_fabric(self, values: Values) -> None:
+        """Add to the operator's values what the fabric needs of them, if there is one."""
 
     @property
     def needs_device_plugin(self) -> bool:

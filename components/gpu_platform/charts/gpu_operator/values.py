@@ -27,6 +27,7 @@ def operator_values(settings: WithGpuOperator) -> Values:
         values.env("migManager", WITH_REBOOT="true")
     configs.configure(values, settings)
     scrape_gpus(values, settings)
+    settings.match_fabric(values)
     return values
 
 

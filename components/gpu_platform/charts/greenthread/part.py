@@ -185,7 +185,7 @@ PART = Part(
     charts=(GREENTHREAD,),
     wanted=lambda settings: bool(settings.greenthread),
     implies={"greenthread": {}, "allocation": "dra"},
-    has_allocation=has_dra_pool,
+    keeps_allocation=has_dra_pool,
     steps=_steps,
     step_ids="greenthread greenthread-namespace greenthread-registry greenthread-registry-* licensed model-* "
     "models-namespace-* liquidcompute liquidcompute-namespace ai-console ai-console-namespace",

@@ -4,13 +4,14 @@ Series are reduced to one per GPU first, as the exporter repeats a GPU for each 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from gpu_platform.charts.gpu_operator import metrics, series, xids
 from gpu_platform.charts.gpu_operator.part import operator_release
+from gpu_platform.charts.monitoring.chart import PROMETHEUS_STACK
 from gpu_platform.charts.monitoring.settings import WithMonitoring
 from gpu_platform.core.findings import Finding, warning
 from gpu_platform.core.steps import MONITORING_API, Manifest, manifest
@@ -175,16 +176,24 @@ def _wanted(values: Mapping[str, Any]) -> tuple[Alert, ...]:
     return (*_HARDWARE, _idle(metrics.label_prefix(values)), *_EXPORTER, _UPGRADE)
 
 
-def step(settings: WithMonitoring, namespace: str, labels: Mapping[str, str]) -> Manifest:
-    """The alerts that have the metrics they need, as a PrometheusRule."""
+def gpu_alerts(settings: WithMonitoring) -> Iterator[Alert]:
+    """Those that have the metrics they need."""
     values = operator_release(settings).values
     emitted = metrics.emitted(values)
-    rules = [rule for alert in _wanted(values) if alert.fields <= emitted for rule in alert.rules()]
-    spec = {"groups": [{"name": "gpu-platform", "rules": rules}]}
-    body = manifest(MONITORING_API, "PrometheusRule", "gpu-alerts", namespace, labels=dict(labels), spec=spec)
+    yield from (alert for alert in _wanted(values) if alert.fields <= emitted)
+
+
+def rule_step(settings: WithMonitoring, name: str, alerts: Iterable[Alert]) -> Iterator[Manifest]:
+    """A part's alerts as a PrometheusRule, if alerts are on."""
+    monitoring = settings.monitoring
+    if not (monitoring and monitoring.alerts):
+        return
+    spec = {"groups": [{"name": "gpu-platform", "rules": [rule for alert in alerts for rule in alert.rules()]}]}
+    namespace = monitoring.namespace or PROMETHEUS_STACK.namespace
+    body = manifest(MONITORING_API, "PrometheusRule", name, namespace, labels=dict(monitoring.labels), spec=spec)
     # The stack's webhook checks rules, and refuses them while its own release is rolling.
     after = dict.fromkeys(["monitoring-namespace", *settings.monitor_crds, "prometheus"])
-    return Manifest("gpu-alerts", body, after=tuple(after))
+    yield Manifest(name, body, after=tuple(after))
 
 
 def check(settings: WithMonitoring) -> Iterator[Finding]:

@@ -34,8 +34,7 @@ def _steps(settings: WithMonitoring) -> Iterator[Step]:
     yield Namespace("monitoring-namespace", namespace, privileged=not monitoring.existing)
     if not monitoring.existing:
         yield from _stack(settings, monitoring, namespace)
-    if monitoring.alerts:
-        yield alerts.step(settings, namespace, monitoring.labels)
+    yield from alerts.rule_step(settings, "gpu-alerts", alerts.gpu_alerts(settings))
     if monitoring.dashboard:
         yield from dashboard.steps(settings, namespace, monitoring.labels)
 

@@ -50,7 +50,8 @@ class Install:
         classes = {name_of(item): item for item in self.cluster.objects("IngressClass")}
         made_by = {owner_of(item): name for name, item in reversed(classes.items())}
         releases = {id: LiveRelease(own.chart, own.effective, made_by.get(own.title)) for id, own in chosen.items()}
-        return Live(releases, {name: dig(item, _IS_DEFAULT_CLASS) == "true" for name, item in classes.items()})
+        defaults = {name: dig(item, _IS_DEFAULT_CLASS) == "true" for name, item in classes.items()}
+        return Live(releases, defaults, self.distribution)
 
 
 @dataclass
@@ -73,6 +74,7 @@ def read(client: Client) -> Install:
         "HelmChart",
         *_WORKLOAD_KINDS,
         *OBJECT_KINDS,
+        *(kind for part in PARTS for kind in part.unadopted_kinds),
     )
     cluster = Snapshot({kind: client.list(kind) for kind in kinds}, datetime.now(UTC))
     return Install(list(records.newest(client)), cluster)
@@ -124,6 +126,8 @@ def choose(install: Install, skip: Collection[str]) -> Choice:
     for part in PARTS:
         for id, why in part.unadoptable(live).items():
             choice.leave(choice.releases.pop(id).title, why)
+        for item in (item for kind in part.unadopted_kinds for item in install.cluster.objects(kind)):
+            choice.leave(title_of(item), "no settings are written for this kind")
     if not choice.releases:
         cause = "the cluster has no Helm release that a stack could manage."
         fix = "Check --context. For a bare cluster, start from a sample stack."

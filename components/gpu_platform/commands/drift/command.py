@@ -12,10 +12,10 @@ from gpu_platform.commands import output, settings
 from gpu_platform.commands.drift.repair import Repair, Repairer
 from gpu_platform.commands.impact import affected, terminal
 from gpu_platform.commands.impact.report import Report
-from gpu_platform.core.findings import CannotRunError
+from gpu_platform.core.findings import CannotRunError, as_json
 from gpu_platform.core.impact import severity
 from gpu_platform.core.phrases import counted
-from gpu_platform.drift.differences import Difference, Drift, differences_in
+from gpu_platform.drift.differences import Difference, Drift, as_findings, differences_in
 from gpu_platform.drift.survey import survey
 
 _JSON_FIELDS = ("kind", "namespace", "name", "field", "stack", "cluster", "by", "at")
@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
         listed = [
             {key: getattr(each, key) for key in _JSON_FIELDS} | {"pending": each.is_pending} for each in differences
         ]
-        output.print_json({"differences": listed})
+        output.print_json({"differences": listed} | as_json(as_findings(differences, options.stack or "NAME")))
     else:
         _print(differences)
     return 1 if differences else 0

@@ -85,11 +85,17 @@ class GpuWork:
 
     def reach(self, changes: Iterable[Change]) -> tuple[list[str], list[GpuPod]]:
         nodes: set[str] = set()
+        pods: set[GpuPod] = set()
         for scope, is_automatic in {(c.scope, bool(c.rollout and c.rollout.automatic)) for c in changes if c.scope}:
-            for name, labels in self._labels.items():
-                if scope.holds(name, labels) and not (is_automatic and self._is_spared(name)):
-                    nodes.add(name)
-        return sorted(nodes), [pod for pod in self._pods if pod.node in nodes] if nodes else []
+            held = {name for name, labels in self._labels.items() if scope.holds(name, labels)}
+            held = {name for name in held if not (is_automatic and self._is_spared(name))}
+            own = [pod for pod in self._pods if pod.node in held] if held else []
+            if scope.namespaces is not None:
+                own = [pod for pod in own if pod.namespace in scope.namespaces]
+                held = {pod.node for pod in own}
+            nodes |= held
+            pods.update(own)
+        return sorted(nodes), sorted(pods)
 
     def blind_spots(self) -> Iterator[str]:
         """What the lists may be missing, or hold too much of."""

@@ -11,7 +11,7 @@ from gpu_platform.commands.impact import chart_objects, releases
 from gpu_platform.commands.impact.preview import Preview, PreviewStep
 from gpu_platform.commands.impact.setting_names import setting_of
 from gpu_platform.commands.impact.verdicts import Change, edits, judge
-from gpu_platform.core.impact import METADATA, Rule, Scope, Side, harmless, unknown
+from gpu_platform.core.impact import CREATED, DELETED, METADATA, Edit, Rule, Scope, Side, harmless, unknown
 from gpu_platform.core.leaves import SECRET
 from gpu_platform.core.values import dig
 from gpu_platform.plan.parts import CHARTS, PARTS
@@ -100,7 +100,20 @@ def _created(step: PreviewStep, operator: _Operator, is_first_install: bool) -> 
     """A new patch edits a node that exists, and has GPU work unless the operator is new too."""
     labelled = _edits(step, {}, operator) if step.kind == "NodePatch" and not is_first_install else []
     disturbing = [change for change in labelled if change.path.startswith("metadata") and change.verdict != "harmless"]
-    return disturbing or [Change("harmless", f"This {step.kind} is new.")]
+    own = None if is_first_install else _as_a_whole(step, CREATED)
+    return disturbing or [own or Change("harmless", f"This {step.kind} is new.")]
+
+
+def _as_a_whole(step: PreviewStep, event: str) -> Change | None:
+    """What the rules of its chart or its kind say of a resource that is CREATED or DELETED, if anything."""
+    chart = releases.chart_of(step)
+    edit = Edit((), Side(step.old), Side(step.new if event == CREATED else {}))
+    for rule in CHARTS[chart].impact if chart else RULES.get(step.kind, ()):
+        if rule.paths == event and rule.when(edit):
+            return Change(
+                rule.verdict, str(rule.reason), scope=rule.scope(edit) if callable(rule.scope) else rule.scope
+            )
+    return None
 
 
 def _replaced(step: PreviewStep, operator: _Operator, is_retained: bool) -> list[Change]:
@@ -128,6 +141,8 @@ def _destroyed(step: PreviewStep, how: str) -> Change:
     holder = chart or (chart_objects.chart_of(step) if step.kind in ("ClusterPolicy", "DaemonSet") else None)
     if holder and CHARTS[holder].serves_gpus:
         return Change("destroys", f"{subject} is {how}, and GPU work cannot go on without it.", scope=Scope())
+    if own := _as_a_whole(step, DELETED):
+        return replace(own, reason=f"{subject} is {how}. {own.reason}")
     return Change("destroys", f"{subject} is {how}.")
 
 

@@ -21,6 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     repeated = partial(parser.add_argument, action="append", default=[])
     repeated("--os", type=_SYSTEM, help="a GPU node's OS, like ubuntu22.04; may be repeated")
     repeated("--kernel", type=_KERNEL, help="its kernel, for a precompiled driver; may be repeated")
+    repeated("--arch", choices=("amd64", "arm64"), help="its architecture, for the NIC's driver (default: amd64)")
+    parser.add_argument("--nccl", action="store_true", help="list the image of `verify --nccl`, even with no fabric")
     parser.add_argument("--only", choices=("charts", "images"), help="list just these")
     parser.add_argument("--vendor", action="store_true", help="first download the charts into charts.directory")
     common.add_settings(parser)
@@ -35,7 +37,7 @@ def run(options: Namespace) -> int:
     if options.vendor:
         found += vendor(plan)
         plan = unchecked_plan(plan.settings, plan.only, plan.folder)  # Now with the charts at hand.
-    listed = inventory(plan, Nodes(options.os, options.kernel))
+    listed = inventory(plan, Nodes(options.os, options.kernel, options.arch or ["amd64"]), nccl=options.nccl)
     lists = {"charts": listed.charts, "images": listed.images}
     lists = {options.only: lists[options.only]} if options.only else lists
     found += listed.missing if "images" in lists else []

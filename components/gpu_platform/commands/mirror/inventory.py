@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
+from gpu_platform.charts.fabric.part import nccl_image
 from gpu_platform.charts.gpu_operator.driver_support import os_tag
 from gpu_platform.charts.gpu_operator.impact.drivers import driver_specs
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
@@ -21,6 +23,7 @@ from gpu_platform.plan.indexing.index import Index
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import GPU_RELEASES, chart_named
 from gpu_platform.plan.planner import Plan, unchecked_plan
+from gpu_platform.plan.settings import PlatformSettings
 
 _missing = partial(error, "mirror-incomplete")
 
@@ -37,6 +40,7 @@ class Nodes(NamedTuple):
 
     systems: Sequence[str] = ()
     kernels: Sequence[str] = ()
+    architectures: Sequence[str] = ("amd64",)
 
 
 class Inventory(NamedTuple):
@@ -48,11 +52,15 @@ class Inventory(NamedTuple):
 
 def release_pairs(plan: Plan) -> list[tuple[Release, Release]]:
     """Each release as it would be with the internet at hand, and as it is."""
-    online = plan.settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
-    return list(zip(unchecked_plan(online, plan.only).releases.values(), plan.releases.values(), strict=True))
+    return list(zip(unchecked_plan(_online(plan), plan.only).releases.values(), plan.releases.values(), strict=True))
 
 
-def inventory(plan: Plan, nodes: Nodes) -> Inventory:
+def _online(plan: Plan) -> PlatformSettings:
+    return plan.settings.model_copy(update={"charts": ChartSources(), "images": ImageSettings()})
+
+
+def inventory(plan: Plan, nodes: Nodes, *, nccl: bool = False) -> Inventory:
+    """`nccl` adds the image of `verify --nccl`, which a stack with a fabric has anyway."""
     settings, registry = plan.settings, plan.settings.images.registry
     found: list[Copy | Finding] = []
     charts = []
@@ -63,8 +71,35 @@ def inventory(plan: Plan, nodes: Nodes) -> Inventory:
     test_image = DEVICE_LIST if settings.driver.mode == "mock" else VECTOR_ADD
     if plan.releases.keys() & GPU_RELEASES:
         found.append(Copy(test_image, registry and moved(test_image, registry)))
+    named = [
+        name for part in plan.parts for name in zip(part.images(_online(plan)), part.images(settings), strict=True)
+    ]
+    for source_name, target_name in [*named, *([(nccl_image(_online(plan)), nccl_image(settings))] if nccl else [])]:
+        found += _of_a_part(source_name, target_name, registry, nodes)
     images = sorted({entry for entry in found if isinstance(entry, Copy)})
     return Inventory(charts, images, [entry for entry in dict.fromkeys(found) if isinstance(entry, Finding)])
+
+
+def _of_a_part(source: str, target: str, registry: str | None, nodes: Nodes) -> Iterator[Copy | Finding]:
+    """An image that a part names outside its charts, as it is published and as the stack pulls it."""
+    if registry and source.startswith(f"{registry}/"):
+        return
+    if target != moved(source, registry):
+        cause = "this image is named outright, and not under `images.registry`."
+        yield _missing(source, cause, "Copy it yourself, and point its setting at the copy.")
+    elif "{os}" not in source:
+        yield Copy(source, registry and target)
+    elif not nodes.systems:
+        yield _needs_os(source.partition(":")[0], source.partition(":")[0])
+    else:
+        for system, arch in product(nodes.systems, nodes.architectures):
+            name = source.replace("{os}", system).replace("{arch}", arch)
+            yield Copy(name, registry and moved(name, registry))
+
+
+def _needs_os(key: str, image: str) -> Finding:
+    cause = f"{image} has a tag for each OS, and the nodes' OS is not known offline."
+    return _missing(key, cause, "Name each with --os, like `--os ubuntu22.04`.")
 
 
 def _chart(release: Release) -> str:
@@ -136,8 +171,7 @@ def _per_os(
         cause = f"operator {operator} pulls a tag with the OS's minor version, and `{system}` has none."
         yield _missing(path, cause, f"Give VERSION_ID from the nodes' /etc/os-release, like `--os {system}.6`.")
     if not nodes.systems:
-        cause = f"{image.name} has a tag for each OS, and the nodes' OS is not known offline."
-        yield _missing(path, cause, "Name each with --os, like `--os ubuntu22.04`.")
+        yield _needs_os(path, image.name)
     if precompiled and not nodes.kernels:
         cause = "a precompiled driver has a tag for each kernel."
         yield _missing("driver.precompiled", cause, "Name each with --kernel, as `uname -r` prints it.")

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, NO_POOL, POOL_LABEL, WHOLE_GPUS
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS, Offer
 from gpu_platform.cluster.gpus import bars_claims, gpu_counts
-from gpu_platform.cluster.objects import at, namespace_of
+from gpu_platform.cluster.objects import at, name_of, namespace_of
 from gpu_platform.doctor.model import machines, roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, class_of, requests_in
 from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.quotas import gpu_shares
 
 
 @dataclass
@@ -44,11 +45,26 @@ class NodeRow:
     detail: str
 
 
+@dataclass(frozen=True)
+class TeamRow:
+    """As Kueue counts: a job uses its quota from its admission on, whether or not its pods run."""
+
+    name: str
+    pool: str
+    resource: str
+    quota: int
+    used: int
+    borrowed: int
+    waiting: int
+    """Jobs in the team's queue, for whichever pool."""
+
+
 @dataclass
 class Census:
     pools: list[PoolRow] = field(default_factory=list)
     namespaces: list[NamespaceRow] = field(default_factory=list)
     nodes: list[NodeRow] = field(default_factory=list)
+    teams: list[TeamRow] = field(default_factory=list)
 
 
 def take(case: Case) -> Census:
@@ -72,6 +88,9 @@ def take(case: Case) -> Census:
     census.pools = sorted([*rows.values(), *empty], key=lambda row: (row.name is None, row.name or "", row.resource))
     census.namespaces = _namespaces(case)
     census.nodes.sort(key=lambda row: row.name)
+    for queue in sorted(case.snapshot.objects("ClusterQueue"), key=name_of):
+        waiting = at(queue, "status", "pendingWorkloads") or 0
+        census.teams += (TeamRow(name_of(queue), *share, waiting) for share in gpu_shares(queue))
     return census
 
 

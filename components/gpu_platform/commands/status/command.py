@@ -13,7 +13,10 @@ from gpu_platform.commands.status import census, idle, tables
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor.model.case import Case
 
-_KINDS = ("Node", "Pod", "DaemonSet", "ClusterPolicy", "NVIDIADriver", "ResourceSlice", "ResourceClaim", "Prometheus")
+_KINDS = (
+    *("Node", "Pod", "DaemonSet", "ClusterPolicy", "NVIDIADriver"),
+    *("ResourceSlice", "ResourceClaim", "Prometheus", "ClusterQueue"),
+)
 _IDLE_MINUTES = 30
 
 

@@ -13,13 +13,15 @@ _MOST_ROWS = 30
 
 def render(census: Census) -> str:
     if not census.pools:
-        return "\n\n".join(["No GPU node was found. `gpu-platform doctor` says why.", *_namespaces(census)])
+        return "\n\n".join(
+            ["No GPU node was found. `gpu-platform doctor` says why.", *_teams(census), *_namespaces(census)]
+        )
     rows = [
         (row.name or "-", row.resource, row.nodes, row.total, row.unusable, row.allocated, row.free, _bar(row))
         for row in census.pools
     ]
     heads = ("POOL", "RESOURCE", "NODES", "TOTAL", "UNUSABLE", "ALLOCATED", "FREE", "█ allocated ░ free x unusable")
-    return "\n\n".join([columns([heads, *rows]), *_namespaces(census), *_nodes(census)])
+    return "\n\n".join([columns([heads, *rows]), *_teams(census), *_namespaces(census), *_nodes(census)])
 
 
 def _bar(row: PoolRow) -> str:
@@ -29,6 +31,11 @@ def _bar(row: PoolRow) -> str:
     if widths:
         widths[max(widths, key=widths.__getitem__)] += _BAR - sum(widths.values())
     return "".join(mark * width for mark, width in widths.items())
+
+
+def _teams(census: Census) -> Iterator[str]:
+    if rows := [tuple(vars(row).values()) for row in census.teams]:
+        yield _table(("TEAM", "POOL", "RESOURCE", "QUOTA", "USED", "BORROWED", "JOBS WAITING"), rows)
 
 
 def _namespaces(census: Census) -> Iterator[str]:

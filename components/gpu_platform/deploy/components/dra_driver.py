@@ -34,11 +34,14 @@ class DraDriverArgs(GpuNodeArgs, WithDistribution, DraSettings):
 
 
 class DraDriver(ChartComponent["DraDriverArgs | DraDriverArgsDict"]):
-    """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`, or a pool that has."""
+    """NVIDIA's DRA driver, for a GpuOperator that has `allocation="dra"`, or a pool that has.
+
+    With `compute_domains=True` beside an `operator` that uses the device plugin, it serves ComputeDomains alone.
+    """
 
     _part = PART
     _args_type = DraDriverArgs
-    _facts = ("allocation", "pools")
+    _facts = ("allocation", "pools", "dra.computeDomains")
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:
@@ -47,8 +50,8 @@ class DraDriver(ChartComponent["DraDriverArgs | DraDriverArgsDict"]):
 
     @property
     def device_class(self) -> str:
-        """The DeviceClass that claims name."""
-        return str(self.outputs["deviceClass"])
+        """The DeviceClass that claims name: that of GPUs, or else that of ComputeDomain channels."""
+        return str(self.outputs.get("deviceClass") or self.outputs["channelClass"])
 
     def _implicit_links(self, opts: pulumi.ResourceOptions) -> list[GpuOperator]:
         return self._first_before(opts, GpuOperator)

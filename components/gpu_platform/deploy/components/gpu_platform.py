@@ -26,7 +26,7 @@ class GpuPlatform(Component["GpuPlatformArgs | GpuPlatformArgsDict"]):
     ```
     """
 
-    _facts = ("allocation", "pools")
+    _facts = ("allocation", "pools", "dra.computeDomains")
 
     @property
     def gpus_ready(self) -> pulumi.Output[pulumi.Resource]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import and_
 
-from gpu_platform.cluster.objects import Object, at, selects, tolerates
+from gpu_platform.cluster.objects import Object, at, tolerates
+from gpu_platform.core.labels import selects
 from gpu_platform.doctor.model.nodes import Node
 
 Nodes = frozenset[Node]

@@ -78,7 +78,7 @@ def planned(plan: Plan) -> Setup:
         if dig(spec, "nfd.enabled", True):
             worker = dig(spec, "node-feature-discovery.worker") or {}
             pods[roles.NFD_WORKER] = [{"tolerations": worker.get("tolerations", _NFD_TOLERATIONS)}]
-    if "dra" in values:
+    if "dra" in values and "dra" in plan.settings.allocations:  # For ComputeDomains alone, it offers no GPU.
         pods[roles.DRA_PLUGIN] = [{"tolerations": dig(values["dra"], "kubeletPlugin.tolerations")}]
     if "mokka" in values:
         pods[roles.MOKKA] = [{key: values["mokka"].get(key) for key in ("tolerations", "nodeSelector")}]

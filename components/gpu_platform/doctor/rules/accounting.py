@@ -16,6 +16,7 @@ from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.reading import describe_failure, recognise, unrecognised
 from gpu_platform.doctor.rules.controllers import POLICY_ERROR, POLICY_NOT_READY, diagnose_pod
+from gpu_platform.doctor.rules.fabric import applied_errors, is_judged_by_node
 
 _OF_OPERANDS = ("OperandNotReady", "DriverNotReady", "NodeStatusExporterNotReady", "Error", "")
 """Reasons that only say that some pod is not ready. The rules for pods say why."""
@@ -86,7 +87,17 @@ def conditions(case: Case) -> Hits:
             reasons = {entry.get("reason") or "" for entry in bad}
             since = max([created(item), *(moment(entry.get("lastTransitionTime")) for entry in bad)])
             is_policy = item is case.policy
-            if state in ("ignored", "disabled"):
+            if state == "error":
+                said = [str(at(item, "status", "reason") or ""), *applied_errors(item)]
+                yield (
+                    POLICY_ERROR.hit([title(item)], *said)
+                    .at("services")
+                    .worded(
+                        "the Network Operator cannot apply it.",
+                        "Act on the message above. The operator's log says more.",
+                    )
+                )
+            elif state in ("ignored", "disabled"):
                 yield IGNORED.hit([title(item)], _said(item))
             elif "ConflictingNodeSelector" in reasons or (is_policy and "ReconcileFailed" in reasons):
                 continue
@@ -103,6 +114,8 @@ def conditions(case: Case) -> Hits:
 def other_pods(case: Case) -> Hits:
     """Pods of NVIDIA's, of a fabric or of our charts that have no role."""
     for raw in case.unwell_pods:
+        if is_judged_by_node(case, raw):
+            continue
         owner = controller_of(raw).get("kind")
         is_history = owner == "Job" or (owner == "ReplicaSet" and at(raw, "status", "phase") == "Failed")
         if is_history or case.demand.includes(raw) or not is_ours(raw):

@@ -3,7 +3,8 @@
 import re
 
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.cluster.objects import Item, Object, at, condition, explanation, namespace_of, selects, title
+from gpu_platform.cluster.objects import Item, Object, at, condition, explanation, namespace_of, title
+from gpu_platform.core.labels import selects
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase

@@ -14,7 +14,7 @@ from gpu_platform.charts.gpu_operator.pools.labels import (
 )
 from gpu_platform.charts.gpu_operator.pools.offer import Offer
 from gpu_platform.cluster.gpus import PRESENT, gpus_of
-from gpu_platform.cluster.objects import Object, name_of, namespace_of
+from gpu_platform.cluster.objects import Object, containers, name_of, namespace_of
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
@@ -83,7 +83,9 @@ class Labeller:
         mark, between = node.labels.get(ALLOCATION_LABEL), {PLUGIN_SWITCH: "false", ALLOCATION_LABEL: _CHANGING}
         if not (is_mixed or mark):
             return {}
-        if wanted != "dra" and (mark == "dra" or node.devices or roles.DRA_PLUGIN in node.pods):
+        plugins = (container for pod in node.pods.get(roles.DRA_PLUGIN, ()) for container in containers(pod.spec))
+        has_dra = any(container.get("name") == roles.DRA_PLUGIN.container for container in plugins)
+        if wanted != "dra" and (mark == "dra" or node.devices or has_dra):
             return {**between}
         if wanted == "dra" and wanted != self._group.allocation:  # It keeps DRA for the pods that hold claims.
             return {PLUGIN_SWITCH: "false", ALLOCATION_LABEL: wanted}

@@ -37,13 +37,7 @@ def verify(
     progress: Callable[[str], object] = lambda status: None,
 ) -> list[Finding]:
     """Test one free GPU on each of `nodes`, or on every GPU node. Failures come first."""
-    snapshot = collect(client, (*targets.KINDS, "ClusterPolicy"), logs=False, progress=progress)
-    if kind := next((kind for kind in targets.KINDS if not snapshot.knows(kind)), None):
-        raise CannotRunError(f"Cannot tell which GPUs are free: {snapshot.unseen[kind]}.")
-    supply = GpuSupply(snapshot)
-    if unknown := [name for name in nodes if name not in supply.nodes]:
-        hint = did_you_mean(unknown[0], supply.nodes, f"Its GPU nodes: {some(supply.gpu_nodes, _NAMED) or 'none'}.")
-        raise CannotRunError(f"The cluster has no node `{unknown[0]}`. {hint}")
+    snapshot, supply = read_supply(client, nodes, progress)
     names = sorted(set(nodes)) or supply.gpu_nodes
     if not any(map(supply.offers_gpus, names)):
         scales_to_zero = not names and plan is not None and plan.settings.readiness.min_nodes == 0
@@ -51,7 +45,7 @@ def verify(
         summary = f"Nothing was tested: no GPU is offered {where}."
         return [Finding("verify-no-gpus", "info" if scales_to_zero else "error", summary, _DOCTOR, tuple(names))]
     chosen = {name: supply.target(name, is_named=bool(nodes)) for name in names}
-    trials = Trials(client, _probe(snapshot, plan, namespace, image, timeout), progress)
+    trials = Trials(client, probe_for(snapshot, plan, namespace, image, timeout), progress)
     results = [Result(name, "skipped", why) for name, why in chosen.items() if isinstance(why, str)]
     results += sorted(trials.run([target for target in chosen.values() if isinstance(target, Target)], parallel))
     results.sort(key=lambda result: get_args(Outcome).index(result.outcome))
@@ -59,7 +53,19 @@ def verify(
     return [_finding(alike, is_named=bool(nodes)) for alike in groups.values()]
 
 
-def _probe(snapshot: Snapshot, plan: Plan | None, namespace: str | None, image: str | None, timeout: int) -> Probe:
+def read_supply(client: Client, nodes: Sequence[str], progress: Callable[[str], object]) -> tuple[Snapshot, GpuSupply]:
+    """Raises CannotRunError if the cluster lacks one of `nodes`."""
+    snapshot = collect(client, (*targets.KINDS, "ClusterPolicy"), logs=False, progress=progress)
+    if kind := next((kind for kind in targets.KINDS if not snapshot.knows(kind)), None):
+        raise CannotRunError(f"Cannot tell which GPUs are free: {snapshot.unseen[kind]}.")
+    supply = GpuSupply(snapshot)
+    if unknown := [name for name in nodes if name not in supply.nodes]:
+        hint = did_you_mean(unknown[0], supply.nodes, f"Its GPU nodes: {some(supply.gpu_nodes, _NAMED) or 'none'}.")
+        raise CannotRunError(f"The cluster has no node `{unknown[0]}`. {hint}")
+    return snapshot, supply
+
+
+def probe_for(snapshot: Snapshot, plan: Plan | None, namespace: str | None, image: str | None, timeout: int) -> Probe:
     """By default it runs in the operator's namespace, which can already pull NVIDIA's images."""
     policies = snapshot.objects("ClusterPolicy")
     live = filter(None, (dig(policy, "status.namespace") for policy in policies))

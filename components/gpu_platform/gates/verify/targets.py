@@ -1,6 +1,7 @@
 """Which nodes can be tested, and how a pod asks each one for a GPU."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
@@ -14,6 +15,8 @@ from gpu_platform.cluster.gpus import (
     gpus_of,
     has_native_cdi,
     is_finished,
+    is_gpu_resource,
+    requests_of,
     slices_by_node,
 )
 from gpu_platform.cluster.objects import Object, at, grouped, is_ready, labels_of, name_of
@@ -86,7 +89,7 @@ class GpuSupply:
         tolerations = tuple({"key": taint["key"], "operator": "Exists", "effect": taint["effect"]} for taint in taints)
         ours = {workload_of(pod): pod["spec"] for pod in pods if is_platform(pod)}
         mock = any("nvml-mock" in f"{workload} {spec['containers'][0]['image']}" for workload, spec in ours.items())
-        if free := self._allocatable(name) - sum(map(gpus_of, pods), Counter()):
+        if free := self.free(name, is_gpu_resource):
             # Without native CDI, pods need the runtime class that the plugin runs under. With it, they name none,
             # and a test that did would pass where theirs get no GPU.
             classes = (spec.get("runtimeClassName") for workload, spec in ours.items() if "device-plugin" in workload)
@@ -96,14 +99,23 @@ class GpuSupply:
             return Target(name, tolerations, mock, device_class=device_class)
         return BUSY
 
-    def _allocatable(self, name: str) -> Counter[str]:
-        return Counter(gpu_counts(at(self.nodes[name], "status", "allocatable")))
+    def free(self, name: str, is_wanted: Callable[[str], bool]) -> Counter[str]:
+        """A node's resources that no pod holds."""
+        held = (Counter(requests_of(pod["spec"], is_wanted)) for pod in self._pods.get(name, ()))
+        return Counter(gpu_counts(at(self.nodes[name], "status", "allocatable"), is_wanted)) - sum(held, Counter())
 
-    def _free_device_class(self, name: str) -> str | None:
-        types = {
+    def free_devices(self, name: str) -> Counter[str]:
+        """A node's unclaimed DRA devices, by type."""
+        return Counter(
             attribute(device, "type") or "gpu"
             for spec in self._slices.get(name, ())
             for device in spec["devices"]
             if (spec["pool"]["name"], device["name"]) not in self._claimed and not bars_claims(device)
-        }
+        )
+
+    def _allocatable(self, name: str) -> Counter[str]:
+        return Counter(gpu_counts(at(self.nodes[name], "status", "allocatable")))
+
+    def _free_device_class(self, name: str) -> str | None:
+        types = self.free_devices(name)
         return next((device_class for type, device_class in _DEVICE_CLASSES.items() if type in types), None)

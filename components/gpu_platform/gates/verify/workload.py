@@ -29,18 +29,18 @@ class Probe:
     registry: str | None = None
     pull_secrets: tuple[str, ...] = ()
 
-    def objects(self, name: str, target: Target) -> list[Object]:
+    def objects(self, name: str, target: Target, gpus: int = 1) -> list[Object]:
         """In the order to create them."""
         labels = {LABEL: self.run}
-        pod = manifest("v1", "Pod", name, self.namespace, labels=labels, spec=self._pod_spec(name, target))
+        pod = manifest("v1", "Pod", name, self.namespace, labels=labels, spec=self._pod_spec(name, target, gpus))
         if not target.device_class:
             return [pod]
-        wanted = {"deviceClassName": target.device_class}
+        wanted = {"deviceClassName": target.device_class, **({"count": gpus} if gpus > 1 else {})}
         request = {"name": "gpu", **(wanted if self.dra_version.endswith("v1beta1") else {"exactly": wanted})}
         spec = {"devices": {"requests": [request]}}
         return [manifest(self.dra_version, "ResourceClaim", name, self.namespace, labels=labels, spec=spec), pod]
 
-    def _pod_spec(self, name: str, target: Target) -> Object:
+    def _pod_spec(self, name: str, target: Target, gpus: int) -> Object:
         # Requests and limits let it into a namespace with a quota, and the security contexts into a `restricted` one.
         resources: Object = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "2Gi"}}
         container: Object = {
@@ -68,7 +68,7 @@ class Probe:
         if target.runtime_class:
             spec["runtimeClassName"] = target.runtime_class
         if target.resource:
-            resources["limits"][target.resource] = "1"
+            resources["limits"][target.resource] = str(gpus)
         else:
             resources["claims"] = [{"name": "gpu"}]
             spec["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]

@@ -31,6 +31,8 @@ def _run(host: Host, pod: Obj, container: Obj) -> Outcome:
     if host.hardware.host_driver:
         host.label({f"{DEPLOY}driver": "pre-installed"})
         return Outcome(Result.WAITS, "NVIDIA GPU driver is already pre-installed on the node, disabling the container")
+    if _waits_for_nic(host, env_of(container)):
+        return Outcome(Result.WAITS, 'level=info msg="Waiting for MOFED to be installed..."')
     if host.module is None or host.module.pod == uid_of(pod):
         return Outcome(text="No NVIDIA driver is loaded")
     env, digest = env_of(container), digest_of(pod)
@@ -48,6 +50,13 @@ def _run(host: Host, pod: Obj, container: Obj) -> Outcome:
     resume(host, _REASON)
     host.module = Module(uid_of(pod), digest) if keeps_module else None
     return Outcome(text="Successfully uninstalled nvidia driver components")
+
+
+def _waits_for_nic(host: Host, env: dict[str, str]) -> bool:
+    """With peermem it waits, without limit, on a node that has an NVIDIA NIC."""
+    wants = env.get("GPU_DIRECT_RDMA_ENABLED") == "true" and env.get("USE_HOST_MOFED") != "true"
+    is_first = host.module is None and host.hardware.fabric in ("infiniband", "roce")
+    return wants and is_first and not host.running("mofed-container")
 
 
 def _obstacle(host: Host, pod: Obj, env: dict[str, str], evicts: bool) -> Outcome | None:

@@ -86,6 +86,9 @@ def _pod(policy: Policy, spec: Obj, node: Mapping[str, str]) -> Obj:
     manager_spec = spec.get("manager") or policy.get("driver.manager", {})
     manager = pod_parts.container(MANAGER, manager_spec, manager_spec)
     pod_parts.set_env(manager, _MANAGER_ENV | env_of(manager))
+    if dig(spec, "rdma.enabled"):
+        on_host = {"USE_HOST_MOFED": "true"} if dig(spec, "rdma.useHostMofed") else {}
+        pod_parts.set_env(manager, {"GPU_DIRECT_RDMA_ENABLED": "true"} | on_host)
     lends_secrets = not (policy.has(Feature.OWN_PULL_SECRETS) or policy.uses_driver_objects)
     validator = policy.get("validator", {}) if lends_secrets else {}
     pod: Obj = {

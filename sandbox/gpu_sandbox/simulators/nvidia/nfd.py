@@ -6,6 +6,7 @@ from gpu_sandbox.simulators.objects import annotations_of, labels_of, owner_kind
 
 PREFIX = "feature.node.kubernetes.io/"
 NVIDIA_DEVICE = f"{PREFIX}pci-10de.present"
+NVIDIA_NIC = f"{PREFIX}pci-15b3.present"
 OS_NAME, OS_VERSION = f"{PREFIX}system-os_release.ID", f"{PREFIX}system-os_release.VERSION_ID"
 KERNEL = f"{PREFIX}kernel-version.full"
 _OWNED = "nfd.node.kubernetes.io/feature-labels"
@@ -31,6 +32,8 @@ def sync(host: Host) -> None:
     }
     if host.hardware.gpu:
         labels[NVIDIA_DEVICE] = "true"
+    if host.hardware.fabric in ("infiniband", "roce"):
+        labels[NVIDIA_NIC] = "true"
     for features in host.features.values():
         labels.update(features)
     owned = ",".join(sorted(key.removeprefix(PREFIX) for key in labels))

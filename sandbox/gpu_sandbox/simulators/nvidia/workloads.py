@@ -1,8 +1,9 @@
-"""Plays users' containers. The two that test a GPU give an answer, `sleep` takes its time, and any other just runs."""
+"""Plays users' containers. Those that test a GPU give an answer, `sleep` takes its time, and any other just runs."""
 
 import re
 
 from gpu_sandbox.cluster.api import Obj
+from gpu_sandbox.simulators.fabric import nccl
 from gpu_sandbox.simulators.host import Host, Outcome, Result
 from gpu_sandbox.simulators.nvidia.toolkit import MISMATCH
 from gpu_sandbox.simulators.objects import uid_of
@@ -25,6 +26,8 @@ def run(host: Host, pod: Obj, container: Obj) -> Outcome:
     if sleep := _SLEEP.fullmatch(command):
         seconds = int(sleep["count"]) * _SECONDS[sleep["unit"]] if sleep["count"] else float("inf")
         return Outcome(Result.FINISHES if host.elapsed(f"sleep/{uid_of(pod)}", seconds) else Result.RUNS)
+    if command.startswith("torchrun") and "all_reduce" in command and count:
+        return vector_add(host) if vector_add(host).result is Result.CRASHES else nccl.run(host, pod, container)
     if "nvidia-smi -L" in command:
         return _list_gpus(host, count)
     if "vectoradd" in container["image"].lower():

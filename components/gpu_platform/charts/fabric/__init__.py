@@ -1,0 +1,1 @@
+"""The network between GPU nodes: EFA, InfiniBand or RoCE."""

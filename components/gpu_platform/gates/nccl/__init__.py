@@ -1,0 +1,1 @@
+"""`verify --nccl`: an all-reduce within nodes and across pairs of them."""

@@ -1,0 +1,1 @@
+"""Plays the network between GPU nodes."""
