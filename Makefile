@@ -58,6 +58,7 @@ generate: .venv/.dev
 	.venv/bin/python tools/platform_settings.py
 	.venv/bin/python tools/findings.py
 	.venv/bin/python tools/exports.py
+	.venv/bin/python tools/package_schema.py
 	.venv/bin/gpu-platform schema > stack.schema.json
 	.venv/bin/gpu-platform schema --markdown > docs/config.md
 

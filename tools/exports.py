@@ -81,7 +81,7 @@ def _docstrings(model: type[Model]) -> dict[str, str]:
     return dict(field_docstrings(model))
 
 
-def _about(model: type[Model], name: str) -> str:
+def about(model: type[Model], name: str) -> str:
     """A field's docstring; or that of the setting that it stands for; or that of its section."""
     if text := _docstrings(model).get(name):
         return text
@@ -90,7 +90,7 @@ def _about(model: type[Model], name: str) -> str:
         holder = PlatformSettings
         for section in sections:
             holder = model_of(type_at(holder, section)) or holder  # type: ignore[assignment]
-        return _about(holder, next(each for each in holder.model_fields if holder.key_of(each) == key))
+        return about(holder, next(each for each in holder.model_fields if holder.key_of(each) == key))
     inner = list(_models(model.model_fields[name].annotation))
     return " ".join((inner[-1].__doc__ or "").split()) if inner else ""
 
@@ -105,8 +105,8 @@ def _keys(model: type[Model]) -> list[str]:
     for name, field in model.model_fields.items():
         is_required = field.is_required() and field.alias == name
         lines = [f"    {name}: {f'Required[{_given(field)}]' if is_required else _given(field)}"]
-        if about := _about(model, name):
-            docstring = f'"""{about} """'.replace('. """', '."""')
+        if words := about(model, name):
+            docstring = f'"""{words} """'.replace('. """', '."""')
             lines.append(textwrap.fill(docstring, 120, initial_indent="    ", subsequent_indent="    "))
         if field.alias != name:
             lines.append(f"    {field.alias}: {_given(field)}")
@@ -164,7 +164,7 @@ def _row(model: type[Model], name: str) -> str:
     field = model.model_fields[name]
     default = f"`{field.default!r}`".replace("'", '"') if isinstance(field.default, str | int) else ""
     kind = _type(field.rebuild_annotation(), short=True).replace("|", "\\|")
-    return f"| `{name}` | `{kind}` | {default} | {_about(model, name)} |"
+    return f"| `{name}` | `{kind}` | {default} | {about(model, name)} |"
 
 
 def manual() -> str:

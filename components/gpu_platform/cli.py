@@ -21,6 +21,7 @@ COMMANDS = {
     "verify": "run a test workload on the GPUs",
     "adopt": "write a stack for an install that was made by hand",
     "mirror": "list the charts and images to copy for an air gap, and vendor the charts",
+    "export": "write the stack as files for Argo CD or Flux",
     "schema": "print a JSON Schema for stack files, for completion in editors",
 }
 

@@ -25,8 +25,8 @@ _NARROWED: dict[str, dict[str, Any]] = {
     "Secret": {"label_selector": HELM_RECORDS, "metadata_only": True},
     "CustomResourceDefinition": {"metadata_only": True},
 }
-_FOR_DOCTOR = [kind for kind in KINDS if kind not in ("HelmChart", "Lease")]
-"""A HelmChart holds Helm values, and there is a Lease for every node."""
+_FOR_DOCTOR = [kind for kind in KINDS if kind not in ("HelmChart", "Application", "Lease")]
+"""The first two hold Helm values, and there is a Lease for every node."""
 _PER_WORKLOAD = ("Pod", "Event", "ControllerRevision", "Lease")
 _CONFIGURED_OPERANDS = ("migManager", "devicePlugin", "dcgmExporter")
 _LOG_SECONDS = 20

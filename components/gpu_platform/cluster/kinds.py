@@ -57,6 +57,7 @@ KINDS = {
         Kind("Prometheus", "monitoring.coreos.com", "prometheuses", True),
         Kind("ServiceMonitor", "monitoring.coreos.com", "servicemonitors", True),
         Kind("HelmChart", "helm.cattle.io", "helmcharts", True),
+        Kind("Application", "argoproj.io", "applications", True, ("v1alpha1",)),
         Kind("PodMonitor", "monitoring.coreos.com", "podmonitors", True),
         Kind("NicClusterPolicy", "mellanox.com", "nicclusterpolicies", False, ("v1alpha1",)),
         Kind("ResourceFlavor", "kueue.x-k8s.io", "resourceflavors", False, _KUEUE),

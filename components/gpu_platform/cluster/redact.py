@@ -19,6 +19,7 @@ _ALSO_SECRET = re.compile(
 _HELD_ELSEWHERE = re.compile(r"(?i)(pull[_-]?secrets?|name(space)?|ref|file|path|dir)$")
 _COPY_OF_OBJECT = re.compile(r"last-applied(?!-hash)|/(applied|original)$|helm.*values")
 _LONGEST_ANNOTATION = 4096
+_WITH_WRITERS = ("ClusterPolicy", "NVIDIADriver", "Secret", "Namespace")
 _OF_A_WRITE = ("manager", "time", "subresource")
 _SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector", "ownerReferences", "tolerations"})
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
@@ -31,7 +32,7 @@ _USERS_VOLUMES = ("name", "emptyDir", "hostPath", "persistentVolumeClaim")
 def redact(item: Object) -> Object:
     """The object without credentials, and without the bulk that nothing reads. It is changed in place."""
     kind, metadata = item["kind"], item["metadata"]
-    if (entries := metadata.pop("managedFields", None)) and kind in ("ClusterPolicy", "NVIDIADriver", "Secret"):
+    if (entries := metadata.pop("managedFields", None)) and kind in _WITH_WRITERS:
         # Who wrote them and when tells a change by hand from ours, and whether the operator can have seen it.
         metadata["managedFields"] = [{key: entry[key] for key in _OF_A_WRITE if key in entry} for entry in entries]
     if kind in ("Secret", "CustomResourceDefinition", "ControllerRevision"):

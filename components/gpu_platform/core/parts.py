@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from gpu_platform.core.chart import Chart
 from gpu_platform.core.fields import seconds
@@ -55,6 +55,20 @@ class Objects(NamedTuple):
     """If a stack has just one, which must be Ready: sorts their specs, best first."""
 
 
+class Declared(NamedTuple):
+    """An output, as the package's schema lists it."""
+
+    name: str
+    kind: Literal["text", "secret", "texts", "map"]
+    about: str
+
+
+EVERY_PARTS_OUTPUTS = (
+    Declared("namespaces", "texts", "Each release's namespace: `operator`, `dra`, `ingress`, and so on."),
+    Declared("versions", "texts", "Each release's chart version, by the same keys."),
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Part(Generic[S]):
     name: str
@@ -76,6 +90,8 @@ class Part(Generic[S]):
     check_off: Callable[[S], Iterable[Finding]] = lambda _: ()
     """Runs instead of `check` when the part is not wanted."""
     outputs: Callable[[S, Releases], Mapping[str, Any]] = lambda *_: {}
+    declares: tuple[Declared, ...] = ()
+    """All that `outputs` can give."""
     images: Callable[[S], Iterable[str]] = lambda _: ()
     """The images that no chart of its own names. `{os}` and `{arch}` in one stand for each node's."""
     preflight_kinds: tuple[str, ...] = ()

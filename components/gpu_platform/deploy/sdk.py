@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import pulumi
 from google.protobuf.json_format import MessageToDict
+from pulumi.resource import DependencyResource
 from pulumi.runtime import mocks, rpc, settings
 from pulumi.runtime.config import CONFIG, get_config_env
 from pulumi.runtime.stack import run_pulumi_func
@@ -38,6 +39,32 @@ async def settled(value: Any) -> Settled:
 def later(value: Awaitable[T]) -> pulumi.Output[T]:
     """`Output.from_input`, whose own annotation loses the type of an awaitable."""
     return pulumi.Output.from_input(cast(Any, value))
+
+
+class Sent(NamedTuple):
+    """One value as a caller in another language sent it, out of the wrappers that mark it."""
+
+    content: Any
+    is_known: bool = True
+    is_secret: bool = False
+    dependencies: tuple[str, ...] = ()
+    urn: str = ""
+    """If it is a resource."""
+
+
+def unwrapped(sent: Any) -> Sent:
+    kind = sent.get(rpc._special_sig_key) if isinstance(sent, Mapping) else None
+    if kind == rpc._special_resource_sig:
+        return Sent(None, urn=sent["urn"])
+    if kind not in (rpc._special_secret_sig, rpc._special_output_value_sig):
+        return Sent(sent, is_known=sent != UNKNOWN)
+    inner = unwrapped(sent.get("value", UNKNOWN))
+    is_secret = inner.is_secret or kind == rpc._special_secret_sig or bool(sent.get("secret"))
+    return inner._replace(is_secret=is_secret, dependencies=(*inner.dependencies, *sent.get("dependencies", ())))
+
+
+def resource_named(urn: str) -> pulumi.Resource:
+    return DependencyResource(urn)
 
 
 def unknown() -> pulumi.Output[Any]:

@@ -13,6 +13,10 @@ from gpu_platform.core.steps import Step
 
 RELEASE = "Release"
 PRESENT, MISSING = "(present)", "(missing)"
+BY_GITOPS = (
+    "Run `gpu-platform export`, push it, and let Argo CD or Flux sync. Give nodes their labels by hand. "
+    "To keep a change, put it in the stack, or name it in `ignoreDrift`."
+)
 _WIDTH = 200
 _MOST_EVIDENCE = 10
 
@@ -69,8 +73,10 @@ def differences_in(drifts: Iterable[Drift]) -> list[Difference]:
     return [difference for drift in drifts for difference in drift.differences]
 
 
-def as_findings(differences: Iterable[Difference], stack: str = "NAME") -> Iterator[Finding]:
-    for is_pending, alike in grouped(differences, lambda each: each.is_pending).items():
+def as_findings(
+    differences: Iterable[Difference], stack: str = "NAME", *, is_exported: bool = False
+) -> Iterator[Finding]:
+    for is_pending, alike in grouped(differences, lambda each: each.is_pending and not is_exported).items():
         titles = tuple(dict.fromkeys(each.title for each in alike))
         evidence = [f"{each.title}: {each}" for each in alike[:_MOST_EVIDENCE]]
         evidence += [f"and {counted(len(alike) - len(evidence), 'more')}"] if len(alike) > len(evidence) else []
@@ -84,7 +90,7 @@ def as_findings(differences: Iterable[Difference], stack: str = "NAME") -> Itera
                 f"Run `gpu-platform drift --stack {stack} --repair`, which says what it would disturb and asks first. "
                 "To keep a change, put it in the stack, or name it in `ignoreDrift`."
             )
-            yield Finding("drift", "error", summary, fix, titles, tuple(evidence))
+            yield Finding("drift", "error", summary, BY_GITOPS if is_exported else fix, titles, tuple(evidence))
 
 
 def _text(value: Any) -> str:

@@ -14,7 +14,7 @@ from gpu_platform.core.values import ABSENT, key_path
 from gpu_platform.drift.differences import MISSING, PRESENT, Difference, Drift
 from gpu_platform.drift.fields import Mismatch, mismatches, restored, value_at
 from gpu_platform.drift.masking import safe_pair
-from gpu_platform.drift.writers import is_installer
+from gpu_platform.drift.writers import as_if_by_helm, is_installer
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,14 @@ class Comparison:
     step: Step
     ignored: Collection[str]
     secrets: Collection[str] = ()
+    is_exported: bool = False
+    """A GitOps tool installs it, in Pulumi's place."""
 
     def of(self, manifest: Mapping[str, Any]) -> Drift | None:
         wanted = _as_stored(dict(manifest))
         if (live := self.client.find(wanted)) is None:
             return self.missing(wanted)
+        live = as_if_by_helm(live) if self.is_exported else live
         # Where Helm wrote another value than its manifest has, the API server or a webhook made it so.
         by_helm = isinstance(self.step, Release)
         found = [

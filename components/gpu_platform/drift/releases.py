@@ -27,17 +27,19 @@ _CRD_NAME = re.compile(r"""^ +name: ["']?([a-z0-9-]+(\.[a-z0-9-]+){2,})["']?$"""
 _RUN_TO_AN_END = ("Job", "Pod")
 
 
-def compare(client: Client, step: Release, record: Record | None, ignored: Collection[str]) -> list[Drift]:
+def compare(
+    client: Client, step: Release, record: Record | None, ignored: Collection[str], *, by_flux: bool = False
+) -> list[Drift]:
     if record is None:
         gone = Difference(RELEASE, step.namespace, step.name, "", PRESENT, MISSING)
         return [] if gone.is_among(ignored) else [Drift(step, [gone])]
-    ours = record if made_by_pulumi(record.secret) else _last_by_pulumi(client, step)
+    ours = record if by_flux or made_by_pulumi(record.secret) else _last_by_pulumi(client, step)
     found = [each for each in record_differences(step, record, ours) if not each.is_among(ignored)]
     drifts = [Drift(step, found)] if found else []
     if record.status != "deployed":
         return drifts
     secrets = {text for each in (record, ours or record) for text in secret_texts(step.values, _given(each))}
-    comparison = Comparison(client, step, ignored, secrets)
+    comparison = Comparison(client, step, ignored, secrets, by_flux)
     return [*drifts, *filter(None, _objects(comparison, record))]
 
 
@@ -56,21 +58,21 @@ def record_differences(step: Release, record: Record, ours: Record | None) -> It
         yield difference(("status",), "deployed", record.status)
     if step.version and step.version.lstrip("v") != record.version.lstrip("v"):
         yield difference(("version",), step.version, record.version)
-    for location, wanted, found in _unequal(step.values, _given(record), _given(ours or record), ()):
+    for location, wanted, found in unequal_values(step.values, _given(record), _given(ours or record), ()):
         yield difference(("values", *location), wanted, found)
 
 
-def _unequal(wanted: Any, given: Any, by_pulumi: Any, location: Location) -> Iterator[tuple[Location, Any, Any]]:
+def unequal_values(wanted: Any, given: Any, by_pulumi: Any, location: Location) -> Iterator[tuple[Location, Any, Any]]:
     if is_opaque(wanted):
         if given is ABSENT or value_at(by_pulumi, location) not in (given, ABSENT):
             yield location, wanted, given
     elif any(isinstance(side, Mapping) for side in (wanted, given)) and all(map(_is_map_or_nothing, (wanted, given))):
         ours, theirs = (side if isinstance(side, Mapping) else {} for side in (wanted, given))
         for key in dict.fromkeys([*ours, *theirs]):
-            yield from _unequal(ours.get(key, ABSENT), theirs.get(key, ABSENT), by_pulumi, (*location, key))
+            yield from unequal_values(ours.get(key, ABSENT), theirs.get(key, ABSENT), by_pulumi, (*location, key))
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
         inside = (
-            _unequal(*pair, by_pulumi, (*location, at)) for at, pair in enumerate(zip(wanted, given, strict=True))
+            unequal_values(*pair, by_pulumi, (*location, at)) for at, pair in enumerate(zip(wanted, given, strict=True))
         )
         if any(next(found, None) for found in inside):
             yield location, wanted, given

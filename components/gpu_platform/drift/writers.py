@@ -19,6 +19,13 @@ def is_installer(entry: Object) -> bool:
     return manager.lower() == "helm" or is_pulumi(manager)
 
 
+def as_if_by_helm(live: Object) -> Object:
+    """A copy in which what a GitOps tool wrote counts as the installer's."""
+    entries = at(live, "metadata", "managedFields") or ()
+    renamed = [each | {"manager": "helm"} if _DEPLOYER.search(str(each.get("manager"))) else each for each in entries]
+    return live | {"metadata": live["metadata"] | {"managedFields": renamed}}
+
+
 def is_controller(entry: Object) -> bool:
     manager = str(entry.get("manager"))
     return bool(_CONTROLLER.search(manager)) and not _DEPLOYER.search(manager)

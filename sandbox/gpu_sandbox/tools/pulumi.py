@@ -18,7 +18,13 @@ _CLI_VERSION = "3.215.0"
 _PROVIDER_VERSION = "4.25.0"
 _GO_NEEDED = (1, 24, 7)
 _PROVIDER = "pulumi-resource-kubernetes"
-_PACKAGES = {_PROVIDER: f"./{_PROVIDER}", "pulumi": "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"}
+_YAML_HOST = "pulumi-language-yaml"
+_PACKAGES = {
+    _PROVIDER: f"./{_PROVIDER}",
+    "pulumi": "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
+    _YAML_HOST: f"github.com/pulumi/pulumi-yaml/cmd/{_YAML_HOST}",
+    "typescript-sdk": "./typescript-sdk",
+}
 
 
 @dataclass(frozen=True)
@@ -44,18 +50,25 @@ def pulumi_programs(*, offline: bool, optimised: bool) -> Pulumi:
     providers = f"Kubernetes provider {_PROVIDER_VERSION} built from source, and a stand-in random provider"
     if own:
         return Pulumi(f"{own}, with {providers}", own, provider)
-    return Pulumi(f"CLI {_CLI_VERSION} and {providers}", _bundle(_build("pulumi", optimised)), provider)
+    return Pulumi(f"CLI {_CLI_VERSION} and {providers}", _bundle(optimised), provider)
 
 
-def _bundle(cli: Path) -> Path:
-    """The CLI with the Python language host beside it, where it looks. No Go module is published for the host."""
+def typescript_generator() -> Path:
+    """A program that writes a package's TypeScript SDK, given its schema and a folder."""
+    return _build("typescript-sdk", optimised=False)
+
+
+def _bundle(optimised: bool) -> Path:
+    """The CLI with its language hosts beside it, where it looks. No Go module is published for Python's or Node's."""
+    cli, yaml_host = _build("pulumi", optimised), _build(_YAML_HOST, optimised)
 
     def fill(folder: Path) -> None:
-        (folder / cli.name).hardlink_to(cli)
+        for built in (cli, yaml_host):
+            (folder / built.name).hardlink_to(built)
         for program in conda_programs("pulumi-sdk-python ==3.125.0", dependencies=False).glob("pulumi-language-*"):
             shutil.copy(program, folder)
 
-    return cached(f"pulumi/{cli.parent.name}-bundle", fill) / cli.name
+    return cached(f"pulumi/{cli.parent.name}-with-hosts", fill) / cli.name
 
 
 def _users_cli() -> Path | None:

@@ -14,7 +14,7 @@ from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, conflict, warning
 from gpu_platform.core.impact import RENAMES, Scope, evicts, restarts, turned_off, unknown
-from gpu_platform.core.parts import Live, Part, Releases, release
+from gpu_platform.core.parts import Declared, Live, Part, Releases, release
 from gpu_platform.core.steps import DomainsReady, Step
 from gpu_platform.core.values import Values, dig, merge
 
@@ -211,6 +211,11 @@ PART = Part(
     check=_check,
     check_off=lambda settings: common.unused_section("dra", settings.dra, "allocation", "dra"),
     outputs=_outputs,
+    declares=(
+        Declared("deviceClass", "text", "The DeviceClass that claims for GPUs name."),
+        Declared("channelClass", "text", "The DeviceClass of ComputeDomain channels, if the driver serves only those."),
+        Declared("gpuNodeLabels", "texts", "The labels that your GPU nodes must carry, if any."),
+    ),
     preflight_kinds=common.GPU_KINDS,
     adopt=_adopt,
 )

@@ -12,7 +12,7 @@ from gpu_platform.charts.fabric.settings import FabricSettings, WithFabric
 from gpu_platform.charts.gpu_operator import common
 from gpu_platform.charts.monitoring.alerts import Alert, rule_step
 from gpu_platform.core.fields import seconds
-from gpu_platform.core.parts import Live, Objects, Part, Releases, release
+from gpu_platform.core.parts import Declared, Live, Objects, Part, Releases, release
 from gpu_platform.core.registry import moved
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import FabricReady, Manifest, Step
@@ -113,6 +113,9 @@ PART = Part(
     step_ids="fabric fabric-namespace fabric-quota fabric-policy fabric-alerts fabric-ready",
     check=check_fabric,
     outputs=_outputs,
+    declares=(
+        Declared("fabric", "map", "What a pod needs to use the fabric: `resourceName`, `capabilities`, `hostNetwork`."),
+    ),
     images=_images,
     preflight_kinds=("Node", "DaemonSet", "Deployment", "DeviceClass"),
     object_impact={"NicClusterPolicy": network_operator.POLICY_IMPACT},

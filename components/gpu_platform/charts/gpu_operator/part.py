@@ -15,7 +15,7 @@ from gpu_platform.charts.gpu_operator.pools.offer import offers, resource_name, 
 from gpu_platform.charts.gpu_operator.settings import WithGpuOperator
 from gpu_platform.charts.gpu_operator.values import operator_values
 from gpu_platform.core.impact import CHANGES_SCRAPING, harmless
-from gpu_platform.core.parts import Live, Part, Releases, release
+from gpu_platform.core.parts import Declared, Live, Part, Releases, release
 from gpu_platform.core.steps import Release, Step
 from gpu_platform.core.values import dig
 
@@ -82,6 +82,13 @@ PART = Part(
     complete=with_driver_objects,
     check=lambda settings, releases: check_operator(settings, releases["operator"].values),
     outputs=_outputs,
+    declares=(
+        Declared("allocation", "text", "How pods get GPUs: `device-plugin`, `dra` or `node`."),
+        Declared("resourceName", "text", "What pods request, such as `nvidia.com/gpu`. Absent under DRA."),
+        Declared("pools", "map", "By pool: its labels, what each GPU offers, and what pods request and select."),
+        Declared("unpooledLabels", "texts", "The labels that GPU nodes in no pool need, if any."),
+        Declared("driverVersion", "text", "The driver that the operator installs."),
+    ),
     preflight_kinds=common.GPU_KINDS,
     object_impact={
         "ResourceQuota": (harmless("*", "A quota only applies to new pods."),),

@@ -10,7 +10,7 @@ from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, error, warning
 from gpu_platform.core.impact import CHANGES_SCRAPING, EXTRA_OBJECTS, RENAMES, destroys, harmless, restarts, unknown
 from gpu_platform.core.leaves import derive, without_unset
-from gpu_platform.core.parts import Live, Part, Releases, release
+from gpu_platform.core.parts import Declared, Live, Part, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Namespace, Step
 from gpu_platform.core.validation import required
@@ -197,6 +197,7 @@ PART = Part(
     step_ids="ingress ingress-namespace",
     check=_check,
     outputs=lambda settings, _: {"ingressClass": present(settings.ingress).ingress_class},
+    declares=(Declared("ingressClass", "text", "The IngressClass for your Ingresses."),),
     preflight_kinds=("IngressClass",),
     adopt=_adopt,
 )

@@ -12,7 +12,7 @@ from gpu_platform.core.chart import Fields
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.impact import harmless
 from gpu_platform.core.leaves import Generated, derive, without_unset
-from gpu_platform.core.parts import Objects, Part, Reading
+from gpu_platform.core.parts import Declared, Objects, Part, Reading
 from gpu_platform.core.registry import secret_copy, secret_names
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import IssuerReady, Manifest, Namespace, Step, manifest, secret
@@ -151,6 +151,7 @@ PART = Part(
     "certificates-namespace-* cert-manager-pull-secret-*",
     check=check_issuer,
     outputs=lambda settings, _: {"issuerName": present(settings.certificates).issuer_name},
+    declares=(Declared("issuerName", "text", "The ClusterIssuer for your certificates."),),
     adopt_objects=Objects("ClusterIssuer", "cert-manager", _read_issuer, fields_at=("acme",), rank=_rank),
     object_impact={
         "ClusterIssuer": (harmless("*", "Issued certificates stay valid, and renewals use the new settings."),),

@@ -11,7 +11,7 @@ from gpu_platform.charts.kueue.flavors import flavors
 from gpu_platform.charts.kueue.settings import WithQueues
 from gpu_platform.charts.monitoring.alerts import Alert, rule_step
 from gpu_platform.core.fields import seconds
-from gpu_platform.core.parts import Part, Releases, release
+from gpu_platform.core.parts import Declared, Part, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import MONITORING_API, Manifest, Namespace, QueuesReady, Step, manifest
 
@@ -105,6 +105,7 @@ PART = Part(
     "local-queue-*",
     check=check_queues,
     outputs=_outputs,
+    declares=(Declared("queues", "map", "By team: its `namespaces`, the `labels` for its jobs, and its `quota`."),),
     preflight_kinds=("Deployment",),
     object_impact=objects.IMPACT,
     unadopted_kinds=("ClusterQueue",),

@@ -11,7 +11,7 @@ from gpu_platform.charts.monitoring.values import destinations, grafana_url, sta
 from gpu_platform.core.findings import Finding, conflict, error, warning
 from gpu_platform.core.impact import harmless
 from gpu_platform.core.leaves import Generated, Secret
-from gpu_platform.core.parts import Live, Part, Releases, release
+from gpu_platform.core.parts import Declared, Live, Part, Releases, release
 from gpu_platform.core.settings import present
 from gpu_platform.core.steps import Manifest, Namespace, Password, Step, is_held_back, secret
 from gpu_platform.core.validation import required
@@ -125,6 +125,10 @@ PART = Part(
     "gpu-dashboard gpu-dashboard-content",
     check=_check,
     outputs=_outputs,
+    declares=(
+        Declared("grafanaPassword", "secret", "The password of Grafana's `admin`."),
+        Declared("grafanaUrl", "text", "Where Grafana is served, if it has a host."),
+    ),
     preflight_kinds=("CustomResourceDefinition", "Prometheus"),
     object_impact={
         "PrometheusRule": (harmless("*", "Prometheus reloads its rules."),),

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import redirect_stdout
 
 from gpu_platform.cluster.collect import collect
+from gpu_platform.cluster.exported import exporting_tool
 from gpu_platform.cluster.objects import grouped
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
@@ -15,7 +16,7 @@ from gpu_platform.commands.impact.report import Report
 from gpu_platform.core.findings import CannotRunError, as_json
 from gpu_platform.core.impact import severity
 from gpu_platform.core.phrases import counted
-from gpu_platform.drift.differences import Difference, Drift, as_findings, differences_in
+from gpu_platform.drift.differences import BY_GITOPS, Difference, Drift, as_findings, differences_in
 from gpu_platform.drift.survey import survey
 
 _JSON_FIELDS = ("kind", "namespace", "name", "field", "stack", "cluster", "by", "at")
@@ -38,6 +39,9 @@ def run(options: Namespace) -> int:
     with output.status_line() as show:
         show(f"Reading {client.server}")
         found = survey(client, plan)
+    is_exported = bool(found and exporting_tool(client.list("Namespace")))
+    if options.repair and is_exported:
+        raise CannotRunError(f"Argo CD or Flux deploys this cluster, so nothing was repaired. {BY_GITOPS}")
     if options.repair and found:
         if any(each.code == settings.LEFT_OUT or each.code == settings.NO_SETTINGS for each in plan.warnings):
             raise CannotRunError("Some of the settings are not known, so a repair could write the wrong values.")
@@ -52,7 +56,8 @@ def run(options: Namespace) -> int:
         listed = [
             {key: getattr(each, key) for key in _JSON_FIELDS} | {"pending": each.is_pending} for each in differences
         ]
-        output.print_json({"differences": listed} | as_json(as_findings(differences, options.stack or "NAME")))
+        findings = as_findings(differences, options.stack or "NAME", is_exported=is_exported)
+        output.print_json({"differences": listed} | as_json(findings))
     else:
         _print(differences)
     return 1 if differences else 0

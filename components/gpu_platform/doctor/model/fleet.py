@@ -7,11 +7,23 @@ from functools import cached_property
 from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL, DRIVER_OWNER
 from gpu_platform.charts.gpu_operator.pools.offer import Offer, offers, pool_of, unpooled
 from gpu_platform.charts.gpu_operator.versions import Feature
+from gpu_platform.cluster.exported import exporting_tool
 from gpu_platform.cluster.gpus import operator_of, slices_by_node
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import Item, Object, at, created, explanation, grouped, name_of, namespace_of
+from gpu_platform.cluster.objects import (
+    Item,
+    Object,
+    at,
+    created,
+    explanation,
+    grouped,
+    helm_owner,
+    name_of,
+    namespace_of,
+)
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.chart import Role
+from gpu_platform.core.steps import Release
 from gpu_platform.doctor.model import roles, setup
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod, Workload, is_ready
@@ -126,6 +138,16 @@ class Fleet:
         if self.policy:
             return bool(self.running.get("driver.useNvidiaDriverCRD")) and self.snapshot.knows("NVIDIADriver")
         return bool(self.snapshot.objects("NVIDIADriver"))
+
+    @cached_property
+    def exported_to(self) -> str | None:
+        """`argocd` or `flux`, if one of them deploys an export here."""
+        return exporting_tool(self.snapshot.objects("Namespace"))
+
+    def is_of_release(self, item: Object, release: Release) -> bool:
+        """Argo CD leaves no mark of Helm's, so there it is enough that no other release claims it."""
+        owner = helm_owner(item)
+        return owner == (release.namespace, release.name) or (owner is None and self.exported_to == "argocd")
 
     def driver_objects(self, node: Node) -> list[Object]:
         """The NVIDIADrivers that select a node. The default one only takes the nodes that no other does."""

@@ -11,7 +11,6 @@ from gpu_platform.cluster.objects import (
     attracts,
     created,
     grouped,
-    helm_owner,
     name_of,
     namespace_of,
     title,
@@ -180,7 +179,7 @@ def planned_rivals(case: PlannedCase) -> Hits:
         return
     release = case.plan.releases["fabric"]
     plugins = (each for each in case.snapshot.objects("DaemonSet") if "efa-k8s-device-plugin" in name_of(each))
-    rivals = [each for each in plugins if helm_owner(each) != (release.namespace, release.name)]
+    rivals = [each for each in plugins if not case.is_of_release(each, release)]
     rivals += (each for each in case.snapshot.objects("DeviceClass") if name_of(each) == _EFA_BY_DRA)
     if rivals:
         yield RELEASE_CLASH.hit(map(title, rivals), part="a plugin for EFA", otherwise="Or remove `fabric`.")

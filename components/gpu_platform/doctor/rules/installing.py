@@ -6,7 +6,6 @@ from gpu_platform.cluster.objects import Object, at, helm_owner, name_of, namesp
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
-from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
@@ -96,10 +95,6 @@ def kubernetes(case: PlannedCase) -> Hits:
                 yield KUBERNETES.hit([release.section], wanted=f"1.{low} to 1.{high}", **fields).error_if(False)
 
 
-def _is_ours(item: Object, release: Release) -> bool:
-    return helm_owner(item) == (release.namespace, release.name)
-
-
 def _whose(item: Object) -> str:
     owner = helm_owner(item)
     return f"{title(item)} belongs to {'release ' + '/'.join(owner) if owner else 'no Helm release'}"
@@ -113,7 +108,7 @@ def clashes(case: PlannedCase) -> Hits:
             found += [case.policy] if id == "operator" and case.policy else []
             # A partial snapshot may lack Helm's annotations. In our namespace, Helm itself will then say so.
             foreign = (item for item in found if helm_owner(item) or namespace_of(item) not in ("", release.namespace))
-            if others := [item for item in foreign if not _is_ours(item, release)]:
+            if others := [item for item in foreign if not case.is_of_release(item, release)]:
                 otherwise = f"Or keep it, with `{chart.keep_theirs}`." if chart.keep_theirs else ""
                 yield RELEASE_CLASH.hit(map(title, others), _whose(others[0]), part=role.title, otherwise=otherwise)
 
@@ -124,7 +119,9 @@ def crd_owners(case: PlannedCase) -> Hits:
         if (group := chart.crd_group) and dig(release.values, "crds.enabled", True):
             crds = case.snapshot.objects("CustomResourceDefinition")
             own = (group, f"acme.{group}")
-            if others := [c for c in crds if name_of(c).partition(".")[2] in own and not _is_ours(c, release)]:
+            if others := [
+                c for c in crds if name_of(c).partition(".")[2] in own and not case.is_of_release(c, release)
+            ]:
                 fields = {"group": group, "keep": chart.keep_theirs, "release": f"{release.namespace}/{release.name}"}
                 yield CRD_OWNER.hit(map(title, others), _whose(others[0]), **fields)
 
@@ -142,9 +139,9 @@ def ingress_class(case: PlannedCase) -> Hits:
         return
     for name, item in classes.items():
         default = at(item, "metadata", "annotations", "ingressclass.kubernetes.io/is-default-class") == "true"
-        if name == ingress.ingress_class and not _is_ours(item, release):
+        if name == ingress.ingress_class and not case.is_of_release(item, release):
             yield CLASS_TAKEN.hit([title(item)], _whose(item), name=name)
-        elif default and ingress.default_class and not _is_ours(item, release):
+        elif default and ingress.default_class and not case.is_of_release(item, release):
             yield TWO_DEFAULTS.hit([title(item)])
 
 

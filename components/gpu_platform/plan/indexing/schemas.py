@@ -1,5 +1,6 @@
 """What a values schema or a CRD adds to an index."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -78,7 +79,10 @@ def _options(schema: Any, root: Schema) -> Iterator[Schema]:
 
 
 def _other_keys(option: Schema) -> list[Any]:
-    return [*option.get("patternProperties", {}).values(), option.get("additionalProperties")]
+    """A pattern that an ordinary name does not match says nothing of such a key."""
+    patterns = option.get("patternProperties", {}).items()
+    by_pattern = [child if re.search(pattern, "name") else {} for pattern, child in patterns]
+    return [*by_pattern, option.get("additionalProperties")]
 
 
 def _types(options: list[Schema]) -> set[str]:

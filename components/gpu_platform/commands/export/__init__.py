@@ -1,0 +1,1 @@
+"""`export`: a plan as files for Argo CD or Flux."""

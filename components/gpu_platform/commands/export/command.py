@@ -1,0 +1,89 @@
+"""The command line of `export`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_platform.cluster.objects import title
+from gpu_platform.commands import options as common
+from gpu_platform.commands import output, settings
+from gpu_platform.commands.export import argocd, flux, folder, gaps
+from gpu_platform.commands.export.bundle import bundle_of
+from gpu_platform.commands.export.places import NO_REPOSITORY, Place
+from gpu_platform.commands.export.readme import readme
+from gpu_platform.commands.export.text import as_documents
+from gpu_platform.core.findings import CannotRunError, Finding, FindingsError, as_json, warning
+from gpu_platform.core.phrases import counted
+from gpu_platform.plan.planner import Plan, unchecked_plan
+
+_TITLES = {"argocd": "Argo CD", "flux": "Flux"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", required=True, choices=_TITLES, help="the tool that will apply the files")
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", type=Path, help="a folder in a Git repository")
+    repository = common.matching(r"(?!\w+://[^/]*:[^/]*@|https?://[^/]*@)\S+", "a repository with no login in it")
+    parser.add_argument(
+        "--repo", type=repository, help="its URL for Argo CD, or its GitRepository's name for Flux (flux-system)"
+    )
+    parser.add_argument("--path", help="the folder's path in that repository (default: as it lies in its checkout)")
+    namespace = common.matching(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", "a namespace")
+    parser.add_argument("--namespace", type=namespace, help="where the tool runs (default: argocd or flux-system)")
+    common.add_settings(parser)
+    common.add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    given = settings.whole_plan(options)
+    if unknown := [each.subjects[0] for each in given.warnings if each.code == settings.LEFT_OUT]:
+        raise CannotRunError(f"The program gives {', '.join(unknown)} as a secret or an Output. Export a stack file.")
+    unsafe = list(gaps.refusals(given))
+    if unsafe and gaps.UNSAFE not in given.settings.waive:
+        raise FindingsError(unsafe)
+    tool, place = argocd if options.format == "argocd" else flux, _place(options)
+    bundle = bundle_of(_with_remote_charts(given), options.format)
+    lost = [replace(each, severity="warning", fix="") for each in unsafe]
+    lost += gaps.losses(bundle, options.format, has_local_charts=bool(given.settings.charts.directory))
+    to_supply = [*tool.to_supply(bundle, place), *bundle.to_supply]
+    files = {name: as_documents(objects) for name, objects in tool.files(bundle, place).items()}
+    files["README.md"] = readme(_TITLES[options.format], tool.first_steps(bundle, place), to_supply, lost)
+    removed = folder.update(options.output, files)
+
+    found = given.unwaived([*given.warnings, *_unplaced(place), *lost[len(unsafe) :]])
+    if options.json:
+        secrets = [
+            {"kind": item["kind"], **item["metadata"], "keys": sorted(item.get("stringData", ()))} for item in to_supply
+        ]
+        output.print_json({"files": sorted(files), "removed": removed, "secrets": secrets} | as_json(found))
+        return 0
+    for finding in found:
+        print(f"{finding.severity}: {output.inert(str(finding))}\n")
+    lines = [f"Wrote {counted(len(files), 'file')} to {options.output}. Its README.md says how to install them."]
+    lines += [*(f"Removed {name}" for name in removed), *(f"You must supply {title(item)}" for item in to_supply)]
+    print(output.inert("\n".join(lines)))
+    return 0
+
+
+def _with_remote_charts(plan: Plan) -> Plan:
+    if not plan.settings.charts.directory:
+        return plan
+    charts = plan.settings.charts.model_copy(update={"directory": None})
+    remote = unchecked_plan(plan.settings.model_copy(update={"charts": charts}), plan.only)
+    steps = {part: own for part, own in remote.steps_by_part.items() if part in plan.steps_by_part}
+    return replace(plan, steps_by_part=steps)
+
+
+def _place(options: Namespace) -> Place:
+    full = options.output.resolve()
+    checkout = next((each for each in (full, *full.parents) if (each / ".git").exists()), full.parent)
+    path = (options.path or full.relative_to(checkout).as_posix()).removeprefix("./").strip("/") or "."
+    if options.format == "argocd":
+        return Place(path, options.repo or NO_REPOSITORY, options.namespace or argocd.NAMESPACE)
+    if options.repo and "/" in options.repo:
+        raise CannotRunError("For Flux, --repo is the name of a GitRepository. `flux get sources git` lists them.")
+    return Place(path, options.repo or "flux-system", options.namespace or flux.NAMESPACE)
+
+
+def _unplaced(place: Place) -> list[Finding]:
+    cause, fix = "application.yaml names no Git repository.", "Export again with `--repo URL`."
+    return [warning(gaps.LOST, "--repo", cause, fix)] if place.repository == NO_REPOSITORY else []
