@@ -1,6 +1,10 @@
 """The gpu-platform program, and the provider of the gpu-platform package. Pulumi starts both from this file."""
 
+import gc
+
 import pulumi
+
+gc.set_threshold(50_000)  # Loading makes many objects and no garbage.
 
 
 def program() -> None:

@@ -71,10 +71,15 @@ _RELEASES = (
 
 _BARE_PROGRAM = """
 import json
+from pulumi import ResourceOptions
 from pulumi_kubernetes.helm.v3 import Release
 
-for release in json.load(open("releases.json")):
-    Release(release["name"], **{key: release[key] for key in ("name", "namespace", "chart", "values")})
+crds = []
+for release in sorted(json.load(open("releases.json")), key=lambda release: "crds" not in release["name"]):
+    inputs = {key: release[key] for key in ("name", "namespace", "chart", "values")}
+    first = ResourceOptions(depends_on=list(crds))
+    made = Release(release["name"], **inputs, create_namespace=True, skip_await=True, opts=first)
+    crds = crds or [made]
 """
 
 Commands = list[list[str]]
@@ -113,8 +118,15 @@ def helmfile(sandbox: Sandbox) -> Commands:
 
 
 def ours(sandbox: Sandbox) -> Commands:
-    workspace = Workspace.prepare(sandbox, ROOT, "bench", CONFIG)
-    return [["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", f"--cwd={workspace.folder}"]]
+    return _up(Workspace.prepare(sandbox, ROOT, "bench", CONFIG).folder)
+
+
+def bare(sandbox: Sandbox) -> Commands:
+    return _up(bare_program(Workspace.prepare(sandbox, ROOT, "bench", CONFIG)))
+
+
+def _up(folder: Path) -> Commands:
+    return [["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", f"--cwd={folder}"]]
 
 
 def bare_program(workspace: Workspace) -> Path:

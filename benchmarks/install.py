@@ -23,9 +23,10 @@ LONGEST_CHAIN = 3
 Timings = defaultdict[str, list[float]]
 
 _TARGETS = (
-    ("install: ours", "install: helmfile", 1.0),
+    ("install: ours", "install: helmfile", 0.85),
     ("install: ours", "install: guides", 0.5),
     ("again: ours", "again: helmfile", 0.15),
+    ("no change: ours", "no change: bare", 1.3),
     ("preview: ours", "preview: bare", 1.3),
     ("check", "preview: ours", 0.5),
     ("again: 500 nodes", "again: 50 nodes", 2.0),
@@ -76,6 +77,19 @@ def _installs(timings: Timings, options: Options) -> None:
                 _timed(timings, f"again: {contender.__name__}", sandbox, commands)
 
 
+def _repeats(timings: Timings, options: Options, runs: int) -> None:
+    """Each has a cluster of its own, and they take turns."""
+    quick = replace(options, pod_delay=0)
+    with _fresh(quick) as first, _fresh(quick) as second:
+        sides = {"ours": (first, contenders.ours(first)), "bare": (second, contenders.bare(second))}
+        for name, (sandbox, commands) in sides.items():
+            _timed(defaultdict(list), f"preparing: {name}", sandbox, commands)
+        time.sleep(10)  # Let the controllers work off their queues.
+        for _ in range(runs):
+            for name, (sandbox, commands) in sides.items():
+                _timed(timings, f"no change: {name}", sandbox, commands)
+
+
 def _previews(timings: Timings, options: Options, runs: int) -> None:
     """Both previews are of a first install, so that neither has more state to read than the other."""
     with _fresh(options) as sandbox:
@@ -98,10 +112,10 @@ def _scale(timings: Timings, options: Options, runs: int) -> None:
 
 
 def main() -> None:
-    parts = ("installs", "previews", "scale")
+    parts = ("installs", "repeats", "previews", "scale")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a folder of the real charts; by default they are downloaded")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="of each install; short commands run three times as often")
     parser.add_argument("--only", choices=parts, action="append")
     given = parser.parse_args()
     charts = given.charts and given.charts.absolute()
@@ -112,14 +126,13 @@ def main() -> None:
     chosen = given.only or parts
     for _ in range(given.runs if "installs" in chosen else 0):
         _installs(timings, options)
-    if "previews" in chosen:
-        _previews(timings, options, given.runs)
-    if "scale" in chosen:
-        _scale(timings, options, given.runs)
+    for name, measure in {"repeats": _repeats, "previews": _previews, "scale": _scale}.items():
+        if name in chosen:
+            measure(timings, options, 3 * given.runs)
 
-    print(f"Medians of {given.runs}, in seconds. The floor of an install is {LONGEST_CHAIN * POD_START} s.")
+    print(f"Medians in seconds, with the least and the most. The floor of an install is {LONGEST_CHAIN * POD_START} s.")
     for name, values in timings.items():
-        print(f"  {name:<20} {median(values):7.2f}   ({', '.join(f'{value:.2f}' for value in values)})")
+        print(f"  {name:<20} {median(values):7.2f}   ({min(values):.2f} to {max(values):.2f}, {len(values)} runs)")
     for ours, theirs, most in _TARGETS:
         if ours in timings:
             ratio = median(timings[ours]) / median(timings[theirs])

@@ -70,13 +70,12 @@ def test_a_yaml_program(project):
     path.write_text(working.replace("monitoring: {}", "operator: {valuesYaml: 'driver: {enabled: false}'}"))
     said = stack.run("pulumi", "preview", fails=True)
     assert ("values-clash" in codes_in(said), "<class" in said) == (True, False)
-    raw = "operator: {values: {gfd: {imagePullPolicy: null}}, valuesYaml: 'dcgm: {args: null}'}"
+    raw = "operator: {valuesYaml: 'dcgm: {args: null}'}"  # The YAML host itself drops a null from a map.
     path.write_text(working.replace("monitoring: {}", f"monitoring: {{}}\n      {raw}"))
     report = stack.json(
         "gpu-platform", "values", "gpu-operator", "--stack=test", "--component=gpus", "--preview", "--json"
     )
-    values = report["releases"][0]["values"]
-    assert (values["gfd"], values["dcgm"]) == ({"imagePullPolicy": None}, {"args": None})
+    assert report["releases"][0]["values"]["dcgm"] == {"args": None}
     path.write_text(working)
     stack.destroy()
     assert stack.releases() == {}

@@ -33,7 +33,8 @@ def inputs(step: steps.Step) -> dict[str, Any]:
 def create(step: steps.Step, name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
     """`given` is the step's `inputs`, with their Outputs."""
     if isinstance(step, steps.Release):
-        return helm.Release(name, opts=opts, **given)
+        only_at_install = pulumi.ResourceOptions(ignore_changes=["disableOpenapiValidation"])
+        return helm.Release(name, opts=opts.merge(only_at_install), **given)
     if isinstance(step, steps.Password):
         from pulumi_random import RandomPassword
 
@@ -85,7 +86,8 @@ def _release_inputs(step: steps.Release) -> dict[str, Any]:
         "values": step.values,
         "description": step.description,
         "timeout": step.timeout,
-        "disable_openapi_validation": step.upgrades_own_crds or None,  # The provider only heeds it on an install.
+        # Helm leaves this check to any API server since 1.27, yet parses the server's schema anew for each object.
+        "disable_openapi_validation": True,
         "reset_values": True,  # Or Helm keeps the old values when the last one is removed.
         "max_history": 10,
     }

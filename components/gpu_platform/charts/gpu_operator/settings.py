@@ -19,6 +19,8 @@ from gpu_platform.core.fields import (
 from gpu_platform.core.settings import CommonSettings, ReleaseSettings
 from gpu_platform.core.values import Values
 
+_NO_POOL = Pool.model_construct()
+
 
 class ToolkitSettings(Model):
     """The NVIDIA container toolkit. The defaults suit the distribution and the driver mode."""
@@ -95,7 +97,7 @@ class WithGpuOperator(CommonSettings):
     @property
     def groups(self) -> list[Pool]:
         """The pools, and one that stands for the nodes in none."""
-        return [*self.pools.values(), Pool.model_construct()]
+        return [*self.pools.values(), _NO_POOL]
 
     @property
     def allocations(self) -> set[str]:

@@ -81,7 +81,7 @@ def _options(schema: Any, root: Schema) -> Iterator[Schema]:
 def _other_keys(option: Schema) -> list[Any]:
     """A pattern that an ordinary name does not match says nothing of such a key."""
     patterns = option.get("patternProperties", {}).items()
-    by_pattern = [child if re.search(pattern, "name") else {} for pattern, child in patterns]
+    by_pattern: list[Any] = [child if re.search(pattern, "name") else {} for pattern, child in patterns]
     return [*by_pattern, option.get("additionalProperties")]
 
 

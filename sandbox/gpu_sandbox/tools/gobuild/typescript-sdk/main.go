@@ -7,10 +7,14 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 )
+
+// The generator counts on filepath.Rel("types", "") giving "../.". A newer Go gives "..", and it then loses a level.
+var fromSubfolder = strings.NewReplacer(`"./types/`, `"../types/`, `"./utilities"`, `"../utilities"`)
 
 func check(err error) {
 	if err != nil {
@@ -28,6 +32,9 @@ func main() {
 	files, err := nodejs.GeneratePackage("pulumi", pkg, nil, nil, false, nil)
 	check(err)
 	for name, content := range files {
+		if filepath.Dir(name) == "types" {
+			content = []byte(fromSubfolder.Replace(string(content)))
+		}
 		path := filepath.Join(os.Args[2], name)
 		check(os.MkdirAll(filepath.Dir(path), 0o755))
 		check(os.WriteFile(path, content, 0o644))
