@@ -26,11 +26,11 @@ def start_stack(tmp_path):
         if lock := os.environ.get("GPU_TEST_LOCK"):  # Lets several test runs take turns on a small machine.
             fcntl.flock(cleanup.enter_context(Path(lock).open("a")), fcntl.LOCK_EX)
 
-        def start(settings, *, project=ROOT, **options):
+        def start(settings, *, project=ROOT, folder="sandbox", **options):
             name = settings if isinstance(settings, str) else "test"
             config = read_stack(project, name) if isinstance(settings, str) else as_config(settings)
             suited = replace(options_for(config, BASE), **options)
-            sandbox = cleanup.enter_context(running(tmp_path / "sandbox", suited))
+            sandbox = cleanup.enter_context(running(tmp_path / folder, suited))
             return Stack(Workspace.prepare(sandbox, project, name, config))
 
         yield start

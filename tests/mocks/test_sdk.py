@@ -75,5 +75,5 @@ def uses_private_api(node):
 def test_only_the_adapter_uses_private_api():
     library = ROOT / "components" / "gpu_platform"
     files = [library / "testing.py", *library.glob("deploy/**/*.py")]
-    users = [path.name for path in files if any(map(uses_private_api, ast.walk(ast.parse(path.read_bytes()))))]
-    assert users == ["sdk.py"]
+    users = [path.parent.name for path in files if any(map(uses_private_api, ast.walk(ast.parse(path.read_bytes()))))]
+    assert set(users) == {"sdk"}

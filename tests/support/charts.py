@@ -34,6 +34,10 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)
 
 
+def documents(text):
+    return [item for item in yaml.load_all(text, _Loader) if item]
+
+
 def lacks_chart(name, version):
     message = f"{name} {version} is absent: run `make charts`, or set CHARTS to a folder of the packaged charts"
     (pytest.fail if os.environ.get("REQUIRE_CHARTS") else pytest.skip)(message)
@@ -78,7 +82,7 @@ def chart_crds(name, version):
     """A chart's CRDs by kind. cert-manager's are templates in its package."""
     files = chart_files(name, version)
     texts = [data for path, data in files.items() if path.split("/")[-2:-1] == ["crds"] and path.endswith(".yaml")]
-    found = [each for text in texts for each in yaml.load_all(text, _Loader) if each]
+    found = [each for text in texts for each in documents(text)]
     found = found or _render(real_chart(name, version), name, name, json.dumps({"crds": {"enabled": True}}))
     return {each["spec"]["names"]["kind"]: each for each in found if each.get("kind") == "CustomResourceDefinition"}
 
@@ -116,7 +120,7 @@ def _render(chart, name, namespace, values):
     command = [helm(), "template", name, chart, f"--namespace={namespace}", "--kube-version=1.34.3", *apis, "-f-"]
     result = subprocess.run(command, input=values, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
-    return [item for item in yaml.load_all(result.stdout, _Loader) if item]
+    return documents(result.stdout)
 
 
 @cache

@@ -11,10 +11,11 @@ import pulumi_kubernetes  # noqa: F401  Or a caller's provider arrives without i
 from pulumi.provider import ConstructResult, Provider
 
 from gpu_platform.core.findings import FindingsError
-from gpu_platform.deploy import sdk, sdk_server
+from gpu_platform.deploy import sdk
 from gpu_platform.deploy.component import Component
 from gpu_platform.deploy.components import all_components
 from gpu_platform.deploy.package.inputs import Arguments
+from gpu_platform.deploy.sdk.server import serve
 from gpu_platform.plan.settings import PlatformSettings
 
 SCHEMA = files(__package__).joinpath("schema.json")
@@ -48,4 +49,4 @@ class Package(Provider):
 
 
 def main() -> None:
-    sdk_server.serve(Package(), sys.argv[1:])
+    serve(Package(), sys.argv[1:])

@@ -1,0 +1,87 @@
+"""An export, installed in its order, against `pulumi up`. CI takes two sample stacks, and EXPORTS=all every one."""
+
+import os
+import re
+
+import pytest
+
+from gpu_sandbox.pool_nodes import add_pool_nodes
+from gpu_sandbox.workspace import read_stack
+from support.gitops import TOOLS
+from support.samples import ROOT
+from support.stack import codes_in
+
+pytestmark = pytest.mark.slow
+
+SAMPLES = [path.name.split(".")[1] for path in sorted(ROOT.glob("Pulumi.*.yaml"))]
+KINDS = "namespaces,crds,deployments,daemonsets,services,servicemonitors,prometheusrules,clusterissuers,clusterqueues"
+
+
+def start(start_stack, sample, folder):
+    stack = start_stack(sample, folder=folder, **({"nodes": 1, "gpus_per_node": 2} if sample == "fleet" else {}))
+    config = read_stack(ROOT, sample)
+    add_pool_nodes(stack.sandbox, config.get("gpu-platform:pools", {}), stack.workspace.ask("check")["pools"])
+    stack.workspace.configure(config | {"gpu-platform:waive": [*config.get("gpu-platform:waive", ()), "export-unsafe"]})
+    return stack
+
+
+def exported(stack, tool):
+    """Nodes get the labels that the export asks its user to give."""
+    folder = stack.workspace.folder / "gpu"
+    arguments = (f"--format={tool}", f"--output={folder}", "--path=gpu", f"--stack={stack.workspace.stack}")
+    for finding in stack.json("gpu-platform", "export", *arguments, "--json")["findings"]:
+        if asked := re.fullmatch(r"Give ([\w, -]+) these labels: `(.*)`\.", finding["fix"]):
+            nodes = set(re.split(", | and ", asked[1])) & set(stack.names("nodes"))
+            for node in nodes:
+                stack.run("kubectl", "label", "node", node, "--overwrite", *re.split("[, ]+", asked[2]))
+    return TOOLS[tool](stack, folder)
+
+
+def picture(stack):
+    """What exists, what each workload runs, and what each node offers."""
+    found = {}
+    for kind in KINDS.split(","):
+        for item in (
+            stack.get(kind, "--all-namespaces") if not stack.workspace.run("kubectl", "get", kind).returncode else ()
+        ):
+            pod = item.get("spec", {}).get("template", {}).get("spec", {})
+            runs = [(each["image"], each.get("args")) for each in pod.get("containers", ())]
+            found[kind, item["metadata"].get("namespace"), item["metadata"]["name"]] = runs, pod.get("tolerations")
+    for node in stack.get("nodes"):
+        found["node", node["metadata"]["name"]] = {k: v for k, v in node["status"]["allocatable"].items() if v != "0"}
+    return {key: value for key, value in found.items() if key[-1] not in ("argocd", "applications.argoproj.io")}
+
+
+@pytest.mark.parametrize("sample", SAMPLES if os.environ.get("EXPORTS") == "all" else ["dev", "prod"])
+def test_both_exports_give_the_cluster_that_up_gives(start_stack, sample):
+    stack = start(start_stack, sample, "pulumi")
+    stack.up()
+    expected = picture(stack)
+    for tool in TOOLS:
+        stack = start(start_stack, sample, tool)
+        exported(stack, tool).sync()
+        stack.run("gpu-platform", "doctor", f"--stack={sample}", "--wait=2m")
+        assert stack.workspace.ask("drift") == {"differences": [], "findings": []}, tool
+        assert picture(stack) == expected, tool
+        assert (
+            "gpu-1" in stack.run("gpu-platform", "status", "--json")
+            or stack.json("gpu-platform", "status", "--json")["pools"]
+        )
+
+
+def test_a_pipeline_is_red_until_argos_cluster_has_working_gpus_and_then_sees_a_hand_edit(start_stack):
+    stack = start_stack({}, faults=("kernel-headers",))
+    wait = ("gpu-platform", "doctor", "--stack=test")
+    assert "wait-failed" in codes_in(stack.run(*wait, "--wait=2s", fails=True))
+    argo = exported(stack, "argocd")
+    argo.wait_for_the_operator = lambda: None
+    argo.sync()
+    assert "kernel-headers" in codes_in(stack.run(*wait, "--wait=2m", fails=True))
+    stack.sandbox.clear_fault("kernel-headers")
+    stack.run(*wait, "--wait=2m")
+    assert stack.releases() == {}
+
+    edit = '{"spec": {"source": {"targetRevision": "v25.10.1"}}}'
+    stack.run("kubectl", "patch", "application/gpu-platform-operator", "-n", "argocd", "--type=merge", "-p", edit)
+    assert "v25.10.1" in stack.run("gpu-platform", "drift", "--stack=test", fails=True)
+    assert "Argo CD" in stack.run("gpu-platform", "drift", "--stack=test", "--repair", "--yes", fails=True)
