@@ -2,4 +2,4 @@
 
 
 class SandboxError(Exception):
-    """Something the user can mend; the message names the cause and the fix."""
+    """Something the user can fix; the message names the cause and the fix."""

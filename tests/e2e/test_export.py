@@ -20,7 +20,8 @@ KINDS = "namespaces,crds,deployments,daemonsets,services,servicemonitors,prometh
 def start(start_stack, sample, folder):
     stack = start_stack(sample, folder=folder, **({"nodes": 1, "gpus_per_node": 2} if sample == "fleet" else {}))
     config = read_stack(ROOT, sample)
-    add_pool_nodes(stack.sandbox, config.get("gpu-platform:pools", {}), stack.workspace.ask("check")["pools"])
+    if pools := config.get("gpu-platform:pools"):
+        add_pool_nodes(stack.sandbox, pools, stack.workspace.ask("check")["pools"])
     stack.workspace.configure(config | {"gpu-platform:waive": [*config.get("gpu-platform:waive", ()), "export-unsafe"]})
     return stack
 
@@ -56,17 +57,14 @@ def picture(stack):
 def test_both_exports_give_the_cluster_that_up_gives(start_stack, sample):
     stack = start(start_stack, sample, "pulumi")
     stack.up()
-    expected = picture(stack)
+    expected, pools = picture(stack), stack.json("gpu-platform", "status", "--json")["pools"]
     for tool in TOOLS:
         stack = start(start_stack, sample, tool)
         exported(stack, tool).sync()
         stack.run("gpu-platform", "doctor", f"--stack={sample}", "--wait=2m")
         assert stack.workspace.ask("drift") == {"differences": [], "findings": []}, tool
         assert picture(stack) == expected, tool
-        assert (
-            "gpu-1" in stack.run("gpu-platform", "status", "--json")
-            or stack.json("gpu-platform", "status", "--json")["pools"]
-        )
+        assert stack.json("gpu-platform", "status", "--json")["pools"] == pools, tool
 
 
 def test_a_pipeline_is_red_until_argos_cluster_has_working_gpus_and_then_sees_a_hand_edit(start_stack):

@@ -44,7 +44,7 @@ def test_every_setting_is_explained():
     assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/config.md").read_text(), re.M) == []
 
 
-def test_the_schema_accepts_the_sample_stacks_and_refuses_a_slip():
+def test_the_schema_accepts_the_sample_stacks_and_refuses_a_typo():
     for path in STACKS:
         SCHEMA.validate(yaml.safe_load(path.read_text()))
     assert not SCHEMA.is_valid({"config": {"gpu-platform:driver": {"mod": "mock"}}})

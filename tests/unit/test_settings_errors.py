@@ -254,7 +254,7 @@ def test_a_misspelt_value_is_not_blamed_for_what_its_default_would_break():
     assert [f.subjects[0] for f in findings_of({"distribution": "kind", "driver": {"mode": "mok"}})] == ["driver.mode"]
 
 
-def test_a_slip_inside_a_section_does_not_hide_that_the_section_cannot_work():
+def test_a_typo_inside_a_section_does_not_hide_that_the_section_cannot_work():
     given = {**engine(licenceTimout="1m"), "allocation": "device-plugin"}
     assert [f.subjects[0] for f in findings_of(given)] == ["greenthread.licenceTimout", "greenthread"]
 

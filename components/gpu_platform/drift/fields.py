@@ -108,10 +108,10 @@ def restored(live: Object, found: Iterable[Mismatch]) -> Object:
     return copy
 
 
-def rebased(live: Object, mended: Object, fresh: Object) -> Object | None:
-    """`fresh` with the edits that made `mended` of `live`. None if one of those fields has changed meanwhile."""
-    paths = dict.fromkeys(path for side in (live, mended) for path, _ in flatten(side))
-    fields = (Mismatch(path, value_at(mended, path), value_at(live, path)) for path in paths)
+def rebased(live: Object, repaired: Object, fresh: Object) -> Object | None:
+    """`fresh` with the edits that made `repaired` of `live`. None if one of those fields has changed meanwhile."""
+    paths = dict.fromkeys(path for side in (live, repaired) for path, _ in flatten(side))
+    fields = (Mismatch(path, value_at(repaired, path), value_at(live, path)) for path in paths)
     edits = [each for each in fields if each.wanted != each.found]
     return restored(fresh, edits) if all(value_at(fresh, each.location) == each.found for each in edits) else None
 

@@ -106,7 +106,7 @@ def is_hopeless(facts: Facts) -> bool:
     """Whether waiting is useless."""
     working = facts.having("working")
     if facts.unapplied:
-        return False  # A fault may be one that the new configuration mends.
+        return False  # A fault may be one that the new configuration fixes.
     if facts.blockers or (facts.outage and not working and any(reasons_to_wait(facts))):
         return True
     return _is_short_for_good(facts) or (bool(facts.having("lost")) and change_failed(facts))

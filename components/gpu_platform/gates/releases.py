@@ -54,7 +54,7 @@ def judge(snapshot: Snapshot, release: Release, *, nearly_over: bool) -> Poll:
     if nearly_over and awaited and not found:
         summary = f"Release {release.name} is close to its timeout, waiting for {some(awaited)}."
         fix = (
-            "For a load balancer that never comes, set `ingress.serviceType: NodePort`. Mend or remove nodes that are "
+            "For a load balancer that never comes, set `ingress.serviceType: NodePort`. Fix or remove nodes that are "
             f"not Ready. If it is merely slow, raise `{release.section}.timeout`."
         )
         evidence = tuple(f"{what}: {why}" for what, why in awaited.items())
@@ -84,7 +84,7 @@ def unfinished(release: Release, status: str) -> Finding | None:
     title = f"{release.namespace}/{release.name}"
     summary = f"Helm release {title} is `{status}`, and Pulumi has no change left to make to it."
     fix = (
-        f"See why with `helm history {release.name} --namespace {release.namespace}`, and mend that. "
+        f"See why with `helm history {release.name} --namespace {release.namespace}`, and fix that. "
         f"Then have Helm try again: `{longer} && pulumi up`. If helm shows it as deployed, run `pulumi up --refresh`."
     )
     return Finding("release-unfinished", "error", summary, fix, (title,))

@@ -4,17 +4,15 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from gpu_platform.core.fields import Model
 from gpu_platform.core.findings import Finding, conflict, error, errors, warning
-from gpu_platform.core.leaves import is_opaque, printable
 from gpu_platform.core.registry import is_host, secret_names
 from gpu_platform.core.settings import ChartSources
 from gpu_platform.core.steps import Release, is_held_back
 from gpu_platform.core.validation import independent_of, required
-from gpu_platform.core.values import dig, flatten, key_path
+from gpu_platform.core.values import flatten, key_path
 from gpu_platform.plan import chart_images
+from gpu_platform.plan.clashes import Replan, clashes
 from gpu_platform.plan.indexing.lookup import index_for
 from gpu_platform.plan.parts import chart_named
 from gpu_platform.plan.raw_values import check_values
@@ -57,7 +55,7 @@ def _charts(charts: ChartSources, folder: Path) -> Iterator[Finding]:
         yield conflict("charts.caFile", cause, fix, "charts.username")
 
 
-def check_releases(releases: Collection[Release], settings: PlatformSettings) -> Iterator[Finding]:
+def check_releases(releases: Collection[Release], settings: PlatformSettings, replan: Replan) -> Iterator[Finding]:
     for release in releases:
         if release.source.path and not release.source.path.exists():
             version = f"{release.section}.version"
@@ -67,7 +65,7 @@ def check_releases(releases: Collection[Release], settings: PlatformSettings) ->
         raw = [*check_values(release)]
         yield from raw
         yield from _images(release, settings)
-        yield from independent_of(errors(raw), _contradictions(release))
+        yield from independent_of(errors(raw), clashes(release, settings, replan))
     yield from _name_clashes(releases)
 
 
@@ -78,16 +76,6 @@ def _name_clashes(releases: Iterable[Release]) -> Iterator[Finding]:
         if (owner := owners.setdefault(name, each.section)) != each.section:
             key, cause = f"{each.section}.releaseName", f"`{owner}` is the release {name} too."
             yield conflict(key, cause, "Give each its own name.", f"{owner}.releaseName")
-
-
-def _contradictions(release: Release) -> Iterator[Finding]:
-    for pin in release.ours.contradicted_by(release.raw):
-        ours = dig(release.ours.tree, pin.path)
-        wanted = yaml.safe_dump(printable(ours), default_flow_style=True, width=999).splitlines()[0]
-        key = key_path([*release.section.split("."), "values", *pin.path])
-        cause = f"this contradicts `{pin.setting}`, which {'sets it' if is_opaque(ours) else f'needs {wanted} here'}."
-        fix = f"Remove it from `{release.section}.values`, and say what you want with `{pin.setting}`."
-        yield error("values-clash", key, cause, fix, pin.setting)
 
 
 def _held_back(release: Release, settings: PlatformSettings) -> Iterator[Finding]:

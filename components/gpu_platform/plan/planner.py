@@ -130,7 +130,9 @@ def _check(plan: Plan) -> Iterator[Finding]:
     for part in PARTS:
         if not only and part.name not in plan.steps_by_part:
             yield from part.check_off(plan.settings)
-    yield from check_releases(plan.releases.values(), plan.settings)
+    yield from check_releases(
+        plan.releases.values(), plan.settings, lambda other: unchecked_plan(other, plan.only, plan.folder).releases
+    )
 
 
 def _unknown_codes(waive: Sequence[str]) -> Iterator[Finding]:

@@ -225,7 +225,7 @@ def test_it_cleans_up_when_it_is_stopped_even_twice(api, tmp_path, number):
     assert (stopped.value.code, len(created), len(api.objects)) == (128 + number, 2, 2)
 
 
-def test_the_command_tests_one_node_and_knows_a_slip(api, tmp_path, capsys):
+def test_the_command_tests_one_node_and_knows_a_typo(api, tmp_path, capsys):
     api.objects = [node("gpu-1"), node("gpu-2")]
     play(api)
     assert main(["verify", "--node", "gpu-2", "--json", *api.flags(tmp_path)]) == 0

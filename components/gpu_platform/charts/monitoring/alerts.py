@@ -149,7 +149,7 @@ _UPGRADE = _critical(
     "GpuDriverUpgradeFailed",
     "max(gpu_operator_nodes_upgrades_failed) > 0",
     "The driver upgrade failed on {{ $value }} of the GPU nodes, which stay cordoned.",
-    "Run `gpu-platform doctor` for the nodes and the cause. Mend it, or set `driver.version` back and run `pulumi up`.",
+    "Run `gpu-platform doctor` for the nodes and the cause. Fix it, or set `driver.version` back and run `pulumi up`.",
     lasting="10m",
 )
 

@@ -39,7 +39,7 @@ REFUSED = Cause(
     "pods-refused",
     "cluster",
     "the API server refuses to create the pods of {part}.",
-    "Mend what the message above names.",
+    "Fix what the message above names.",
     permanent=False,
 )
 _REFUSALS = (

@@ -27,7 +27,7 @@ NOT_READY = Cause(
     "issuer-not-ready",
     "services",
     "the issuer is not Ready, so no certificate is issued or renewed.",
-    "Mend what the message above names. cert-manager must be running, must reach the ACME server, "
+    "Fix what the message above names. cert-manager must be running, must reach the ACME server, "
     "and finds a ClusterIssuer's Secrets only in its own namespace.",
     permanent=False,
 )

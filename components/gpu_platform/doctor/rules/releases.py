@@ -24,7 +24,7 @@ def unfinished(case: Case) -> Iterator[Finding]:
             continue
         if last.status == "failed":
             summary = f"Helm release {namespace}/{name} failed at revision {last.revision}, so it may be half applied."
-            fix = f"See why with `helm history {name} --namespace {namespace}`, mend that, and upgrade it again."
+            fix = f"See why with `helm history {name} --namespace {namespace}`, fix that, and upgrade it again."
             yield Finding("release-failed", "warning", summary, fix, (f"{namespace}/{name}",))
         elif last.status in INTERRUPTED and case.snapshot.now.timestamp() - last.modified > _HELM_SECONDS:
             yield interrupted(history)
