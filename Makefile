@@ -59,8 +59,9 @@ generate: .venv/.dev
 	.venv/bin/python tools/findings.py
 	.venv/bin/python tools/exports.py
 	.venv/bin/python tools/package_schema.py
+	.venv/bin/python tools/commands.py
 	.venv/bin/gpu-platform schema > stack.schema.json
-	.venv/bin/gpu-platform schema --markdown > docs/config.md
+	.venv/bin/gpu-platform schema --markdown > docs/reference/config.md
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

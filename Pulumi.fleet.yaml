@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=stack.schema.json
-# A mixed fleet on EKS, with GreenThread and Lilac. docs/fleets.md explains it.
+# A mixed fleet on EKS, with GreenThread and Lilac. docs/how-to/mixed-fleets.md explains it.
 # `gpu-platform check --stack fleet` lists what you must still supply, and `--node-groups` the labels for new nodes.
 config:
   kubernetes:context: fleet

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=stack.schema.json
-# Training across nodes over InfiniBand, shared by two teams. See docs/training.md.
+# Training across nodes over InfiniBand, shared by two teams. See docs/how-to/training.md.
 config:
   kubernetes:context: training
   gpu-platform:operator:

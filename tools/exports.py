@@ -12,14 +12,20 @@ from pydantic.fields import FieldInfo
 
 from gpu_platform.commands.schema import field_docstrings
 from gpu_platform.core.fields import PLAIN, Model
+from gpu_platform.core.parts import EVERY_PARTS_OUTPUTS
 from gpu_platform.core.shapes import alternatives, marks, model_of, type_at
 from gpu_platform.deploy.args import Args
 from gpu_platform.deploy.components import all_components
+from gpu_platform.plan.parts import PARTS
 from gpu_platform.plan.settings import PlatformSettings
 
 ROOT = Path(__file__).parents[1]
-EXPORTS, MANUAL = ROOT / "components/gpu_platform/deploy/exports.py", ROOT / "docs/library.md"
-MARK = "<!-- `make generate` writes the rest of this page. -->"
+EXPORTS, MANUAL = ROOT / "components/gpu_platform/deploy/exports.py", ROOT / "docs/reference/components.md"
+_INTRODUCTION = """# Components
+
+`make generate` writes this page from the components. [Use them in Python](../how-to/python.md) or in
+[another language](../how-to/other-languages.md). A section's own keys are in the [config reference](config.md).
+`Input` marks what may be an Output."""
 COMPONENTS = sorted(all_components(), key=lambda cls: cls.__name__)
 ARGS: list[type[Model]] = [getattr(sys.modules[cls.__module__], f"{cls.__name__}Args") for cls in COMPONENTS]
 
@@ -173,11 +179,14 @@ def manual() -> str:
     every = [row for own in rows.values() for row in own.values()]
     common = [row for row in dict.fromkeys(every) if every.count(row) > len(ARGS) / 2]
     head = "| Argument | Type | Default | Meaning |\n|---|---|---|---|"
-    lines = [MANUAL.read_text().partition(MARK)[0] + MARK, "", "### Common arguments", "", head, *common]
+    lines = [_INTRODUCTION, "", "## Common arguments", "", head, *common]
     for model, own in rows.items():
         also = ", ".join(f"`{name}`" for name, row in own.items() if row in common)
-        lines += ["", f"### {model.__name__}", "", f"It has the common arguments {also}.", "", head]
+        lines += ["", f"## {model.__name__}", "", f"It has the common arguments {also}.", "", head]
         lines += [row for row in own.values() if row not in common]
+    lines += ["", "## Outputs", "", "A stack has those of its parts.", "", "| Output | Meaning |", "|---|---|"]
+    outputs = (*EVERY_PARTS_OUTPUTS, *(each for part in PARTS for each in part.declares))
+    lines += [f"| `{each.name}` | {each.about} |" for each in outputs]
     return "\n".join(lines) + "\n"
 
 

@@ -1,4 +1,4 @@
-# What docs/findings.md adds to a cause's own words, by code. A cause needs no entry here.
+# What docs/reference/findings.md adds to a cause's own words, by code. A cause needs no entry here.
 about:
   acme-email: Let's Encrypt refuses example.com and other reserved domains.
   allocator-conflict: A node has both allocatable GPUs and a `gpu.nvidia.com` ResourceSlice.
@@ -128,11 +128,11 @@ fix:
   edge-missing: That is `ingress` or `certificates`.
   existing-missing: Name one that exists, or remove `existing` so that it is installed.
   gpus-not-offered: PART is the device plugin or the DRA kubelet plugin.
-  layout-gone: See [pools](pools.md).
+  layout-gone: See [pools](../how-to/share-gpus.md).
   not-seen: See [the permissions](snapshots.md).
   operator-upgrade-path: Otherwise go up one major release at a time.
   release-clash: >-
-    See [adopt](adopt.md). For cert-manager, `certificates.existing: true` keeps it.
+    See [adopt](../how-to/adopt.md). For cert-manager, `certificates.existing: true` keeps it.
   taint-not-tolerated: >-
     Those are `daemonsets.tolerations`, `node-feature-discovery.worker.tolerations` and the DRA chart's
     `kubeletPlugin.tolerations`.

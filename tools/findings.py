@@ -1,4 +1,4 @@
-"""Writes docs/findings.md and the library's list of codes, from the causes. `make generate` runs it."""
+"""Writes docs/reference/findings.md and the library's list of codes, from the causes. `make generate` runs it."""
 
 import pkgutil
 import re
@@ -19,9 +19,10 @@ NOTES = yaml.safe_load(Path(__file__).with_name("finding_notes.yaml").read_bytes
 
 _INTRODUCTION = """# Findings about a cluster
 
-Codes from [`doctor`](doctor.md), preflight and the GPU gate. Those about settings, Helm's records and the other
-commands are in [settings findings](settings-findings.md). Each entry gives its usual severity: before an install, an
-error becomes a warning if enough other GPU nodes would work. `waive` silences a code.
+Codes from [`doctor`](../how-to/troubleshoot.md), preflight and the GPU gate.
+Those about settings, Helm's records and the other commands are in [settings findings](settings-findings.md).
+Each entry gives its usual severity. Before an install, an error becomes a warning if enough other GPU nodes would work.
+`waive` silences a code.
 
 `make generate` writes this page from the causes. Each entry quotes the finding, which starts with the nodes or objects
 that it is about, and has your cluster's facts in place of words like PART and NAMESPACE."""
@@ -69,7 +70,9 @@ def _entry(cause: Cause) -> Iterator[str]:
 
 
 def codes_module() -> str:
-    of_settings = re.findall(r"^\| `(\S+)` \|", (ROOT / "docs/settings-findings.md").read_text("utf-8"), re.MULTILINE)
+    of_settings = re.findall(
+        r"^\| `(\S+)` \|", (ROOT / "docs/reference/settings-findings.md").read_text("utf-8"), re.MULTILINE
+    )
     codes = _wrapped(" ".join(sorted({*of_settings, *(cause.code for cause in causes())})))
     summary = (
         "Every finding's code, so that `waive` can be checked without the rules. `make generate` writes this file."
@@ -82,7 +85,7 @@ def _wrapped(text: str) -> str:
 
 
 def files() -> dict[Path, str]:
-    return {ROOT / "docs/findings.md": page(), ROOT / "components/gpu_platform/plan/codes.py": codes_module()}
+    return {ROOT / "docs/reference/findings.md": page(), ROOT / "components/gpu_platform/plan/codes.py": codes_module()}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# Brings each stack up to the main branch. docs/pull-requests.md has the setup.
+# Brings each stack up to the main branch. docs/how-to/pull-requests.md has the setup.
 name: Deploy
 
 on:

@@ -1,4 +1,4 @@
-# Fails when a cluster is not what its stack says. It only reports. docs/pull-requests.md has the setup.
+# Fails when a cluster is not what its stack says. It only reports. docs/how-to/pull-requests.md has the setup.
 name: Drift
 
 on:

@@ -1,4 +1,4 @@
-# Says on each pull request what it will disturb. docs/pull-requests.md has the setup.
+# Says on each pull request what it will disturb. docs/how-to/pull-requests.md has the setup.
 name: Preview
 
 on:

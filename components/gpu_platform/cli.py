@@ -57,14 +57,18 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    return parser_for(*argv[:1]).parse_args(argv)
+
+
+def parser_for(chosen: str = "") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="gpu-platform", description="Check, diagnose and change a GPU platform.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if name in argv[:1]:  # Loading only the one that runs keeps `check` quick.
+        if name == chosen:  # Loading only the one that runs keeps `check` quick.
             module = import_module(f"gpu_platform.commands.{name}")
             if hasattr(module, "__path__"):  # A package has a `command` module.
                 module = import_module(f"{module.__name__}.command")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+    return parser

@@ -23,7 +23,7 @@ from gpu_sandbox.tools.pulumi import pulumi_programs
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = parser().parse_args(argv)
     try:
         if not (find_spec("rattler") and find_spec("trustme")):
             raise SandboxError("The sandbox's dependencies are missing. Install the package with its `sandbox` extra.")
@@ -153,11 +153,11 @@ def _absolute(path: str) -> Path:
     return Path(path).expanduser().absolute()
 
 
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     place, tools, cluster = (argparse.ArgumentParser(add_help=False) for _ in range(3))
     folder = os.environ.get("GPU_SANDBOX_DIR") or cache_folder() / "sandbox"
     place.add_argument(
-        "--dir", type=_absolute, default=folder, help="the sandbox's folder (GPU_SANDBOX_DIR, or %(default)s)"
+        "--dir", type=_absolute, default=folder, help="the sandbox's folder (GPU_SANDBOX_DIR, or one in the cache)"
     )
     tools.add_argument("--offline", action="store_true", help="skip chart repositories and Pulumi's downloads")
     tools.add_argument("--optimised", action="store_true", help="if Pulumi must be built, build it for speed")
@@ -180,8 +180,8 @@ def _parser() -> argparse.ArgumentParser:
     cluster.add_argument("--pod-delay", type=float, metavar="SECONDS", help="how long a pod takes to start (0)")
     cluster.add_argument("--fault", dest="faults", action="append", metavar="NAME[=NODES]", help=", ".join(FAULTS))
 
-    parser = argparse.ArgumentParser(prog="gpu-sandbox", description="A disposable cluster with simulated GPU nodes.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    whole = argparse.ArgumentParser(prog="gpu-sandbox", description="A disposable cluster with simulated GPU nodes.")
+    commands = whole.add_subparsers(required=True, metavar="COMMAND")
     for run, parents, summary in (
         (_up, [place, tools, cluster], "start a sandbox"),
         (_env, [place], "print shell exports that point pulumi, kubectl and helm at it"),
@@ -209,4 +209,4 @@ def _parser() -> argparse.ArgumentParser:
     job.add_argument("--gpus", type=_count, default=1, metavar="N", help="how many devices it holds (1)")
     job.add_argument("--resource", help="a resource name or a DRA device class (whole GPUs)")
     job.add_argument("--seconds", type=_count, metavar="N", help="when it ends (never)")
-    return parser
+    return whole

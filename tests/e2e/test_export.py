@@ -26,15 +26,23 @@ def start(start_stack, sample, folder):
     return stack
 
 
+def nodes_of(stack, key):
+    """Of `pools.NAME`, or with `pools` the sandbox's own GPU nodes, which are in none."""
+    if key == "pools":
+        return [name for name in stack.names("nodes") if name.startswith("gpu-")]
+    pool = stack.workspace.ask("check")["pools"][key.removeprefix("pools.")]
+    selector = ",".join(f"{name}={value}" for name, value in pool["nodeSelector"].items())
+    return pool["nodes"] or stack.names("nodes", f"--selector={selector}")
+
+
 def exported(stack, tool):
     """Nodes get the labels that the export asks its user to give."""
     folder = stack.workspace.folder / "gpu"
     arguments = (f"--format={tool}", f"--output={folder}", "--path=gpu", f"--stack={stack.workspace.stack}")
     for finding in stack.json("gpu-platform", "export", *arguments, "--json")["findings"]:
-        if asked := re.fullmatch(r"Give ([\w, -]+) these labels: `(.*)`\.", finding["fix"]):
-            nodes = set(re.split(", | and ", asked[1])) & set(stack.names("nodes"))
-            for node in nodes:
-                stack.run("kubectl", "label", "node", node, "--overwrite", *re.split("[, ]+", asked[2]))
+        if asked := re.fullmatch(r"Give .* these labels: `(.*)`\.", finding["fix"]):
+            for node in nodes_of(stack, finding["subjects"][0]):
+                stack.run("kubectl", "label", "node", node, "--overwrite", *asked[1].split())
     return TOOLS[tool](stack, folder)
 
 
@@ -57,14 +65,16 @@ def picture(stack):
 def test_both_exports_give_the_cluster_that_up_gives(start_stack, sample):
     stack = start(start_stack, sample, "pulumi")
     stack.up()
-    expected, pools = picture(stack), stack.json("gpu-platform", "status", "--json")["pools"]
+    expected, pools = picture(stack), stack.json("gpu-platform", "status", f"--stack={sample}", "--json")["pools"]
+    stack.sandbox.stop()
     for tool in TOOLS:
         stack = start(start_stack, sample, tool)
         exported(stack, tool).sync()
         stack.run("gpu-platform", "doctor", f"--stack={sample}", "--wait=2m")
         assert stack.workspace.ask("drift") == {"differences": [], "findings": []}, tool
         assert picture(stack) == expected, tool
-        assert stack.json("gpu-platform", "status", "--json")["pools"] == pools, tool
+        assert stack.json("gpu-platform", "status", f"--stack={sample}", "--json")["pools"] == pools, tool
+        stack.sandbox.stop()
 
 
 def test_a_pipeline_is_red_until_argos_cluster_has_working_gpus_and_then_sees_a_hand_edit(start_stack):

@@ -47,11 +47,7 @@ class Tool:
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
         self.stack.run("kubectl", "config", "set-context", "--current", f"--namespace={namespace}")
         command = ("kubectl", "apply", "--server-side", f"--field-manager={self.manager}", f"--filename={path}")
-        eventually(
-            lambda: (
-                self.stack.workspace.run(*command).returncode == 0 or print(self.stack.workspace.run(*command).stderr)
-            )
-        )
+        eventually(lambda: self.stack.workspace.run(*command).returncode == 0)
         self.stack.run("kubectl", "config", "set-context", "--current", "--namespace=default")
         made = {each["metadata"]["name"] for each in objects if each["kind"] == "Namespace"}
         if secrets := [each for each in self.secrets if each["metadata"]["namespace"] in made]:

@@ -103,3 +103,9 @@ def test_a_staged_rollout_is_refused_unless_waived(tool, tmp_path, capsys):
     assert "only `pulumi up` stages a rollout" in "".join(capsys.readouterr())
     readme = (export(tmp_path, tool, STAGED | {"waive": ["export-unsafe"]}) / "README.md").read_text()
     assert ("stages a rollout" in readme, "the gates do not run" in readme) == (True, True)
+
+
+def test_a_missing_secret_needs_no_pulumi(tmp_path, capsys):
+    export(tmp_path, "flux", {"lilac": {"clusterName": "a"}}, status=1)
+    assert "Write `{secure: supplied}`" in capsys.readouterr().out
+    export(tmp_path, "flux", {"lilac": {"clusterName": "a", "apiKey": {"secure": "supplied"}}})

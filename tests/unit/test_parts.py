@@ -104,7 +104,7 @@ def test_a_part_lists_the_charts_that_it_installs(part, plans):
 @each_chart
 def test_check_has_an_index_of_a_public_chart(chart):
     is_public = chart.images is None or chart.images.documented
-    assert bool(shipped(chart.name, chart.version)) == is_public, "See docs/overrides.md."
+    assert bool(shipped(chart.name, chart.version)) == is_public, "See CONTRIBUTING.md."
 
 
 @each_chart

@@ -72,4 +72,4 @@ def test_the_exports_and_the_manuals_arguments_are_current():
 
 
 def test_every_argument_is_explained():
-    assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/library.md").read_text().partition("<!--")[2], re.M) == []
+    assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/reference/components.md").read_text(), re.M) == []

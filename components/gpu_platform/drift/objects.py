@@ -32,6 +32,8 @@ class Comparison:
         wanted = _as_stored(dict(manifest))
         if (live := self.client.find(wanted)) is None:
             return self.missing(wanted)
+        if self.is_exported and wanted["kind"] == "Secret" and not isinstance(self.step, Release):
+            wanted["data"] = {key: live.get("data", {}).get(key, "") for key in wanted["data"]}  # Its user supplies it.
         live = as_if_by_helm(live) if self.is_exported else live
         # Where Helm wrote another value than its manifest has, the API server or a webhook made it so.
         by_helm = isinstance(self.step, Release)

@@ -175,7 +175,7 @@ def test_an_empty_folder_may_be_filled_once(tmp_path):
 
 
 def test_the_manuals_cluster_role_grants_just_what_is_read(cluster):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/snapshots.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/snapshots.md").read_text(), re.DOTALL)
     (role,) = map(yaml.safe_load, blocks)
     granted = {
         (group, resource, verb)

@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    given = settings.whole_plan(options)
+    given = _plan(options)
     if unknown := [each.subjects[0] for each in given.warnings if each.code == settings.LEFT_OUT]:
         raise CannotRunError(f"The program gives {', '.join(unknown)} as a secret or an Output. Export a stack file.")
     unsafe = list(gaps.refusals(given))
@@ -62,6 +62,16 @@ def run(options: Namespace) -> int:
     lines += [*(f"Removed {name}" for name in removed), *(f"You must supply {title(item)}" for item in to_supply)]
     print(output.inert("\n".join(lines)))
     return 0
+
+
+def _plan(options: Namespace) -> Plan:
+    """Who deploys with Argo CD or Flux may have no Pulumi to encrypt a secret with."""
+    fix = "Write `{secure: supplied}` as its value. An export only needs to know that there is one."
+    try:
+        return settings.whole_plan(options)
+    except FindingsError as invalid:
+        found = (replace(each, fix=fix) if each.code == "secret-required" else each for each in invalid.findings)
+        raise FindingsError(found) from None
 
 
 def _with_remote_charts(plan: Plan) -> Plan:

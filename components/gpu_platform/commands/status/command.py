@@ -76,5 +76,5 @@ def _check_seen(snapshot: Snapshot) -> None:
         if not snapshot.knows(kind):
             why = snapshot.unseen.get(kind, "the snapshot has no list of them")
             raise CannotRunError(
-                f"Cannot count the GPUs without seeing each {kind}: {why.rstrip('.')}. See docs/snapshots.md."
+                f"Cannot count the GPUs without seeing each {kind}: {why.rstrip('.')}. See docs/reference/snapshots.md."
             )

@@ -14,7 +14,7 @@ NOT_SEEN = note(
     "not-seen",
     "services",
     "not seen, so nothing that depends on them was checked.",
-    "Grant the permissions that docs/snapshots.md lists, or add these to the snapshot.",
+    "Grant the permissions that docs/reference/snapshots.md lists, or add these to the snapshot.",
 )
 NOT_INSTALLED = note(
     "not-installed",
