@@ -1,4 +1,4 @@
-"""An export, installed in its order, against `pulumi up`. CI takes two sample stacks, and EXPORTS=all every one."""
+"""An export, installed in its order, against `pulumi up`. CI takes one sample stack, and EXPORTS=all every one."""
 
 import os
 import re
@@ -55,13 +55,17 @@ def picture(stack):
         ):
             pod = item.get("spec", {}).get("template", {}).get("spec", {})
             runs = [(each["image"], each.get("args")) for each in pod.get("containers", ())]
-            found[kind, item["metadata"].get("namespace"), item["metadata"]["name"]] = runs, pod.get("tolerations")
+            owners = [
+                each["name"] for each in item["metadata"].get("ownerReferences", ()) if each["kind"] == "NVIDIADriver"
+            ]
+            name = owners[0] if owners else item["metadata"]["name"]  # The name of a pool's DaemonSet follows a uid.
+            found[kind, item["metadata"].get("namespace"), name] = runs, pod.get("tolerations")
     for node in stack.get("nodes"):
         found["node", node["metadata"]["name"]] = {k: v for k, v in node["status"]["allocatable"].items() if v != "0"}
     return {key: value for key, value in found.items() if key[-1] not in ("argocd", "applications.argoproj.io")}
 
 
-@pytest.mark.parametrize("sample", SAMPLES if os.environ.get("EXPORTS") == "all" else ["dev", "prod"])
+@pytest.mark.parametrize("sample", SAMPLES if os.environ.get("EXPORTS") == "all" else ["prod"])
 def test_both_exports_give_the_cluster_that_up_gives(start_stack, sample):
     stack = start(start_stack, sample, "pulumi")
     stack.up()
