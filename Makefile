@@ -12,7 +12,7 @@ PYTEST := PATH="$(BIN):$$PATH" CHARTS="$(CHARTS)" OPERATOR="$(OPERATOR)" .venv/b
 # pip compiles an ordinary install but not an editable one, which would then be compiled again by every command.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up down install charts test test-slow unit oldest-sdk lint bench generate
+.PHONY: up down install charts test test-slow unit oldest-sdk lint bench generate picture
 
 up: .venv/.sandbox
 	@.venv/bin/gpu-sandbox deploy --stack "$(STACK)" $(CHARTS_FLAG) \
@@ -62,6 +62,9 @@ generate: .venv/.dev
 	.venv/bin/python tools/commands.py
 	.venv/bin/gpu-platform schema > stack.schema.json
 	.venv/bin/gpu-platform schema --markdown > docs/reference/config.md
+
+picture: .venv/.dev
+	PATH="$(BIN):$$PATH" .venv/bin/python tools/picture.py
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

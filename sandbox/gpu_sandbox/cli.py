@@ -95,7 +95,8 @@ def _job(arguments: argparse.Namespace) -> int:
         raise SandboxError(f"{node} is a group. Give one of its nodes, such as {node}-1.")
     if name in (job["metadata"]["name"] for job in sandbox.list("Job") if job["metadata"]["namespace"] == "default"):
         raise SandboxError(f"There is a Job {name} already. Choose another name.")
-    is_dra = any(each["spec"]["driver"] == "gpu.nvidia.com" for each in sandbox.list("ResourceSlice"))
+    slices = (each["spec"] for each in sandbox.list("ResourceSlice"))
+    is_dra = any(spec["driver"] == "gpu.nvidia.com" and node in (None, spec.get("nodeName")) for spec in slices)
     resource = arguments.resource or ("gpu.nvidia.com" if is_dra else "nvidia.com/gpu")
     sandbox.create(*job_objects(name, resource=resource, count=arguments.gpus, node=node, seconds=arguments.seconds))
     say(f"The Job {name} asks for {arguments.gpus} x {resource}. End it with: kubectl delete job {name}")
