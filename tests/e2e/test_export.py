@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from gpu_sandbox.pool_nodes import add_pool_nodes
 from gpu_sandbox.workspace import read_stack
 from support.gitops import TOOLS
 from support.samples import ROOT
@@ -20,8 +19,7 @@ KINDS = "namespaces,crds,deployments,daemonsets,services,servicemonitors,prometh
 def start(start_stack, sample, folder):
     stack = start_stack(sample, folder=folder, **({"nodes": 1, "gpus_per_node": 2} if sample == "fleet" else {}))
     config = read_stack(ROOT, sample)
-    if pools := config.get("gpu-platform:pools"):
-        add_pool_nodes(stack.sandbox, pools, stack.workspace.ask("check")["pools"])
+    stack.add_pool_nodes()
     stack.workspace.configure(config | {"gpu-platform:waive": [*config.get("gpu-platform:waive", ()), "export-unsafe"]})
     return stack
 

@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 FIXTURES = Path(__file__).parent / "released"
-SAMPLES = ("dev", "prod", "rke2")
+SAMPLES = ("dev", "prod", "rke2", "fleet", "training")
 NEW_ALERTS_AND_PANELS = {("update", "PrometheusRule"), ("create", "ConfigMapPatch")}
 
 
@@ -38,6 +38,7 @@ def save(stack, folder):
 def test_released_state_previews_with_no_replacement_and_no_new_release(start_stack):
     for name in SAMPLES if os.environ.get("SAVE_STATE") else ():
         stack = start_stack(name)
+        stack.add_pool_nodes()
         save(stack, FIXTURES / metadata.version("gpu-platform"))
         stack.sandbox.stop()
 
@@ -57,5 +58,5 @@ def test_released_state_previews_with_no_replacement_and_no_new_release(start_st
         changes = {
             (step["op"], step["urn"].split("::")[2].rpartition(":")[2]) for step in steps if step["op"] != "same"
         }
-        assert changes <= NEW_ALERTS_AND_PANELS, path
+        assert changes <= (NEW_ALERTS_AND_PANELS if path.parent.name == "0.1.0" else set()), path
         assert any(":Release::" in step["urn"] for step in steps)

@@ -5,6 +5,8 @@ import re
 import time
 
 from gpu_sandbox import Workspace
+from gpu_sandbox.pool_nodes import add_pool_nodes
+from gpu_sandbox.workspace import read_stack
 
 
 def as_config(settings):
@@ -33,6 +35,10 @@ class Stack:
     def configure(self, settings):
         """Replace all settings. Charts come from the sandbox, and missing secrets get throwaway values."""
         self.workspace.configure(as_config(settings))
+
+    def add_pool_nodes(self):
+        if pools := read_stack(self.workspace.folder, self.workspace.stack).get("gpu-platform:pools"):
+            add_pool_nodes(self.sandbox, pools, self.workspace.ask("check")["pools"])
 
     def run(self, *command, fails=False):
         """A command's whole output. It must succeed, or with `fails` it must fail, and never with a traceback."""
