@@ -1,0 +1,35 @@
+encryptionsalt: v1:Haz8Cyn7fPg=:v1:Sw/8WagaN+sJwxGn:7jv97jI1ZHw+K9eRc3R/geY1dG8s7w==
+config:
+  gpu-platform:charts:
+    directory: charts
+  gpu-platform:operator:
+    version: v26.7.0
+  gpu-platform:pools:
+    train:
+      gpu: H100-80GB
+      nodeSelector:
+        pool: train
+      minNodes: 3
+      tolerations:
+        - key: training
+          operator: Exists
+          effect: NoSchedule
+  gpu-platform:fabric:
+    kind: infiniband
+    version: 26.4.1
+    pools:
+      - train
+  gpu-platform:queues:
+    version: 0.19.2
+    teams:
+      research:
+        namespaces:
+          - research
+        gpus:
+          train: 16
+        borrow: true
+      product:
+        namespaces:
+          - product
+        gpus:
+          train: 8
