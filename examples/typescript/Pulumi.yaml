@@ -1,3 +1,3 @@
 name: gpu-platform-typescript
-description: Run `pulumi package add ../..`, then `pulumi up`. See docs/how-to/other-languages.md.
+description: The platform from TypeScript. See docs/how-to/other-languages.md.
 runtime: nodejs

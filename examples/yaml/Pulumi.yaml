@@ -1,4 +1,5 @@
-# The platform from Pulumi YAML. Run `pulumi install`, then `pulumi up`. See docs/how-to/other-languages.md.
+# The platform from Pulumi YAML. Run `pulumi install` in ../.. and here, then `pulumi up`.
+# See docs/how-to/other-languages.md.
 name: gpu-platform-yaml
 runtime: yaml
 packages:
