@@ -25,12 +25,7 @@ _APPLICATION_CRD = {
 def supplied_secrets(folder):
     """Those that the export's README asks for, filled in."""
     blocks = re.findall(r"^```yaml\n(.*?)^```", (folder / "README.md").read_text(), re.M | re.S)
-    secrets = documents("".join(blocks).replace("SECRET", TOKEN))
-    login = json.dumps({"auths": {"licence.greenthread.ai": {"username": "licence", "password": TOKEN}}})
-    for secret in secrets:
-        if ".dockerconfigjson" in secret["stringData"]:
-            secret["stringData"][".dockerconfigjson"] = login
-    return secrets
+    return documents("".join(blocks).replace("SECRET", TOKEN))
 
 
 class Tool:

@@ -92,7 +92,8 @@ def test_a_list_that_names_a_file_outside_the_folder_removes_nothing(tmp_path):
     folder = export(tmp_path, "flux", {"ingress": {}})
     listed = json.loads((folder / ".gpu-platform-export").read_text())
     (tmp_path / "outside").write_text((folder / "README.md").read_text())
-    (folder / ".gpu-platform-export").write_text(json.dumps(listed | {"../outside": listed["README.md"]}))
+    listed["files"]["../outside"] = listed["files"]["README.md"]
+    (folder / ".gpu-platform-export").write_text(json.dumps(listed))
     export(tmp_path, "flux", {"ingress": {}}, status=1)
     assert (tmp_path / "outside").exists()
 
@@ -109,3 +110,31 @@ def test_a_missing_secret_needs_no_pulumi(tmp_path, capsys):
     export(tmp_path, "flux", {"lilac": {"clusterName": "a"}}, status=1)
     assert "Write `{secure: supplied}`" in capsys.readouterr().out
     export(tmp_path, "flux", {"lilac": {"clusterName": "a", "apiKey": {"secure": "supplied"}}})
+
+
+def test_another_format_needs_replace(tmp_path, capsys):
+    before = contents(export(tmp_path, "flux", {"ingress": {}}))
+    assert contents(export(tmp_path, "argocd", {"ingress": {}}, status=1)) == before
+    assert "it holds the export `flux stack`, and this is `argocd stack`" in capsys.readouterr().out
+    assert "units.yaml" not in contents(export(tmp_path, "argocd", {"ingress": {}}, "--replace"))
+
+
+@pytest.mark.parametrize(
+    ("tool", "repository", "cause"),
+    [
+        ("argocd", "flux-system", "is the URL"),
+        ("argocd", "https://me:hush@git.test/a.git", "holds a login"),
+        ("flux", "https://me:hush@git.test/a.git", "name of a GitRepository"),
+    ],
+)
+def test_a_repository_that_the_tool_cannot_use_is_refused(tool, repository, cause, tmp_path, capsys):
+    assert not export(tmp_path, tool, {"ingress": {}}, f"--repo={repository}", status=2).exists()
+    said = capsys.readouterr().err
+    assert (cause in said, "hush" in said) == (True, False)
+
+
+def test_the_readme_shows_a_pull_secrets_form_and_an_unpinned_chart(tmp_path):
+    settings = GREENTHREAD | {"greenthread": {"licenceToken": "hush"}}
+    readme = (export(tmp_path, "flux", settings) / "README.md").read_text()
+    assert '{"auths": {"licence.greenthread.ai": {"username": ' in readme
+    assert "greenthread.version: no version is pinned" in readme

@@ -121,6 +121,7 @@ RUNNING: tuple[Judge[Case], ...] = (
     accounting.other_pods,
     fabric.missing_devices,
     fabric.unasked_plugins,
+    fabric.unlike_its_peers,
     fabric.fewer_devices,
     domains.channels,
     queues.inactive,

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import yaml
 
 from gpu_platform.core.findings import Finding, error
-from gpu_platform.core.leaves import is_opaque, leaves_of, printable
+from gpu_platform.core.leaves import Generated, is_opaque, leaves_of, printable
 from gpu_platform.core.secrets import mark_live, set_command
 from gpu_platform.core.shapes import alternatives, as_data, type_at
 from gpu_platform.core.steps import Release
@@ -24,7 +24,7 @@ def clashes(release: Release, settings: PlatformSettings, replan: Replan) -> Ite
         ours = dig(release.ours.tree, pin.path)
         key = key_path([*release.section.split("."), "values", *pin.path])
         needs = "sets it" if is_opaque(ours) else f"needs {_inline(printable(ours))} here"
-        fix = f"Remove it from `{release.section}.values`, and {_instead(pin, release, settings, replan)}."
+        fix = f"Remove it from `{release.section}.values`. {_instead(pin, release, settings, replan)}."
         if (
             isinstance(ours, list)
             and not any(map(is_opaque, leaves_of(ours)))
@@ -44,12 +44,14 @@ def _instead(pin: Pin, release: Release, settings: PlatformSettings, replan: Rep
         return other is not None and all(each.path != pin.path for each in other.ours.contradicted_by(release.raw))
 
     given = dig(mark_live(release.raw), pin.path)
-    if is_opaque(given) and is_opaque(pin.value):
-        return f"run `{set_command(pin.setting)}`"
+    if is_opaque(given) and is_opaque(pin.value) and not isinstance(pin.value, Generated):
+        return f"To use that secret, run `{set_command(pin.setting)}`"
     for value in _candidates(pin, release):
         if not any(map(is_opaque, leaves_of([given, value]))) and settles(value):
-            return f"write {_line(pin.setting, value)}"
-    return f"say what you want with `{pin.setting}`"
+            return f"To keep its effect, write {_line(pin.setting, value)}"
+    if isinstance(pin.value, Generated):
+        return f"Or, to use your own in place of ours, add `{key_path(pin.path)}` to `{release.section}.holdBack`"
+    return f"Then say what you want with `{pin.setting}`"
 
 
 def _candidates(pin: Pin, release: Release) -> Iterator[Any]:

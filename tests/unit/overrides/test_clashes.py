@@ -22,7 +22,10 @@ def fix_for(settings):
     ],
 )
 def test_the_fix_gives_the_line(section, values, line):
-    assert fix_for({section: {"values": values}}) == f"Remove it from `{section}.values`, and write {line}."
+    assert (
+        fix_for({section: {"values": values}})
+        == f"Remove it from `{section}.values`. To keep its effect, write {line}."
+    )
 
 
 def test_a_value_that_the_setting_would_refuse_is_not_offered():
@@ -39,3 +42,14 @@ def test_a_list_is_to_keep_our_entries():
 def test_a_secret_gets_the_command_and_is_not_repeated(key):
     fix = fix_for({"lilac": LILAC["lilac"] | {"values": {"apiKey": key}}})
     assert ("pulumi config set --secret --path gpu-platform:lilac.apiKey" in fix, "hush" in fix) == (True, False)
+
+
+def test_your_own_object_is_kept_by_holding_ours_back():
+    monitoring = {"values": {"grafana": {"admin": {"existingSecret": "mine"}}}}
+    assert "add `grafana.admin.existingSecret` to `monitoring.holdBack`" in fix_for({"monitoring": monitoring})
+    assert findings_of({"monitoring": monitoring | {"holdBack": ["grafana.admin.existingSecret"]}}) == []
+
+
+def test_nginxs_values_under_traefik_name_the_setting():
+    (found,) = findings_of({"ingress": {"values": {"controller": {"replicaCount": 2}}}})
+    assert "`controller: nginx`" in found.fix

@@ -66,6 +66,18 @@ def test_a_node_with_fewer_devices_than_its_like():
     assert alarms(with_efa(gpu_1=32, gpu_2=32).diagnose(SETTINGS)) == []
 
 
+@pytest.mark.parametrize("devices", [0, None])
+def test_with_no_stack_a_node_without_the_fabric_of_its_like_is_named(devices):
+    found = about(with_efa(gpu_1=32, gpu_2=devices), "gpu-2")
+    assert (found.code, found.severity) == ("fabric-devices-missing", "warning")
+
+
+def test_with_no_stack_a_node_of_another_type_needs_no_fabric():
+    cluster = with_efa(gpu_1=32, gpu_2=None)
+    cluster.nodes["gpu-2"]["metadata"]["labels"][TYPE] = "on-premises"
+    assert alarms(cluster.diagnose()) == []
+
+
 def test_another_efa_plugin_is_refused():
     cluster = with_efa(gpu_1=32)
     cluster.add("DeviceClass", "efa.networking.k8s.aws")

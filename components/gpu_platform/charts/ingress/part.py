@@ -57,6 +57,12 @@ TRAEFIK = Chart(
     pods=Pods("traefik$", "traefik", _ROLE),
     impact=_IMPACT,
     dead_keys=(
+        DeadKey(
+            "controller",
+            "this is a key of ingress-nginx, and the controller is Traefik.",
+            "Write `controller: nginx` under `gpu-platform:ingress`, or use Traefik's keys.",
+            severity="error",
+        ),
         _moved(
             "service.type",
             "the chart ignores this, and reads `service.spec.type`.",

@@ -135,8 +135,12 @@ def _as_parameter(location: Location) -> str:
 def first_steps(bundle: Bundle, place: Place) -> Iterator[str]:
     yield f"kubectl patch configmap argocd-cm --namespace {place.namespace} --patch-file argocd-cm.patch.yaml"
     yield "kubectl apply --filename application.yaml"
+    if bundle.to_supply or any(to_supply(bundle, place)):
+        yield "# Create the Secrets below now. The sync waits for them."
     for unit, release in releases_in(bundle):
         if parameters := secret_parameters(unit):
             flags = " ".join(f"--helm-set-string {shlex.quote(f'{name}=SECRET')}" for name in parameters)
+            application = f"application.argoproj.io/{application_name(release)} --namespace {place.namespace}"
+            yield f"kubectl wait --for=create {application} --timeout=60m  # It comes after the earlier waves."
             yield f"argocd app set {application_name(release)} {flags}"
             yield f"argocd app sync {application_name(release)}"

@@ -1,5 +1,6 @@
 """A plan as plain data with no secret in it: units that a GitOps tool applies, and what each comes after."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -9,6 +10,7 @@ from typing import Any
 
 from gpu_platform.cluster.exported import EXPORT_LABEL
 from gpu_platform.cluster.objects import Object
+from gpu_platform.commands.export.text import PLACEHOLDER
 from gpu_platform.core import steps
 from gpu_platform.core.leaves import Derived, Generated, Secret, is_opaque, leaves_of, map_leaves
 from gpu_platform.core.secrets import mark_live
@@ -45,6 +47,18 @@ def has_secret(tree: Any) -> bool:
     return any(map(is_opaque, leaves_of(tree)))
 
 
+def _is_withheld(body: Object) -> bool:
+    return body["kind"] == "Secret" or has_secret(body)
+
+
+def _shape_of(key: str, value: Any) -> Any:
+    """A pull Secret's reader must learn its form, its registry and its user."""
+    if key != ".dockerconfigjson" or not isinstance(value, Derived):
+        return HIDDEN
+    host, user = (PLACEHOLDER if is_opaque(each) else each for each in value.inputs[:2])
+    return json.dumps({"auths": {host: {"username": user, "password": PLACEHOLDER}}})
+
+
 def bundle_of(plan: Plan, tool: str) -> Bundle:
     return _Bundler(plan, tool).bundle()
 
@@ -73,7 +87,7 @@ class _Bundler:
         elif isinstance(step, steps.Namespace):
             unit = self._units.setdefault("namespaces", Unit("namespaces"))
             self._add_namespace(unit, step)
-        elif isinstance(step, steps.Manifest) and not has_secret(body := self._body(step)):
+        elif isinstance(step, steps.Manifest) and not _is_withheld(body := self._body(step)):
             patterns = (pattern for part in self._plan.parts for pattern in part.step_ids.split())
             name = next(pattern for pattern in patterns if fnmatchcase(id, pattern)).replace("-*", "s")
             unit = self._units.setdefault(name, Unit(name))
@@ -93,13 +107,13 @@ class _Bundler:
     def _body(self, step: steps.Manifest) -> Object:
         body: Object = self._resolved(step.body)
         if body["kind"] == "Secret":
-            body["stringData"] = dict.fromkeys(body["stringData"], HIDDEN)
+            body["stringData"] = {key: _shape_of(key, value) for key, value in step.body["stringData"].items()}
         body["metadata"].setdefault("name", self._name_for(step.id, body))
         return body
 
     def _name_for(self, id: str, body: Object) -> str:
         """Pods read a ConfigMap once, so its name follows its content."""
-        return id if has_secret(body) else hashed_name(id, sorted((body.get("data") or {}).items()))
+        return id if _is_withheld(body) else hashed_name(id, sorted((body.get("data") or {}).items()))
 
     def _resolved(self, tree: Any) -> Any:
         return map_leaves(tree, self._leaf)

@@ -1,6 +1,8 @@
 """The command line of `export`."""
 
+import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,13 +24,11 @@ _TITLES = {"argocd": "Argo CD", "flux": "Flux"}
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--format", required=True, choices=_TITLES, help="the tool that will apply the files")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", type=Path, help="a folder in a Git repository")
-    repository = common.matching(r"(?!\w+://[^/]*:[^/]*@|https?://[^/]*@)\S+", "a repository with no login in it")
-    parser.add_argument(
-        "--repo", type=repository, help="its URL for Argo CD, or its GitRepository's name for Flux (flux-system)"
-    )
+    parser.add_argument("--repo", help="its URL for Argo CD, or its GitRepository's name for Flux (flux-system)")
     parser.add_argument("--path", help="the folder's path in that repository (default: as it lies in its checkout)")
     namespace = common.matching(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", "a namespace")
     parser.add_argument("--namespace", type=namespace, help="where the tool runs (default: argocd or flux-system)")
+    parser.add_argument("--replace", action="store_true", help="write over the export of another stack or format")
     common.add_settings(parser)
     common.add_json(parser)
 
@@ -43,13 +43,17 @@ def run(options: Namespace) -> int:
     tool, place = argocd if options.format == "argocd" else flux, _place(options)
     bundle = bundle_of(_with_remote_charts(given), options.format)
     lost = [replace(each, severity="warning", fix="") for each in unsafe]
-    lost += gaps.losses(bundle, options.format, has_local_charts=bool(given.settings.charts.directory))
+    lost += gaps.losses(
+        bundle, options.format, options.stack or "NAME", has_local_charts=bool(given.settings.charts.directory)
+    )
     to_supply = [*tool.to_supply(bundle, place), *bundle.to_supply]
     files = {name: as_documents(objects) for name, objects in tool.files(bundle, place).items()}
     files["README.md"] = readme(_TITLES[options.format], tool.first_steps(bundle, place), to_supply, lost)
-    removed = folder.update(options.output, files)
+    stack = options.stack or (options.config.stem.removeprefix("Pulumi.") if options.config else "")
+    source = " ".join(filter(None, [options.format, stack, options.component]))
+    removed = folder.update(options.output, files, source, replace=options.replace)
 
-    found = given.unwaived([*given.warnings, *_unplaced(place), *lost[len(unsafe) :]])
+    found = given.unwaived([*given.warnings, *_unplaced(place, options), *lost[len(unsafe) :]])
     if options.json:
         secrets = [
             {"kind": item["kind"], **item["metadata"], "keys": sorted(item.get("stringData", ()))} for item in to_supply
@@ -83,17 +87,30 @@ def _with_remote_charts(plan: Plan) -> Plan:
     return replace(plan, steps_by_part=steps)
 
 
+def _checkout(path: Path) -> Path | None:
+    return next((each for each in (path, *path.parents) if (each / ".git").exists()), None)
+
+
 def _place(options: Namespace) -> Place:
-    full = options.output.resolve()
-    checkout = next((each for each in (full, *full.parents) if (each / ".git").exists()), full.parent)
-    path = (options.path or full.relative_to(checkout).as_posix()).removeprefix("./").strip("/") or "."
-    if options.format == "argocd":
-        return Place(path, options.repo or NO_REPOSITORY, options.namespace or argocd.NAMESPACE)
-    if options.repo and "/" in options.repo:
-        raise CannotRunError("For Flux, --repo is the name of a GitRepository. `flux get sources git` lists them.")
-    return Place(path, options.repo or "flux-system", options.namespace or flux.NAMESPACE)
+    full, repository = options.output.resolve(), options.repo or ""
+    path = options.path or full.relative_to(_checkout(full) or full.parent).as_posix()
+    path = path.removeprefix("./").strip("/") or "."
+    if options.format == "flux":
+        if not re.fullmatch(r"[a-z0-9.-]*", repository):
+            raise CannotRunError("For Flux, --repo is the name of a GitRepository. `flux get sources git` lists them.")
+        return Place(path, repository or "flux-system", options.namespace or flux.NAMESPACE)
+    if re.match(r"\w+://[^/]*:[^/]*@|https?://[^/]*@", repository):
+        raise CannotRunError("--repo holds a login. Leave it out, and give it to Argo CD with `argocd repo add`.")
+    if repository and not re.fullmatch(r"\w+://\S+|\S+@\S+:\S+", repository):
+        raise CannotRunError("For Argo CD, --repo is the URL of the Git repository that will hold the folder.")
+    return Place(path, repository or NO_REPOSITORY, options.namespace or argocd.NAMESPACE)
 
 
-def _unplaced(place: Place) -> list[Finding]:
-    cause, fix = "application.yaml names no Git repository.", "Export again with `--repo URL`."
-    return [warning(gaps.LOST, "--repo", cause, fix)] if place.repository == NO_REPOSITORY else []
+def _unplaced(place: Place, options: Namespace) -> Iterator[Finding]:
+    if place.repository == NO_REPOSITORY:
+        yield warning(
+            gaps.LOST, "--repo", "application.yaml names no Git repository.", "Export again with `--repo URL`."
+        )
+    if not (options.path or _checkout(options.output.resolve())):
+        cause = f"the folder is in no Git checkout, so the files assume that it will lie at `{place.path}`."
+        yield warning(gaps.LOST, "--path", cause, "If it will not, export again with `--path PATH`.")

@@ -6,25 +6,36 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gpu_platform.core.findings import CannotRunError, Finding, FindingsError, error
 
 _LIST = ".gpu-platform-export"
 
 
-def update(folder: Path, files: Mapping[str, str]) -> list[str]:
+class _Listing(BaseModel):
+    source: str
+    """The format, the stack and the component."""
+    files: dict[str, str]
+    """Each one's digest."""
+
+
+def update(folder: Path, files: Mapping[str, str], source: str, *, replace: bool) -> list[str]:
     """Returns the files that it removed. Raises FindingsError, before any change, if another's file is in the way."""
     try:
-        return _update(folder, {name: text.encode() for name, text in files.items()})
+        earlier = _earlier(folder) or _Listing(source=source, files={})
+        if earlier.source != source and not replace:
+            cause = f"it holds the export `{earlier.source}`, and this is `{source}`. Nothing was written."
+            fix = "Give another folder. Or add --replace, if your tool is to uninstall what only the old one has."
+            raise FindingsError([error("export-file-taken", str(folder), cause, fix)])
+        return _update(folder, {name: text.encode() for name, text in files.items()}, source, earlier.files)
     except OSError as problem:
         raise CannotRunError(
             f"Cannot write {problem.filename}: {problem.strerror}. Give another folder with -o."
         ) from None
 
 
-def _update(folder: Path, files: Mapping[str, bytes]) -> list[str]:
-    earlier = _earlier(folder)
+def _update(folder: Path, files: Mapping[str, bytes], source: str, earlier: Mapping[str, str]) -> list[str]:
     is_ours = {
         name: _is_as_written(folder, name, [earlier.get(name), _digest(files.get(name))]) for name in {*files, *earlier}
     }
@@ -39,15 +50,16 @@ def _update(folder: Path, files: Mapping[str, bytes]) -> list[str]:
         (folder / name).unlink()
         with suppress(OSError):  # It holds other files.
             (folder / name).parent.rmdir()
-    (folder / _LIST).write_text(json.dumps({name: _digest(files[name]) for name in sorted(files)}, indent=1) + "\n")
+    listing = {"source": source, "files": {name: _digest(files[name]) for name in sorted(files)}}
+    (folder / _LIST).write_text(json.dumps(listing, indent=1) + "\n")
     return stale
 
 
-def _earlier(folder: Path) -> dict[str, str]:
+def _earlier(folder: Path) -> _Listing | None:
     if not (folder / _LIST).exists():
-        return {}
+        return None
     try:
-        return TypeAdapter(dict[str, str]).validate_json((folder / _LIST).read_bytes())
+        return _Listing.model_validate_json((folder / _LIST).read_bytes())
     except ValidationError:
         raise CannotRunError(
             f"{folder / _LIST} is damaged. Restore it from Git, or export to an empty folder."

@@ -1,5 +1,6 @@
 """What `pulumi up` does that files cannot, and the stacks that are unsafe without it."""
 
+import shlex
 from collections.abc import Iterator
 
 from gpu_platform.charts.gpu_operator.pools.offer import offers, unpooled
@@ -26,11 +27,14 @@ def refusals(plan: Plan) -> Iterator[Finding]:
             yield error(UNSAFE, f"pools.{name}.onMigChange", cause, f"Remove it, and drain by hand. {_ANYWAY}")
 
 
-def losses(bundle: Bundle, tool: str, *, has_local_charts: bool) -> Iterator[Finding]:
+def losses(bundle: Bundle, tool: str, stack: str, *, has_local_charts: bool) -> Iterator[Finding]:
     settings = bundle.plan.settings
     cause = "preflight and the gates do not run, so a synced cluster may have no working GPU."
-    fix = "Run `gpu-platform doctor --stack NAME` before a change, and with `--wait` after it."
+    fix = f"Run `gpu-platform doctor --stack {shlex.quote(stack)}` before a change, and with `--wait` after it."
     yield warning(LOST, "readiness", cause, fix)
+    for release in (each for _, each in releases_in(bundle) if not each.version):
+        cause = "no version is pinned, so each chart that the vendor publishes is installed at once, with no review."
+        yield warning(LOST, f"{release.section}.version", cause, "Pin one, and export again.")
     if has_local_charts:
         cause = "a GitOps tool cannot read that folder, so the export names the vendors' repositories."
         yield warning(LOST, "charts.directory", cause, "In an air gap, set `charts.mirror` in its place.")

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from gpu_platform.charts.fabric.network_operator import NIC_LABEL
+from gpu_platform.charts.gpu_operator.pools.labels import NO_POOL, POOL_LABEL
 from gpu_platform.cluster.components import FABRIC_PLUGIN, workload_of
 from gpu_platform.cluster.gpus import fabric_counts, gpu_counts, is_fabric_resource
 from gpu_platform.cluster.objects import (
     Object,
     at,
     attracts,
+    condition,
     created,
     grouped,
+    moment,
     name_of,
     namespace_of,
     title,
@@ -146,14 +149,22 @@ def applied_errors(policy: Object) -> Iterator[str]:
             yield f"{state.get('name')}: {state.get('message')}"
 
 
+def _devices_of(node: Node) -> dict[str, int]:
+    return gpu_counts(at(node.raw, "status", "allocatable"), is_fabric_resource)
+
+
 def unasked_plugins(case: Case) -> Hits:
     """A fabric that is not the stack's. It is an error once a pod waits for such a device."""
     plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod["metadata"].get("name", ""))]
     plugins = [] if wanted_fabric(case) else plugins
     is_wanted = bool(plugins) and any(fabric_counts(pod.raw["spec"]) for pod in case.demand.waiting)
+    works_elsewhere = bool(plugins) and any(map(_devices_of, case.gpu_nodes))
     for name, pods in grouped(plugins, lambda pod: at(pod, "spec", "nodeName")).items():
         report, pod = case.reports.get(name), pods[0]
-        if report and report.node.ready and is_ready(pod) and case.age(created(pod)) > STUCK_AFTER:
+        has_looked = (
+            works_elsewhere and case.age(moment(condition(pod, "Ready").get("lastTransitionTime"))) > _FINDS_WITHIN
+        )
+        if report and report.node.ready and is_ready(pod) and (has_looked or case.age(created(pod)) > STUCK_AFTER):
             offered = (at(report.node.raw, "status", "allocatable") or {}).items()
             # SR-IOV's resources have any name that their config gives.
             others = [key for key, count in offered if "/" in key and str(count) != "0"]
@@ -161,10 +172,25 @@ def unasked_plugins(case: Case) -> Hits:
                 yield _found_nothing(report.node, pod).at("layout").error_if(is_wanted)
 
 
+def unlike_its_peers(case: Case) -> Hits:
+    """With no stack to say which nodes need the fabric, a node's pool and machine type do."""
+    planted = {at(pod, "spec", "nodeName") for pod in case.other_pods if is_fabric_pod(pod)}
+    ready = (node for node in case.gpu_nodes if node.ready and planted and not wanted_fabric(case))
+    for kind, nodes in grouped(
+        ready, lambda node: (node.labels.get(POOL_LABEL), node.labels.get(MACHINE_TYPE))
+    ).items():
+        peers = [node for node in nodes if _devices_of(node)]
+        for node in nodes if peers and kind not in ((None, None), (NO_POOL, None)) else ():
+            lacks_nic = node.scanned and NIC_LABEL in peers[0].labels and NIC_LABEL not in node.labels
+            if node not in peers and node.name not in planted and (lacks_nic or case.age(node.up_since) > STUCK_AFTER):
+                hit = NO_FABRIC.hit([node.name], f"{peers[0].name} is of its kind, and offers one")
+                yield hit.at("layout").error_if(False)
+
+
 def fewer_devices(case: Case) -> Hits:
     typed = (node for node in case.gpu_nodes if node.ready and MACHINE_TYPE in node.labels)
     for nodes in grouped(typed if wanted_fabric(case) else (), lambda node: node.labels[MACHINE_TYPE]).values():
-        offered = {node: gpu_counts(at(node.raw, "status", "allocatable"), is_fabric_resource) for node in nodes}
+        offered = {node: _devices_of(node) for node in nodes}
         for resource in sorted({name for counts in offered.values() for name in counts}):
             usual = max(counts.get(resource, 0) for counts in offered.values())
             for node, counts in offered.items():

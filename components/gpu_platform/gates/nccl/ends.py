@@ -13,6 +13,7 @@ from gpu_platform.gates.verify.targets import BUSY, GpuSupply, Target
 from gpu_platform.plan.planner import Plan
 
 NO_DEVICES = "it offers no device of the fabric"
+OUTSIDE = "it is outside `fabric.pools`"
 _DEVICES_BUSY = "its fabric's devices are in use"
 
 
@@ -89,7 +90,7 @@ def end_of(supply: GpuSupply, name: str, plan: Plan | None, *, is_named: bool) -
 def _with_fabric(end: End, supply: GpuSupply, plan: Plan | None) -> End:
     fabric = plan.settings.fabric if plan else None
     if fabric and fabric.pools and end.pool not in fabric.pools:
-        return replace(end, alone="its pool has no fabric")
+        return replace(end, alone=OUTSIDE)
     is_wanted = fabric.resource.__eq__ if fabric else is_fabric_resource
     offered = gpu_counts(at(supply.nodes[end.name], "status", "allocatable"), is_wanted)
     if not offered:

@@ -7,7 +7,7 @@ from gpu_platform.cluster.objects import grouped
 from gpu_platform.core.findings import Finding
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.diagnosis import gravest_first
-from gpu_platform.gates.nccl.ends import NO_DEVICES, AllReduce, End, all_reduces, end_of
+from gpu_platform.gates.nccl.ends import NO_DEVICES, OUTSIDE, AllReduce, End, all_reduces, end_of
 from gpu_platform.gates.nccl.trials import Result, Trials
 from gpu_platform.gates.nccl.verdict import fault_of, judge, slow_nodes, speed_of
 from gpu_platform.gates.verify.run import PARALLEL, probe_for, read_supply
@@ -16,7 +16,7 @@ from gpu_platform.plan.planner import Plan
 
 TIMEOUT = 900
 """Seconds for each test. The first on a node pulls an image of many gigabytes."""
-_DOCTOR = "Run `gpu-platform doctor`, which looks for the cause."
+_DOCTOR = "Run `gpu-platform doctor` with the same `--stack`, which looks for the cause."
 
 
 def verify_nccl(
@@ -71,7 +71,9 @@ def _untested(chosen: Mapping[str, End | str], results: Sequence[Result]) -> Ite
             reasons[name] = ("Not tested across nodes:", end.alone or "no other node is like it")
     for (lead, why), names in grouped(reasons, reasons.__getitem__).items():
         summary = f"{lead} {some(names, 6)}, as {why}."
-        if why == NO_DEVICES:
+        if why == OUTSIDE:
+            yield Finding("verify-skipped", "info", summary, "None needed.", tuple(names))
+        elif why == NO_DEVICES:
             yield Finding("nccl-failed", "error", summary, _DOCTOR, tuple(names))
         else:
             yield Finding(

@@ -13,9 +13,10 @@ from gpu_platform.gates.nccl.trials import Result
 SLOW = 0.7
 """A node is named if its best result is below this share of what its like reach."""
 _NAMED = 6
-_TCP_FIX = (
-    "Check the node's devices with `ibv_devinfo`, or `fi_info -p efa`. For EFA the image needs aws-ofi-nccl, and the "
-    "security group must allow all traffic to itself."
+_RDMA_FIX = "Run `ibv_devinfo` on the node, and check that its ports are active. The image needs libibverbs."
+_EFA_FIX = (
+    "Run `fi_info -p efa` on the node. The image needs aws-ofi-nccl, and the security group must allow all traffic "
+    "to itself."
 )
 _HARDWARE_FIX = "Take the node out of service. Look for XIDs in `dmesg`, and check its GPUs, NVLinks, NICs and cables."
 
@@ -72,7 +73,8 @@ def _failure(alike: list[Result], paired_well: set[str]) -> Finding:
         summary, fix = f"{where}: {why}, as there is no fabric.", "To train across nodes at speed, add `fabric`."
         return Finding(code, "warning", summary, fix, names, evidence)
     if code == "nccl-tcp-fallback":
-        return Finding(code, "error", f"{where}: {why} in place of {test.ends[0].fabric}.", _TCP_FIX, names, evidence)
+        fix = _EFA_FIX if test.ends[0].fabric.endswith("/efa") else _RDMA_FIX
+        return Finding(code, "error", f"{where}: {why} in place of {test.ends[0].fabric}.", fix, names, evidence)
     fix = _HARDWARE_FIX if code == "nccl-wrong-results" else "Act on the lines above, and run `gpu-platform doctor`."
     if "image" in why:
         fix = "Let the nodes pull the image, or give a copy of it with --image or `fabric.testImage`."

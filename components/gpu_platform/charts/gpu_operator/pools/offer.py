@@ -82,7 +82,10 @@ class Offer:
             "requests": list(self.requests),
             "nodeSelector": self.node_selector,
             "allocation": self.allocation,
-            "driver": {"mode": self.driver.mode, "version": self.driver.version},
+            "driver": {
+                "mode": self.driver.mode,
+                "version": self.driver.version if self.driver.mode == "container" else None,
+            },
         }
 
     def __str__(self) -> str:
