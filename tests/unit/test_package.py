@@ -4,11 +4,12 @@ import copy
 import json
 import runpy
 
+import pulumi
 import pytest
 from pulumi.runtime import rpc
 
 from gpu_platform.deploy.package.inputs import Arguments
-from gpu_platform.deploy.package.provider import SCHEMA
+from gpu_platform.deploy.package.provider import SCHEMA, Package
 from gpu_platform.plan.planner import make_plan
 from gpu_platform.plan.settings import PlatformSettings
 from support.full_stacks import FULL_STACKS
@@ -94,3 +95,9 @@ def test_values_are_merged_over_their_text():
 def test_text_that_is_no_yaml_map_is_named_and_not_quoted(text):
     (finding,) = read({"operator": {"valuesYaml": text}}).findings
     assert finding.summary == "operator.valuesYaml: this is not a YAML map."
+
+
+def test_a_fabric_that_would_deadlock_with_its_operator_is_refused():
+    inputs = {"operator": {}, "kind": "roce", "gpuDirect": "peermem"}
+    with pytest.raises(pulumi.RunError, match=r"(?s)gpuDirect: the GPU driver would wait.*one GpuPlatform"):
+        Package().construct("net", "gpu-platform:index:Fabric", inputs)

@@ -1,7 +1,7 @@
 """The provider that `pulumi` runs for the package."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import metadata
 from importlib.resources import files
 from typing import Any
@@ -10,7 +10,7 @@ import pulumi
 import pulumi_kubernetes  # noqa: F401  Or a caller's provider arrives without its kubeconfig, and so with no cluster.
 from pulumi.provider import ConstructResult, Provider
 
-from gpu_platform.core.findings import FindingsError
+from gpu_platform.core.findings import Finding, FindingsError, conflict
 from gpu_platform.deploy import sdk
 from gpu_platform.deploy.component import Component
 from gpu_platform.deploy.components import all_components
@@ -34,8 +34,8 @@ class Package(Provider):
         if (kind := self._kinds.get(resource_type)) is None:
             raise pulumi.RunError(f"gpu-platform {self.version} has no {resource_type}. Run `pulumi install`.")
         arguments = Arguments(inputs, kind._args_type or PlatformSettings, self._made)
-        if arguments.findings:
-            raise pulumi.RunError(str(FindingsError(arguments.findings)))
+        if findings := [*arguments.findings, *_deadlocks(arguments.data)]:
+            raise pulumi.RunError(str(FindingsError(findings)))
         sources = pulumi.ResourceOptions(depends_on=list(map(sdk.resource_named, sorted(arguments.dependencies))))
         component = kind(name, arguments.data, sources.merge(options or pulumi.ResourceOptions()))
         return ConstructResult(sdk.later(self._urn_once_ready(component)), component.outputs)
@@ -46,6 +46,14 @@ class Package(Provider):
         urn = str((await sdk.settled(component.urn)).value)
         self._made[urn] = component
         return urn
+
+
+def _deadlocks(data: Mapping[str, Any]) -> Iterator[Finding]:
+    """A caller gets its GpuOperator only once the GPUs work, which is too late for a Fabric to bring what they need."""
+    direct, driver = (str(data.get(key)).lower() for key in ("gpuDirect", "nicDriver"))
+    if "operator" in data and direct == "peermem" and driver != "preinstalled":
+        cause = "the GPU driver would wait for this NIC driver, and outside Python a Fabric waits for working GPUs."
+        yield conflict("gpuDirect", cause, "Use `dma-buf`, or one GpuPlatform with a `fabric` in place of the two.")
 
 
 def main() -> None:
