@@ -34,7 +34,7 @@ class Tool:
     def __init__(self, stack, folder):
         self.stack, self.folder, self.secrets = stack, folder, supplied_secrets(folder)
 
-    def apply(self, objects, namespace="default"):
+    def apply(self, objects, namespace="default", validate=True):
         """Both tools apply on the server's side, and try again until a CRD is there."""
         if not objects:
             return
@@ -42,7 +42,7 @@ class Tool:
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
         self.stack.run("kubectl", "config", "set-context", "--current", f"--namespace={namespace}")
         command = ("kubectl", "apply", "--server-side", f"--field-manager={self.manager}", f"--filename={path}")
-        eventually(lambda: self.stack.workspace.run(*command).returncode == 0)
+        eventually(lambda: self.stack.workspace.run(*command, f"--validate={str(validate).lower()}").returncode == 0)
         self.stack.run("kubectl", "config", "set-context", "--current", "--namespace=default")
         made = {each["metadata"]["name"] for each in objects if each["kind"] == "Namespace"}
         if secrets := [each for each in self.secrets if each["metadata"]["namespace"] in made]:
@@ -86,7 +86,8 @@ class Flux(Tool):
         values = [held[source["kind"], source["name"]]["values.yaml"] for source in spec["valuesFrom"]]
         chart = spec["chart"]["spec"]
         place = (spec["releaseName"], spec["targetNamespace"], chart["chart"], chart["version"])
-        self.helm("install", *place, values, "--wait", "--disable-openapi-validation")
+        unchecked = str(spec["install"]["disableOpenAPIValidation"]).lower()
+        self.helm("install", *place, values, "--wait", f"--disable-openapi-validation={unchecked}")
         if "healthCheckExprs" in spec:
             self.wait_for_the_operator()
 
@@ -119,7 +120,7 @@ class Argocd(Tool):
         rendered = documents(self.helm("template", *place, [source["helm"]["values"]], *flags))
         objects = [each for each in rendered if "install" in _annotations(each).get("helm.sh/hook", "install")]
         self.apply([each for each in objects if each["kind"] == "CustomResourceDefinition"])
-        self.apply(objects, namespace)
+        self.apply(objects, namespace, "Validate=false" not in application["spec"]["syncPolicy"]["syncOptions"])
 
     def _wait_for(self, application):
         namespace = application["spec"]["destination"]["namespace"]

@@ -67,6 +67,13 @@ def test_argo_does_not_install_a_release_until_it_has_its_secrets(tmp_path):
     assert "argocd app set gpu-platform-greenthread " in (folder / "README.md").read_text()
 
 
+def test_argo_leaves_the_operators_policy_for_the_server_to_check(tmp_path):
+    """As in NVIDIA/gpu-operator's report 1986, kubectl refuses v25's ClusterPolicy for lacking `defaultRuntime`."""
+    folder = export(tmp_path, "argocd", {"operator": {"version": "v25.10.1"}})
+    application = documents((folder / "manifests/operator.yaml").read_text())[0]
+    assert "Validate=false" in application["spec"]["syncPolicy"]["syncOptions"]
+
+
 @both
 def test_only_our_own_stale_files_are_removed(tool, tmp_path, capsys):
     folder = export(tmp_path, tool, {"ingress": {}})

@@ -93,6 +93,8 @@ def _application(unit: Unit, release: Release, place: Place) -> Object:
     # One that lacks its secrets must not be installed until someone has set them.
     automated = None if has_secret(unit.values) else {"prune": True}
     options = ["ServerSideApply=true", "RespectIgnoreDifferences=true"]
+    # kubectl's own check refuses the ClusterPolicy of operator v25: it lacks a required field that the server fills in.
+    options += ["Validate=false"] if release.id == "operator" else []
     spec = {
         "project": "default",
         "source": source,
