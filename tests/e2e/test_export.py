@@ -8,6 +8,7 @@ import pytest
 from gpu_sandbox.workspace import read_stack
 from support.gitops import TOOLS
 from support.samples import ROOT
+from support.sandboxes import operator_with
 from support.stack import codes_in
 
 pytestmark = pytest.mark.slow
@@ -17,8 +18,10 @@ KINDS = "namespaces,crds,deployments,daemonsets,services,servicemonitors,prometh
 
 
 def start(start_stack, sample, folder):
-    stack = start_stack(sample, folder=folder, **({"nodes": 1, "gpus_per_node": 2} if sample == "fleet" else {}))
     config = read_stack(ROOT, sample)
+    size = {"nodes": 1, "gpus_per_node": 2} if sample == "fleet" else {}
+    operator = operator_with(config["gpu-platform:operator"]["version"])
+    stack = start_stack(sample, folder=folder, operator=operator, **size)
     stack.add_pool_nodes()
     stack.workspace.configure(config | {"gpu-platform:waive": [*config.get("gpu-platform:waive", ()), "export-unsafe"]})
     return stack

@@ -84,7 +84,12 @@ def test_a_node_with_no_rdma_device_is_red_or_a_warning_by_the_pools_minimum(sta
     stack.configure({"pools": POOLS, "fabric": fabric})
     said = stack.run("gpu-platform", "impact", "--stack=test")
     assert "every queue and every waiting job's place" in " ".join(said.split())
+    as_kubernetes = ("--verb=get", "--resource=pods", "--field-manager=clusterrole-aggregation-controller")
+    create = ("kubectl", "create", "clusterrole", "--dry-run=server", *as_kubernetes)
+    assert "was deleted, and stays so" in stack.run(*create, "other-kueue-batch-user-role", fails=True)
+    stack.run(*create, "anyone-elses")
     stack.destroy()
+    assert not [name for name in stack.names("clusterroles") if "kueue" in name]
     assert stack.releases() == {}
 
 

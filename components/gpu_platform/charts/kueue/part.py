@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpu_platform.charts.gpu_operator.common import GPUS_READY
-from gpu_platform.charts.kueue import objects
+from gpu_platform.charts.kueue import objects, removal
 from gpu_platform.charts.kueue.chart import KUEUE, kueue_values
 from gpu_platform.charts.kueue.checks import check_queues
 from gpu_platform.charts.kueue.flavors import flavors
@@ -18,8 +18,10 @@ from gpu_platform.core.steps import MONITORING_API, Manifest, Namespace, QueuesR
 
 def _steps(settings: WithQueues) -> Iterator[Step]:
     queues = present(settings.queues)
-    kueue = release(KUEUE, kueue_values(settings), queues, after=("kueue-namespace", *settings.monitor_crds))
+    before = ("kueue-namespace", removal.GUARD, *settings.monitor_crds)
+    kueue = release(KUEUE, kueue_values(settings), queues, after=before)
     yield Namespace("kueue-namespace", kueue.namespace)
+    yield from removal.guard_steps()
     yield kueue
     made = list(objects.object_steps(settings))
     yield from made
@@ -102,11 +104,11 @@ PART = Part(
     implies={"queues": {}},
     steps=_steps,
     step_ids="kueue kueue-namespace kueue-monitor queue-alerts queues-ready flavor-* team-namespace-* cluster-queue-* "
-    "local-queue-*",
+    "local-queue-* kueue-roles-*",
     check=check_queues,
     outputs=_outputs,
     declares=(Declared("queues", "map", "By team: its `namespaces`, the `labels` for its jobs, and its `quota`."),),
     preflight_kinds=("Deployment",),
-    object_impact=objects.IMPACT,
+    object_impact=objects.IMPACT | removal.IMPACT,
     unadopted_kinds=("ClusterQueue",),
 )
