@@ -104,7 +104,7 @@ PART = Part(
     implies={"queues": {}},
     steps=_steps,
     step_ids="kueue kueue-namespace kueue-monitor queue-alerts queues-ready flavor-* team-namespace-* cluster-queue-* "
-    "local-queue-* kueue-roles-*",
+    "local-queue-* kueue-roles-policy kueue-roles-binding",
     check=check_queues,
     outputs=_outputs,
     declares=(Declared("queues", "map", "By team: its `namespaces`, the `labels` for its jobs, and its `quota`."),),
