@@ -1,4 +1,4 @@
-encryptionsalt: v1:Haz8Cyn7fPg=:v1:Sw/8WagaN+sJwxGn:7jv97jI1ZHw+K9eRc3R/geY1dG8s7w==
+encryptionsalt: v1:iiAFGuDZg6s=:v1:M2eBB7QEuOSFwk48:xWKxULfamR9feyKtgBp7vcy/w9QKeg==
 config:
   gpu-platform:charts:
     directory: charts
