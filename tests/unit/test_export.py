@@ -68,7 +68,7 @@ def test_argo_does_not_install_a_release_until_it_has_its_secrets(tmp_path):
 
 
 def test_argo_leaves_the_operators_policy_for_the_server_to_check(tmp_path):
-    """As in NVIDIA/gpu-operator's report 1986, kubectl refuses v25's ClusterPolicy for lacking `defaultRuntime`."""
+    """Argo CD users have reported that kubectl refuses v25's ClusterPolicy for lacking `defaultRuntime`."""
     folder = export(tmp_path, "argocd", {"operator": {"version": "v25.10.1"}})
     application = documents((folder / "manifests/operator.yaml").read_text())[0]
     assert "Validate=false" in application["spec"]["syncPolicy"]["syncOptions"]
