@@ -20,6 +20,7 @@ from support.charts import chart_crds, chart_document, chart_files, concrete, ha
 from support.full_stacks import FULL_STACKS, IMAGES
 
 AXES = ("container", "preinstalled", "mock"), ("device-plugin", "dra"), DISTRIBUTIONS, CHECKED
+BUILT_IN_APIS = "v1", "rbac.authorization.k8s.io/v1", "admissionregistration.k8s.io/v1"
 GROUPS = [*(f"operator-{version}" for version in CHECKED), *FULL_STACKS]
 READ_ONLY_BY_TEMPLATES = (
     "dcgmExporter.config.",
@@ -139,7 +140,7 @@ def test_each_custom_resource_fits_its_real_crd(group):
         if body["kind"] in upstream_crds():
             assert misfits(body, upstream_crds()[body["kind"]]) == []
         else:  # Kubernetes' own kinds, and the two whose vendors publish no CRD.
-            assert body["apiVersion"] in ("v1", "rbac.authorization.k8s.io/v1") or body["kind"] in ("Model", "GPUPool")
+            assert body["apiVersion"] in BUILT_IN_APIS or body["kind"] in ("Model", "GPUPool")
 
 
 @pytest.mark.upstream
