@@ -3,6 +3,8 @@
 import pytest
 
 from gpu_platform.charts.dra import part as dra
+from gpu_platform.charts.ingress import part as ingress
+from gpu_platform.charts.kueue import part as kueue
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.plan.planner import make_plan
@@ -136,6 +138,25 @@ def test_settings_that_cannot_work_are_refused_and_their_remedy_is_not(cluster, 
 )
 def test_what_may_still_work_only_warns(cluster, settings, code):
     assert judge(cluster, settings) == [f"warning {code}"]
+
+
+def test_queues_are_refused_where_their_admission_policy_is_not_served():
+    settings = {"queues": {"teams": {"vision": {"namespaces": ["vision"], "gpus": {"default": 8}}}}}
+    assert judge(bare(version="1.29.9"), settings, kueue.PART) == ["error kubernetes-version"]
+    assert judge(bare(version="1.30.0"), settings, kueue.PART) == []
+
+
+def test_an_older_chart_lifts_the_refusal_of_an_old_kubernetes_as_its_fix_says():
+    old = bare(version="1.24.3")
+    assert judge(old, {"ingress": {}}, ingress.PART) == ["error kubernetes-version"]
+    assert judge(old, {"ingress": {"version": "34.0.0"}}, ingress.PART) == []
+
+
+def test_cert_manager_without_its_crds_warns_unless_the_cluster_has_them():
+    settings = {"certificates": {"values": {"crds": {"enabled": False}}}}
+    assert judge(bare(), settings) == ["warning existing-missing"]
+    assert judge(bare(), settings, api_versions=("v1", "cert-manager.io/v1")) == []
+    assert judge(bare(), {"certificates": {"values": {"crds": {"enabled": False}, "installCRDs": True}}}) == []
 
 
 def test_one_bad_node_is_refused_when_all_must_work():

@@ -48,6 +48,7 @@ TRAEFIK = Chart(
     repository="https://traefik.github.io/charts",
     version="41.3.0",
     step="ingress",
+    lowest_kubernetes=25,
     images=Images(
         pull_secrets="deployment.imagePullSecrets",
         registry_key="image.registry",

@@ -11,6 +11,8 @@ from gpu_platform.core.steps import Manifest, manifest
 
 GUARD = "kueue-roles-binding"
 """The release comes after this step, so the guard outlasts it."""
+LOWEST_KUBERNETES = 30
+"""The first minor version that serves admission policies at v1."""
 _API = "admissionregistration.k8s.io/v1"
 _NAME = "gpu-platform-kueue-roles"
 _POLICY, _BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"

@@ -2,10 +2,12 @@
 
 from gpu_platform.charts.gpu_operator.versions import OperatorVersion
 from gpu_platform.charts.issuer import part as issuer
+from gpu_platform.charts.kueue import removal
 from gpu_platform.cluster.objects import Object, at, helm_owner, name_of, namespace_of, tag, title
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.distributions import DISTRIBUTIONS
 from gpu_platform.core.phrases import some
+from gpu_platform.core.steps import Release
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
@@ -86,13 +88,18 @@ def kubernetes(case: PlannedCase) -> Hits:
         return
     for id, release in case.plan.releases.items():
         fields = {"release": f"{release.chart} {release.version}", "found": found, "section": release.section}
-        lowest = chart_named(release.chart).lowest_kubernetes
-        if version[1] < lowest:
-            yield KUBERNETES.hit([release.section], wanted=f"1.{lowest} or later", **fields)
+        chart = chart_named(release.chart)
+        is_older = version_numbers(release.version or "") < version_numbers(chart.version or "")
+        if version[1] < chart.lowest_kubernetes and not is_older:
+            yield KUBERNETES.hit([release.section], wanted=f"1.{chart.lowest_kubernetes} or later", **fields)
         elif id == "operator" and (supported := OperatorVersion(release.version).kubernetes):
             low, high = supported
             if not low <= version[1] <= high:
                 yield KUBERNETES.hit([release.section], wanted=f"1.{low} to 1.{high}", **fields).error_if(False)
+    if removal.GUARD in case.plan.steps and version[1] < removal.LOWEST_KUBERNETES:
+        wanted = f"1.{removal.LOWEST_KUBERNETES} or later"
+        hit = KUBERNETES.hit(["queues"], release="their admission policy", wanted=wanted, found=found, section="queues")
+        yield hit.worded(fix="Upgrade Kubernetes, or remove `queues`.")
 
 
 def _whose(item: Object) -> str:
@@ -150,12 +157,20 @@ def existing(case: PlannedCase) -> Hits:
     issuing = issuer.PART in case.plan.parts
     if issuing and certificates and certificates.existing and case.serves("ClusterIssuer") is False:
         yield NOT_THERE.hit(["certificates.existing"], thing="cert-manager", fix="Remove `certificates.existing`.")
+    if _leaves_out_crds(case.plan.releases.get("cert-manager")) and case.serves("ClusterIssuer") is False:
+        key = "certificates.values.crds.enabled"
+        hit = NOT_THERE.hit([key], thing="set of cert-manager's CRDs", fix=f"Remove `{key}`, or apply the CRDs first.")
+        yield hit.error_if(False)  # The user's program may be about to apply them.
     if monitoring and monitoring.existing and "monitoring" in case.plan.steps_by_part:
         hit = NOT_THERE.hit(["monitoring.existing"], thing="Prometheus", fix="Remove `monitoring.existing`.")
         if case.serves("ServiceMonitor") is False:
             yield hit
         elif case.snapshot.knows("Prometheus") and not case.snapshot.objects("Prometheus"):
             yield hit.error_if(False)  # Other agents read ServiceMonitors too.
+
+
+def _leaves_out_crds(release: Release | None) -> bool:
+    return bool(release and dig(release.values, "crds.enabled") is False and not release.values.get("installCRDs"))
 
 
 def operator_path(case: PlannedCase) -> Hits:
