@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from gpu_platform.core.findings import Severity
 from gpu_platform.core.impact import Rule, Side
+from gpu_platform.core.leaves import is_opaque, leaves_of
 from gpu_platform.core.values import dig
 
 Fields = Mapping[str, Any]
@@ -104,6 +105,19 @@ def on_while_on(path: str, default: bool) -> Callable[[Any, dict[str, Any]], boo
     return lambda value, values: value is True and dig(values, path, default) is True
 
 
+def gpu_tolerations(path: str) -> DeadKey:
+    """For a list that tolerates the usual taint of GPU nodes, until a raw list replaces it."""
+
+    def drops_the_taint(raw: Any, _values: dict[str, Any]) -> bool:
+        if not isinstance(raw, list) or any(map(is_opaque, leaves_of(raw))):
+            return False
+        return not any(dig(entry, "key") in (None, "", "nvidia.com/gpu") for entry in raw)
+
+    cause = "this replaces the list that was there, so its pods no longer tolerate the taint nvidia.com/gpu."
+    fix = "Add `{key: nvidia.com/gpu, operator: Exists}` to it, or use the `tolerations` setting instead."
+    return DeadKey(path, cause, fix, when=drops_the_taint)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Chart:
     name: str
@@ -131,7 +145,7 @@ class Chart:
     serves_gpus: bool = False
     """GPU work cannot go on without it."""
     lowest_kubernetes: int = 0
-    """The minor version."""
+    """The minor version that the default chart asks for. An older chart may ask for less."""
     only_one: bool = False
     """A cluster cannot run two installs of it."""
     crd_group: str | None = None

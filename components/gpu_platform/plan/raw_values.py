@@ -34,14 +34,16 @@ def check_values(release: Release) -> Iterator[Finding]:
     index = index_for(release)
     dead = list(dead_keys(release.chart, release.version, release.raw, release.values))
     unchecked = [entry.removeprefix(f"{key}.") for entry in release.unchecked]
-    explained = [key_path(problem.location) for problem in dead]
+    explained = {key_path(problem.location): problem.severity for problem in dead}
     found = [*limited(against(index.keys, release.raw) if index else (), key), *_env_values(release.raw)]
     # One finding for each key: the table's if it has one, as that knows the fix.
     by_path = {key_path(problem.location): problem for problem in [*found, *dead]}
     for path, problem in by_path.items():
         spellings = (path, ".".join(map(str, problem.location)))
         is_waived = any(within(own, waived) for own in spellings for waived in unchecked)
-        if not is_waived and (path in explained or not any(within(path, outer) for outer in explained)):
+        # A warning about a whole list or map never hides an error inside it.
+        outer = (severity for whole, severity in explained.items() if whole != path and within(path, whole))
+        if not is_waived and not any(severity == "error" or problem.severity != "error" for severity in outer):
             subject = key_path([*key.split("."), *problem.location])
             escape = f" If the chart does read it, list `{path}` under `{release.section}.unchecked`."
             fix = problem.fix + (escape if problem.code == "values-unknown" else "")

@@ -34,7 +34,12 @@ def check(section, path, value, **own):
         ("operator", "driver.upgradePolicy.drain.enabled", True, "Did you mean `enable`?"),
         ("operator", "driver.upgradePolicy.podDeletion.force", True, "Did you mean `gpuPodDeletion`?"),
         ("operator", "toolkit.resources.limts.cpu", 1, "Did you mean `limits`?"),
-        ("operator", "daemonsets.tolerations", [{"key": "a", "efect": "NoSchedule"}], "Did you mean `effect`?"),
+        (
+            "operator",
+            "daemonsets.tolerations",
+            [{"key": "nvidia.com/gpu", "efect": "NoSchedule"}],
+            "Did you mean `effect`?",
+        ),
         ("operator", "node-feature-discovery.worker.nodeSelectors", {"a": "b"}, "Did you mean `nodeSelector`?"),
         ("operator", "driver", {"rdma.enabled": True}, "Nest it"),
         ("operator", "validator.cuda", env(WITH_WORKLOAD=False), "Put it in quotes."),
@@ -77,6 +82,9 @@ def test_a_mistake_is_one_error_with_its_fix(section, path, value, fix):
         ("operator", "toolkit", env(CONTAINERD_RUNTIME_CLASS="nvidia")),
         ("operator", "dcgmExporter", env(DCGM_EXPORTER_COLLECT_INTERVAL="5000")),
         ("operator", "devicePlugin.config.name", ""),
+        ("operator", "daemonsets.tolerations", [{"key": "dedicated", "operator": "Exists"}]),
+        ("operator", "node-feature-discovery.worker.tolerations", []),
+        ("dra", "kubeletPlugin.tolerations", [{"key": "dedicated", "operator": "Exists"}]),
         ("dra", "controller.nodeSelector", None),
         ("dra", "controller.affinity", {}),
         ("nginx", "controller.metrics.serviceMonitor.enabled", True),
@@ -101,6 +109,8 @@ def test_a_dead_key_is_one_warning(section, path, value):
         ("operator", "daemonsets.rollingUpdate.maxUnavailable", 2),
         ("operator", "toolkit.resources.limits", {"cpu": 1, "memory": "1Gi"}),
         ("operator", "node-feature-discovery.worker.config.core.sleepInterval", "60s"),
+        ("operator", "daemonsets.tolerations", [{"operator": "Exists"}]),
+        ("operator", "daemonsets.tolerations", [{"key": "a"}, {"key": "nvidia.com/gpu", "operator": "Exists"}]),
         ("operator", "operator.affinity", None),
         ("operator", "gds.enabled", Secret(None)),
         ("operator", "driver", env(ANY=Secret(None))),
@@ -116,6 +126,14 @@ def test_a_dead_key_is_one_warning(section, path, value):
 )
 def test_what_the_chart_reads_passes(section, path, value):
     assert check(section, path, value) == []
+
+
+def test_a_warning_about_a_list_does_not_hide_a_typo_in_it():
+    found = check("operator", "daemonsets.tolerations", [{"key": "a", "efect": "NoSchedule"}])
+    assert {(each.severity, each.code) for each in found} == {
+        ("error", "values-unknown"),
+        ("warning", "values-ignored"),
+    }
 
 
 def test_a_key_unlike_any_other_is_a_warning_that_says_where_it_may_belong():

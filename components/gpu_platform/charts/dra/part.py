@@ -10,7 +10,7 @@ from gpu_platform.charts.gpu_operator.pool_settings import has_dra_pool
 from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL, PLUGIN_SWITCH
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS
 from gpu_platform.charts.gpu_operator.versions import Feature
-from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, version_numbers
+from gpu_platform.core.chart import Chart, DeadKey, Images, Pods, Role, gpu_tolerations, version_numbers
 from gpu_platform.core.fields import seconds
 from gpu_platform.core.findings import Finding, conflict, warning
 from gpu_platform.core.impact import RENAMES, Scope, evicts, restarts, turned_off, unknown
@@ -60,6 +60,7 @@ DRA_DRIVER = Chart(
         ),
     ),
     dead_keys=(
+        gpu_tolerations("kubeletPlugin.tolerations"),
         DeadKey("controller.nodeSelector", "the chart has no selector here to clear.", when=lambda raw, _: raw is None),
         DeadKey(
             "controller.affinity",

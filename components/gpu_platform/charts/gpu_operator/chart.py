@@ -5,7 +5,7 @@ from gpu_platform.charts.gpu_operator.impact.drivers import with_drivers_by_name
 from gpu_platform.charts.gpu_operator.impact.layouts import with_layouts_parsed
 from gpu_platform.charts.gpu_operator.impact.rules import RULES
 from gpu_platform.charts.gpu_operator.versions import DEFAULT_VERSION, Feature
-from gpu_platform.core.chart import POD_HASH, Chart, DeadKey, Images, Pods, Role
+from gpu_platform.core.chart import POD_HASH, Chart, DeadKey, Images, Pods, Role, gpu_tolerations
 from gpu_platform.core.impact import Side
 from gpu_platform.core.values import dig
 
@@ -36,6 +36,8 @@ GPU_OPERATOR = Chart(
     impact=RULES,
     side=lambda values, version: Side(with_drivers_by_name(with_layouts_parsed(values)), version, defaults_of(version)),
     dead_keys=(
+        gpu_tolerations("daemonsets.tolerations"),
+        gpu_tolerations("node-feature-discovery.worker.tolerations"),
         DeadKey("operator.defaultRuntime", "the operator detects the container runtime, and ignores this."),
         DeadKey(
             "cdi.default",
