@@ -20,6 +20,7 @@ def with_condition(*condition):
         (("AcceleratedHardwareReady", False, "NvidiaNVLinkError"), "still in service", "Drain and reboot"),
         (("SysLogsXIDError", True, "", "ErrorCode:45 ErrorCode:119 PCI:0000:17:00"), "XID 119", "reset the GPU"),
         (("XIDErrors", True, "", "NVRM: Xid (PCI:0001:00:00): 54, pid=1"), "XID 54", "power cables"),
+        (("XIDErrors", True, "", "XID 69"), "XID 69", "restart the program"),
         (("XIDErrors", True, "", "XID 999"), "XID 999", "look it up"),
         (("SysLogsSXIDError", True, "", "SXid 12028"), "a faulty GPU", "Drain and reboot"),
         (("GpuMemWatch", True), "a faulty GPU", "verify --node"),

@@ -10,17 +10,25 @@ class Action(NamedTuple):
     codes: tuple[int, ...] = ()
 
 
+_OF_ENGINES = (
+    *(8, 11, 25, 39, 40, 41, 60, 69, 70, 71, 72, 75, 76, 77, 80, 82, 83, 84, 85, 86, 88, 89),
+    *(*range(96, 106), *range(126, 136), 139),
+)
 ACTIONS = (
     Action("fatal", "reset the GPU", (46, 62, 64, 95, 109, 110, 119, 120, 136, 140, 143, 155, 156, 158)),
     Action("fatal", "reset the GPU, and replace it if this recurs", (48, 74)),
     Action("fatal", "restart the machine", (79, 151)),
     Action("fatal", "check the GPU's power cables", (54,)),
-    Action("doubtful", "look up the subcode that `dmesg` shows", (144, 145, 149, 150)),
+    Action("doubtful", "look up the subcode that `dmesg` shows", (144, 145, 146, 147, 148, 149, 150)),
     Action("doubtful", "do the recovery that `dmesg` names", (154,)),
     Action("doubtful", "restart the program that met the memory error", (94,)),
+    Action("doubtful", "restart the program that met the error", _OF_ENGINES),
+    Action("doubtful", "update the driver and the GPU's firmware", (78,)),
     Action("harmless", "follow the XID beside it in `dmesg`", (45,)),
     Action("harmless", "restart the program", (13, 31, 32, 68)),
-    Action("harmless", "ignore it", (43, 63, 92, 93, 121, 137)),
+    Action(
+        "harmless", "ignore it", (37, 38, 43, 44, 63, 66, 67, 92, 93, 106, 107, 121, 137, 141, 152, 153, 157, 160, 161)
+    ),
 )
 UNLISTED = Action("doubtful", "look it up at https://docs.nvidia.com/deploy/xid-errors/")
 _MEANINGS = {
