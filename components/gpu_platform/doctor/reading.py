@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from gpu_platform.cluster.objects import tag
 from gpu_platform.doctor import causes, signatures
@@ -31,6 +32,9 @@ def containers_to_read(report: NodeReport) -> list[Container]:
     # With no readiness probe, a pod is Ready between its crashes, and also while it retries.
     ready = [pod.main for pod in pods.get(wait.role, ()) if pod.ready] if wait.role else []
     found = [*(main for main in ready if main.restarts), *found, *(main for main in ready if not main.restarts)]
+    if wait.role is roles.VALIDATOR:  # It only repeats that its test pod has not finished.
+        tests = (pod.first_unready() for pod in pods.get(roles.PLUGIN_TEST, ()) if not pod.ready)
+        found = [*(container for container in tests if container.failing), *found]
     if wait.role is roles.DRIVER:
         found = [container for container in found if container.restarts or not container.pod.ready]
         # On OpenShift the driver's container only waits, while the one beside it builds.
@@ -84,7 +88,8 @@ def _hit(found: Cause, subject: str, container: Container, *lines: str) -> Hit:
 def last_lines(case: Case, container: Container) -> list[str]:
     """All that can honestly be shown of a failure that no rule knows."""
     log = case.log(container)
-    every = [line[: signatures.LONGEST_LINE] for line in _CLEAN_UP.sub("", log or "").splitlines() if line.strip()]
+    runs = groupby(_CLEAN_UP.sub("", log or "").splitlines())
+    every = [line[: signatures.LONGEST_LINE] for line, _ in runs if line.strip()]
     # A program may tidy up at length after the line that matters.
     earlier = [*dict.fromkeys(filter(COMPLAINT.search, every[:-_LAST_LINES]))][-_EARLIER_LINES:]
     lines = [*(line for line in earlier if line not in every[-_LAST_LINES:]), *every[-_LAST_LINES:]]

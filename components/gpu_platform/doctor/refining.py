@@ -105,4 +105,6 @@ def with_xid(hit: Hit) -> Hit:
     steps = "Drain the node first, and test it with `gpu-platform verify --node NODE` before you uncordon it."
     if action.gravity == "harmless":
         steps = "Delete the node's device or DRA plugin pod to have the GPU offered again."
+    elif action.gravity == "doubtful":
+        steps += " The device plugin offers the GPU again only once its pod is deleted."
     return hit.worded(f"a GPU of this node reports {xids.named(code)}.", f"NVIDIA's action: {action.words}. {steps}")

@@ -25,6 +25,7 @@ def only(cluster):
         ({"limits": {"nvidia.com/mig-7g.80gb": 1}}, "resource-not-offered", f"Ask for {GPU},"),
         ({"limits": {"nvidia.com/gpus": 1}}, "resource-not-offered", f"Ask for {GPU},"),
         ({"limits": {"nvdia.com/gpu": 1}}, "resource-not-offered", f"Ask for {GPU},"),
+        ({"limits": {f"{GPU}.shared": 1}}, "resource-not-offered", "`rename: true`"),
         ({"limits": {GPU: 9}}, "pod-asks-too-much", "no node that it may use has more than 8"),
         ({"limits": {GPU: 1, "nvidia.com/mig-1g.10gb": 1}}, "pod-asks-too-much", "no one node offers all"),
         ({"limits": {GPU: 1, "memory": "2Ti"}, "said": "3 Insufficient memory."}, "pod-asks-too-much", "more memory"),

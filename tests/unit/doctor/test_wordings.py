@@ -103,6 +103,42 @@ def test_words_that_tell_the_forms_of_a_cause_apart_get_the_one_fix(log, fix):
     assert fix in Cluster().fail("driver", log=log).diagnose()[0].fix
 
 
+@pytest.mark.parametrize(
+    ("part", "log", "fix"),
+    [
+        ("driver", "modprobe: ERROR: could not insert 'nvidia': Permission denied", "ausearch"),
+        ("driver", "*** Failed PREEMPT_RT sanity check. ***\nmake: *** [modules] Error 2", "IGNORE_PREEMPT_RT"),
+        ("driver", "gcc: fatal error: Killed signal terminated program cc1", "driver.resources"),
+        ("driver", "Err:1 https://a\n  Certificate verification failed: The certificate is NOT trusted", "caBundle"),
+        ("driver", "E: Release file for http://a/InRelease is not valid yet (invalid for another 3h)", "NTP"),
+        ("driver", "E: Version '535.104.05-1' for 'nvidia-fabricmanager-535' was not found", "newer `driver.version`"),
+        ("driver", "Error: Unknown repo: 'rhel-8-for-x86_64-baseos-eus-rpms'", "subscription"),
+        ("driver", "request to query NVSwitch device information from NVSwitch driver failed", "NVSwitches through"),
+        ("driver", "Unable to find vGPU driver version matching host driver version 550", "hypervisor's vGPU release"),
+        ("driver", "ERROR: You appear to be running an X server; please exit X", "display manager"),
+        ("driver", "Unable to connect to the server: x509: certificate signed by unknown authority", "NO_PROXY"),
+        ("toolkit", "unable to open '/runtime/config-dir/config.toml': is a directory", "CONTAINERD_CONFIG"),
+        ("toolkit", 'path "/" is mounted on "/" but it is not a shared or slave mount', "--make-rshared"),
+        ("validator", "nvidia-container-cli.real: /lib64/libc.so.6: version `GLIBC_2.27' not found", "-ubi8"),
+        ("validator", "nvidia-container-cli.real: initialization error: load library failed", 'root = "/"'),
+        ("validator", "createContainer hook #0: fork/exec /usr/bin/nvidia-ctk: no such file", "NVIDIA_CDI_HOOK_PATH"),
+        ("validator", 'pods "nvidia-cuda-validator-" is forbidden: violates PodSecurity', "exempt the namespace"),
+        ("validator", "WARNING: infoROM is corrupted at gpu 0000:00:08.0", "power it off"),
+        ("devicePlugin", "symbol lookup error: undefined symbol: nvmlDeviceGetMemoryInfo_v2", "Raise `driver.version`"),
+        ("devicePlugin", "error setting compute mode EXCLUSIVE_PROCESS: exit status 3", "mps-control-daemon"),
+        ("dcgmExporter", "Error watching fields: not completed because the affected resource is in use", "Stop the"),
+        ("dcgmExporter", "Error getting device information: API version mismatch", "match its version"),
+    ],
+)
+def test_other_forms_of_a_cause_get_the_one_fix(part, log, fix):
+    assert fix in Cluster().fail(part, log=log).diagnose()[0].fix
+
+
+def test_a_line_that_repeats_does_not_crowd_out_the_one_before_it():
+    found = Cluster().fail("gfd", log="words never seen" + "\ntrying again" * 20).diagnose()
+    assert found[0].evidence[0].splitlines()[1:] == ["words never seen", "trying again"]
+
+
 @pytest.mark.parametrize("error", ["Key was rejected by service", "an error that nobody has met"])
 def test_the_telling_line_is_quoted_whole(error):
     line = f"{'begin ' * 90}{error}{' end' * 90}"

@@ -46,7 +46,8 @@ TERMINATING = warning(
     "services",
     "the pod was deleted long ago and has not ended, so nothing replaces it.",
     "Look on its node for a process that hangs in the driver (`ps -eo stat,cmd | grep ^D`), "
-    "and at the pod's finalizers.",
+    "and at the pod's finalizers. If the kubelet's log says that the NVIDIA runtime is missing, delete the node's "
+    "toolkit pod, which restores it.",
 )
 
 
@@ -125,9 +126,18 @@ def other_pods(case: Case) -> Hits:
             continue
         if deleted := raw["metadata"].get("deletionTimestamp"):
             if case.age(moment(deleted)) > STUCK_AFTER:
-                yield TERMINATING.hit([title(raw)], f"it was due to end at {deleted}, on {pod.node}")
+                yield _not_ending(case, pod, deleted)
         elif not (node and node.changing):
             yield _of_pod(case, pod)
+
+
+def _not_ending(case: Case, pod: Pod, deleted: str) -> Hit:
+    """It is the cause if its node is stuck for want of it."""
+    hit = TERMINATING.hit([title(pod.raw)], f"it was due to end at {deleted}, on {pod.node}")
+    report, role = case.reports.get(pod.node), roles.role_of(pod.owner, pod.labels, pod.spec)
+    if report and role in roles.ON_NODES and role.stage == report.stage != "operands" and role not in report.node.pods:
+        return replace(hit, subjects=(pod.node, *hit.subjects), severity="error", permanent=False).at(role.stage)
+    return hit
 
 
 def _of_pod(case: Case, pod: Pod) -> Hit:

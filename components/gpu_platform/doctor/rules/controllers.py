@@ -72,7 +72,14 @@ def pods(case: Case) -> Hits:
                 # A plugin installed with no selector lands on every node, and fails where there is no GPU to find.
                 astray = spare and hit.cause is causes.NO_NVML and node and (node.scanned or node.is_cloud_machine)
                 if not astray:
-                    yield hit.error_if(not spare)
+                    yield hit.error_if(not spare or _hides_the_gpus(case, pod))
+
+
+def _hides_the_gpus(case: Case, pod: Pod) -> bool:
+    """No GPU node was found, and this pod has yet to look at its node."""
+    may_be_empty = case.plan and case.plan.settings.readiness.min_nodes == 0
+    is_unscanned = pod.role is roles.NFD_WORKER and case.nodes.get(pod.node) in case.unscanned
+    return is_unscanned and not (case.reports or may_be_empty)
 
 
 def diagnose_pod(case: Case, pod: Pod) -> Hit | None:

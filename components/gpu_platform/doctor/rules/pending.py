@@ -208,6 +208,11 @@ class Scheduler:
                     f"Under the `single` MIG strategy, slices are offered as {GPU_RESOURCE}: ask for that, "
                     "or use `mixed`."
                 )
+            if (plain := want.name.removesuffix(".shared")) in others:
+                fix = (
+                    f"Ask for {plain}. Shares are only called `.shared` in a pool with `rename: true`. With Helm: "
+                    "`renameByDefault: true` in the plugin's config, under `sharing.timeSlicing` or `sharing.mps`."
+                )
         elif want.is_class and self._supply.resources:
             fix = (
                 f"GPUs are offered by the device plugin here. Ask for {self._supply.resources[0]}, "

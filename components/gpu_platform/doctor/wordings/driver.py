@@ -5,6 +5,7 @@ The rows run backwards through its install: a complaint from an early step is ha
 
 from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause
+from gpu_platform.doctor.wordings import building
 from gpu_platform.doctor.wordings.signature import (
     in_driver,
     in_nvidia_pod,
@@ -116,6 +117,27 @@ ROWS = (
         "Lockdown: .{0,60}(module|insmod|modprobe)",
         "(module load error|could not insert \\S+): Operation not permitted",
     ),
+    in_driver(
+        causes.MODULE_LOAD,
+        r"could not insert \S+: Permission denied",
+        summary="SELinux forbids the driver container to load the kernel module that it built.",
+        fix="Confirm it with `ausearch -m avc` on the node. Allow `module_load` for the container in the node's "
+        "policy, or install a driver in the node's image.",
+    ),
+    in_driver(
+        NEEDS_GRID,
+        "Unable to find vGPU driver version matching host",
+        "Could not find (matching host branch|guest branch info)",
+        summary="the driver image has no guest driver that suits the hypervisor's vGPU manager.",
+        fix="Build the image with the guest driver and the catalogue of the hypervisor's vGPU release.",
+    ),
+    in_driver(
+        causes.FABRIC_MANAGER,
+        "query NVSwitch device information .{0,60}failed",
+        summary="Fabric Manager is started, but the driver shows it no NVSwitch.",
+        fix="Pass the NVSwitches through to the VM with its GPUs. If the machine has none, use a newer "
+        "`driver.version`, whose image then leaves Fabric Manager off.",
+    ),
     in_driver(NEEDS_GRID, r"vGPU[^\n]{0,120}(\n.*NVRM.*)?(not supported|unsupported)", "not supported in vGPU"),
     in_nvidia_pod(
         causes.MODULE_TYPE,
@@ -162,6 +184,20 @@ ROWS = (
         "failed to enable MSI-X",
         "request_mem_region failed",
         "failed to unbind vfio-pci",
+    ),
+    in_nvidia_pod(
+        causes.GPU_LOST,
+        "infoROM is corrupted",
+        summary="a GPU's infoROM is corrupted, which makes nvidia-smi fail.",
+        fix="Drain the node and power it off and on. If the warning stays, have the GPU replaced.",
+        last_words=True,
+    ),
+    in_users_pod(
+        causes.GPU_LOST,
+        r"GetPreferredAllocation.{0,300}nvml.{0,3}Unknown Error",
+        summary="the device plugin can no longer reach a GPU of this node, so the kubelet refuses GPU pods.",
+        fix="Run `nvidia-smi` on the node. If it works, delete the node's device plugin pod. If it fails or hangs, "
+        "read the Xid errors in `dmesg`, where 119 is the GPU's firmware, and drain and reboot the node.",
     ),
     in_nvidia_pod(
         causes.GPU_LOST,
@@ -217,74 +253,7 @@ ROWS = (
         "unable to load the (kernel module|'nvidia[\\w-]*' kernel module)",
         "could not insert (module )?'?\\S{0,80}nvidia",
     ),
-    # These end in a failed `make` or download, but show that neither the compiler nor the network is at fault.
-    in_driver(
-        causes.KERNEL_HEADERS,
-        r"/lib/modules/\S+/build.{0,5} no such file",
-        r"failed to fetch \S*linux-(headers|modules|image)\S*\s+404",
-    ),
-    in_driver(
-        causes.DRIVER_BUILD,
-        "unrecognized command.line option",
-        "failed CC version check",
-        r"gcc-\d+: (command )?not found",
-        summary="the node's kernel was built with a newer compiler than the driver container has.",
-        fix="Set a newer `driver.version`, whose image picks the kernel's gcc, "
-        "or run the OS release's standard kernel.",
-    ),
-    in_driver(
-        causes.DRIVER_BUILD,
-        "modpost: .{0,20}(GPL-incompatible|undefined!)",
-        r"\.[ch]:\d+(:\d+)?: (fatal )?error",
-        "error: (implicit declaration|too (few|many) arguments)",
-        r"make(\[\d+\])?: \*\*\* .{0,200}Error \d",
-        "error occurred while performing the step: .Building kernel modules",
-        "nvidia kernel module was not created",
-        "(unable|failed) to build the NVIDIA kernel module",
-    ),
-    in_driver(
-        causes.PACKAGE_MIRROR,
-        "NO_PUBKEY",
-        "GPG check FAILED",
-        summary="the driver image trusts an outdated signing key for a package repository.",
-        fix="Set a newer `driver.version`, whose image has the current key. If the repository is your mirror, "
-        "add its key.",
-    ),
-    in_driver(
-        causes.KERNEL_HEADERS,
-        "entitlement may be improperly",
-        "Unable to find a match: elfutils",
-        summary="the driver container has no RHEL entitlement, so it cannot install what it builds the driver with.",
-        fix="Attach a subscription to the node. On OpenShift, "
-        "check that the driver-toolkit ImageStream has this release.",
-    ),
-    in_driver(
-        causes.PACKAGE_MIRROR,
-        "[EW]: Failed to fetch",
-        "some index files failed to download",
-        "unable to fetch some archives",
-        "errors? during downloading metadata|error downloading packages",
-        r"^Err:\d+ https?://",
-        r"Updating the package cache\.*\nStopping NVIDIA persistence",
-        "one of the configured repositories failed",
-        "temporary failure (resolving|in name resolution)",
-        "could not (resolve (host|proxy|')|connect to \\S+:\\d|retrieve mirrorlist)",
-        "failed to (download metadata|synchronize cache) for repo",
-        "cannot (find a valid baseurl|download repomd|prepare internal mirrorlist)",
-        r"curl error \(\d+\)",
-        "FATAL: failed to reach .{0,20}package repositories",
-        "E: The repository .{0,200} (is not signed|does not have a Release|no longer has a Release)",
-    ),
-    in_driver(
-        causes.KERNEL_HEADERS,
-        "could not resolve Linux kernel version",
-        "kernel.headers.{0,80}(not (be )?found|missing|not available)",
-        "(unable to locate package|couldn't find any package|unable to find a match|no match for argument|no package)"
-        ".{0,40}(linux-(headers|modules|image)|kernel-)",
-        "linux-headers\\S* has no installation candidate",
-        "unable to find the kernel source tree",
-        "could not locate Linux kernel version string",
-    ),
+    *building.ROWS,
     in_driver(
         causes.DRIVER_IN_USE,
         "cannot delete Pods with local storage",
@@ -314,6 +283,13 @@ ROWS = (
         fix="Have their owners stop the pods above, or run `kubectl drain NODE --ignore-daemonsets`.",
     ),
     in_driver(
+        causes.DRIVER_IN_USE,
+        "running an X server",
+        r"module nvidia_(drm|modeset) is in use",
+        summary="a desktop or console on the node uses the GPU, so the driver cannot be replaced.",
+        fix="Turn the node's display manager off, remove the driver that its OS installed, and reboot it.",
+    ),
+    in_driver(
         STALE_MOUNT,
         "failed to (recursively )?unmount",
         r"/run/nvidia/driver\S*.{0,30}(resource|target is) busy",
@@ -330,6 +306,10 @@ ROWS = (
     in_nvidia_pod(UNLICENSED, "failed to acquire licen[cs]e", "vGPU.{0,40}unlicensed", "client_configuration_token"),
     in_other_pod(NO_IOMMU, "IOMMU is not enabled", r"iommu_group\S*: no such file", "no IOMMU"),
     in_other_pod(
-        VGPU_HOST, "no parent devices found", "unable to apply config .{0,80}exit status", "failed to apply vGPU"
+        VGPU_HOST,
+        "no parent devices found",
+        "Failed to enable VFs",
+        "unable to apply config .{0,80}exit status",
+        "failed to apply vGPU",
     ),
 )

@@ -98,6 +98,13 @@ PROBE = Cause(
 )
 
 FIRST = (
+    in_any_pod(
+        GLIBC,
+        r"nvidia-(container-|ctk|cdi-hook).{0,200}version .?GLIBC_[\d.]+.? not found",
+        summary="the container toolkit was built for a newer glibc than the node's OS has.",
+        fix="If the node's image has a toolkit of its own, set `toolkit.enabled: false`. Otherwise use the toolkit's "
+        "build for that OS, such as a `-ubi8` or `-centos7` tag, or upgrade the OS.",
+    ),
     in_any_pod(GLIBC, r"version .?GLIBC(XX)?_[\d.]+.? not found"),
     in_any_pod(WRONG_CPU, r"exec (\S+|user process caused):? .?exec format error", "CPU does not support x86-64-v"),
     in_platform_pod(DISK_FULL, "(?<!inotify_add_watch: )no space left on device", "low on resource: ephemeral-storage"),
@@ -127,6 +134,27 @@ LAST = (
     _last_words(READ_ONLY, "read-only file system"),
     in_any_pod(
         VOLUME,
+        "is not a shared (or slave )?mount",
+        summary="{part} shares its mounts with the node, whose file system does not allow that.",
+        fix="Run `mount --make-rshared /` on the node, and have that done at boot.",
+    ),
+    _last_words(
+        causes.PRIVILEGE,
+        "violates PodSecurity",
+        "admission webhook .{0,120}denied the request",
+        summary="an admission policy refuses a pod or object that {part} creates.",
+        fix="Have the owner of the policy that the line names exempt the namespace: its pods must be privileged.",
+    ),
+    _last_words(
+        API_UNREACHABLE,
+        "x509: certificate",
+        summary="{part} does not trust the certificate that it is shown by the API server or another service.",
+        fix="If it has a proxy, add the service network and .svc to NO_PROXY. Otherwise check the node's clock, "
+        "and delete the pod so that it gets the cluster's current CA.",
+        passing=True,
+    ),
+    in_any_pod(
+        VOLUME,
         r"(configmap|secret)s? \S+ not found",
         "hostPath type check failed",
         "references non-existent (config|secret) key",
@@ -140,7 +168,7 @@ LAST = (
         "leader election lost",
         passing=True,
     ),
-    _last_words(causes.PRIVILEGE, "permission denied", "operation not permitted", passing=True),
+    _last_words(causes.PRIVILEGE, "permission denied", "operation not permitted", "apparmor failed", passing=True),
     in_platform_pod(
         PROBE, "liveness probe failed", "startup probe (failed|errored).{0,120}(timed out|deadline)", passing=True
     ),

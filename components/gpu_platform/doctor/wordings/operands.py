@@ -104,6 +104,14 @@ ROWS = (
         "unable to validate flags",
         "invalid (--)?device.?(list|id).?strategy",
         "number of replicas must be",
+        "using MPS requires --mps-root",
+    ),
+    _in_plugin(
+        MPS_DOWN,
+        "error setting compute mode",
+        summary="the MPS daemon cannot put the GPUs in exclusive compute mode.",
+        fix="Drain the node's GPU pods, and delete its mps-control-daemon pod. On a vGPU or under WSL, "
+        "use time-slicing.",
     ),
     _in_plugin(
         general.SKEW,
@@ -141,6 +149,11 @@ ROWS = (
         fix="Correct the label, or describe the layout in `pools`. With Helm: add it to `migManager.config`.",
     ),
     _in_mig_manager(
+        r"unsupported MIG Device specified \S+ expected \S+ instead",
+        summary="this MIG manager calls the profile by another name on this GPU.",
+        fix="Upgrade the operator, or use a layout with the name that the line above expects.",
+    ),
+    _in_mig_manager(
         "non MIG-capable GPU",
         "not found on this GPU",
         "unsupported MIG Device",
@@ -167,6 +180,21 @@ ROWS = (
         "host engine is running as non-root",
         "doesn't have sufficient privileges",
         fix="Add the SYS_ADMIN capability to the exporter's container, or drop the DCGM_FI_PROF_* counters.",
+    ),
+    _in_exporter(
+        COUNTERS,
+        "(watching|watch) (fields|metrics).{0,200}resource is in use",
+        summary="another profiler or a second DCGM has the GPUs' profiling counters, which only one can read.",
+        fix="Stop the other, such as the host's nv-hostengine or the cloud's own exporter. "
+        "Or drop the DCGM_FI_PROF_* counters.",
+        last_words=True,
+    ),
+    _in_exporter(
+        general.SKEW,
+        "API version mismatch",
+        summary="the exporter and the DCGM that it talks to are of different major versions.",
+        fix="Use the images that one chart version pins for both. With a DCGM on the host, match its version.",
+        last_words=True,
     ),
     _in_exporter(
         COUNTERS,
@@ -201,6 +229,12 @@ ROWS = (
         "nvidia-caps-imex-channels",
         summary="the node's driver has no IMEX channels, which ComputeDomains need.",
         fix="Use driver 570.158.01 or later. With no multi-node NVLink, turn `resources.computeDomains.enabled` off.",
+    ),
+    _in_dra(
+        causes.MIG_STRATEGY,
+        "MIG devices found that aren't prepared",
+        summary="this DRA driver makes its own MIG instances, and refuses a GPU that has some already.",
+        fix="Upgrade the DRA driver. Or drain the node, and delete them with `nvidia-smi mig -dci` and `-dgi`.",
     ),
     _in_dra(CHECKPOINT, "unable to get checkpoint", "checkpoint (is corrupted|failed checksum)"),
     _in_dra(HOST_IMEX, "imex.{0,80}(NV_ERR_IN_USE|address already in use)"),

@@ -102,6 +102,20 @@ ROWS = (
         summary="CUDA finds no device although the driver runs, as when a GPU has MIG mode on and no instances.",
         fix="Check `nvidia-smi -L` on the node. Give it a MIG layout, or the label nvidia.com/mig.config=all-disabled.",
     ),
+    _in_cuda_test(
+        GPU_BUSY,
+        "error code out of memory",
+        summary="the CUDA test finds no free memory on the GPU, as other processes hold it all.",
+        fix="Find them with `nvidia-smi` on the node. To skip the test on busy nodes, put WITH_WORKLOAD=false in "
+        "`operator.values.validator.cuda.env`.",
+    ),
+    _in_cuda_test(
+        CUDA_INIT,
+        "error code (operation not supported|OS call failed)",
+        summary="the driver runs, but does not allow CUDA on this GPU.",
+        fix="On a vGPU, check its licence with `nvidia-smi -q`, and that its profile is a C or Q one. "
+        "Otherwise read `dmesg` on the node for errors of nvidia_uvm.",
+    ),
     in_nvidia_pod(
         CUDA_INIT,
         r"(error code|CUDA error:|Error 3:) initialization error",

@@ -40,6 +40,16 @@ DENIED = Cause(
 )
 
 ROWS = (
+    Signature(
+        (roles.TOOLKIT,),
+        causes.RUNTIME_CONFIG,
+        r"config\S*\.toml.{0,80}(is a directory|no such file)",
+        "config file is a directory",
+        summary="the path that the toolkit is given for containerd's config is not that file.",
+        fix="Set `distribution` to match the cluster, or give the file as CONTAINERD_CONFIG in "
+        "`operator.values.toolkit.env`.",
+        last_words=True,
+    ),
     in_nvidia_pod(
         causes.RUNTIME_CONFIG,
         "unsupported config version",
@@ -93,6 +103,13 @@ ROWS = (
     ),
     in_nvidia_pod(
         HOOK,
+        r"lstat /run/nvidia/driver/dev/\S+ no such file",
+        summary="the device plugin names devices under the driver container's root, and the driver is not there.",
+        fix="If the driver is the host's, delete the node's device plugin pod, which then finds it, and the "
+        "validator's. For a plugin installed by itself, set `nvidiaDriverRoot=/`.",
+    ),
+    in_nvidia_pod(
+        HOOK,
         r"/dev/nvidia(-uvm|-modeset|-caps|ctl)\S*.{0,20}no such file",
         summary="a device file of the driver is missing on the node, as its kernel module is not loaded.",
         fix="Run `nvidia-modprobe -u -m -c 0` on the node, and have that done at boot.",
@@ -117,6 +134,21 @@ ROWS = (
         "error constructing low-level runtime",
         summary="the NVIDIA runtime cannot find runc or crun, which this distribution keeps outside the PATH.",
         fix="Add its full path to `runtimes` in the toolkit's config.toml on the node.",
+    ),
+    in_nvidia_pod(
+        CDI_SPEC,
+        r"fork/exec \S*nvidia-(ctk|cdi-hook): no such file",
+        summary="the node's CDI spec names a hook of the toolkit at a path where the node does not have it.",
+        fix="Find nvidia-cdi-hook on the node, and give its path as NVIDIA_CDI_HOOK_PATH in the `env` of the device "
+        "or DRA plugin, which writes the spec. If the node has none, install the toolkit.",
+    ),
+    in_nvidia_pod(
+        HOOK,
+        r"nvidia-container-cli\S*: initialization error: (load library failed|change root failed)",
+        summary="the NVIDIA runtime is in use, but finds no driver under the root that its config names.",
+        fix='Run `nvidia-smi` on the node. If the host has the driver, set `root = "/"` in the config.toml of the '
+        "toolkit, or delete the node's toolkit pod to have that written anew. If there is no driver, install one.",
+        passing=True,
     ),
     in_nvidia_pod(
         CDI_SPEC,
@@ -160,7 +192,8 @@ ROWS = (
         HOOK,
         "mount error: file creation failed.{0,300}file exists",
         summary="the image holds its own copy of the driver's files, where the toolkit mounts the node's.",
-        fix="Rebuild the image without libnvidia-*, libcuda and nvidia-smi, and not under the NVIDIA runtime.",
+        fix="Rebuild the image without libnvidia-*, libcuda and nvidia-smi, and not under the NVIDIA runtime. "
+        "If it ran before the node's image or toolkit changed, go back to those.",
     ),
     in_nvidia_pod(
         HOOK,
@@ -194,7 +227,19 @@ WAITING = (
         "upgrade the DRA driver, which searches more places.",
         passing=True,
     ),
-    in_nvidia_pod(causes.CUDA_TOO_NEW, "driver version is insufficient for CUDA", "unsatisfied condition: cuda>="),
+    in_nvidia_pod(
+        causes.CUDA_TOO_NEW,
+        "driver version is insufficient for CUDA",
+        "unsatisfied condition: (cuda>=|brand ?=)",
+        "PTX was compiled with an unsupported toolchain",
+    ),
+    in_nvidia_pod(
+        causes.CUDA_TOO_NEW,
+        r"undefined symbol: (nvml|cu[A-Z])\w+",
+        "NVML.{0,40}Function.Not.Found",
+        summary="{part} calls a function that the node's driver is too old to have.",
+        fix="Raise `driver.version` or the node image's driver, or use an older version of its image.",
+    ),
     Signature(
         (roles.DRA_PLUGIN,),
         causes.DRA_ROOT,
@@ -218,6 +263,7 @@ WAITING = (
         causes.DRIVER_MISSING,
         r"(failed to|error) locat\w+ .{0,40}(libcuda|libnvidia-ml|driver librar)",
         r"pattern libcuda\S* not found",
+        "failed to get libraries for driver version",
         summary="{part} finds no driver libraries under the driver root that it is given.",
         fix="Make `driver.mode` and `driver.root` say where the driver is. With Helm: `nvidiaDriverRoot`, or the "
         "operator's `hostPaths.driverInstallDir`.",
@@ -240,6 +286,7 @@ WAITING = (
         "ERROR_LIBRARY_NOT_FOUND",
         "libnvidia-ml.so\\S*: cannot open shared object",
         "incompatible (platform|strategy) detected",
+        "invalid device discovery strategy",
         "detected non-NVML platform",
         "DCGM initialization error",
         "NVML.{0,40}shared library not found",

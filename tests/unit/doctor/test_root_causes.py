@@ -1,0 +1,73 @@
+"""The first finding is the cause, where another pod shows the symptom more loudly."""
+
+import pytest
+
+from support.clusters import Cluster, ago, alarms
+
+INSUFFICIENT = "CUDA driver version is insufficient for CUDA runtime version"
+
+
+def with_test_pod(name, **failure):
+    """The validator waits for a test pod of its own, which fails."""
+    cluster = Cluster(1)
+    pod = cluster.job(f"{name}-x7k2p", "gpu-1", {}, owner=None)
+    pod["metadata"]["namespace"] = cluster.namespace
+    step = "plugin-validation" if "plugin" in name else "cuda-validation"
+    return cluster.hold(pod, **failure).fail("validator", step, log="pod is curently in Pending phase")
+
+
+def test_the_plugins_test_pod_is_read_before_the_validator_that_waits_for_it():
+    said = "failed to generate spec: lstat /run/nvidia/driver/dev/nvidiactl: no such file or directory"
+    cluster = with_test_pod("nvidia-device-plugin-validator", how="start-error", message=said)
+    assert "delete the node's device plugin pod" in cluster.diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("error", "fix"), [("out of memory", "WITH_WORKLOAD"), ("operation not supported", "licence")])
+def test_the_cuda_tests_error_code_chooses_the_fix(error, fix):
+    cluster = with_test_pod("nvidia-cuda-validator", log=f"Failed to allocate device vector A (error code {error})!")
+    assert fix in cluster.diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("offers", "severity"), [(False, "error"), (True, "warning")])
+def test_a_plugin_that_never_ends_is_the_cause_once_its_node_offers_nothing(offers, severity):
+    cluster = Cluster(1)
+    cluster.pods["devicePlugin", "gpu-1"]["metadata"]["deletionTimestamp"] = ago(3600)
+    if not offers:
+        cluster.withdraw("gpu-1")
+    [finding] = cluster.diagnose()
+    assert (finding.code, finding.severity) == ("pod-not-ending", severity)
+
+
+@pytest.mark.parametrize(("gpu_nodes", "severity"), [(0, "error"), (1, "warning")])
+def test_a_failing_nfd_worker_is_the_cause_if_no_gpu_node_was_found(gpu_nodes, severity):
+    cluster = Cluster(gpu_nodes, on=["nfd"])
+    labels = cluster.add_node("metal-1", gpus=False)["metadata"]["labels"]
+    del labels["feature.node.kubernetes.io/kernel-version.full"]
+    cluster.hold(cluster.pods["nfd", "metal-1"], log="dial tcp: lookup nfd-master: no such host")
+    first = cluster.diagnose()[0]
+    assert (first.code, first.severity) == ("api-unreachable", severity)
+
+
+def with_lone_plugin(log, **node_info):
+    cluster = Cluster(1, bare=True, **node_info)
+    cluster.offer("gpu-1", gpu=8)
+    cluster.deploy("nvidia-device-plugin", "kube-system")["spec"]["nodeName"] = "gpu-1"
+    return cluster.hold(cluster.job("a", "gpu-1"), log=log)
+
+
+def test_an_insufficient_driver_on_bottlerocket_is_laid_to_the_second_plugin():
+    first = with_lone_plugin(INSUFFICIENT, osImage="Bottlerocket OS 1.27.1 (aws-k8s-1.30-nvidia)").diagnose()[0]
+    assert "displaced Bottlerocket's own device plugin" in first.summary
+    assert alarms(with_lone_plugin(INSUFFICIENT).diagnose()) == ["cuda-driver-too-old"]
+
+
+def test_a_hosts_toolkit_may_refuse_the_plugins_variable():
+    assert "volume-mounts" in with_lone_plugin("sh: 1: nvidia-smi: not found").diagnose()[0].fix
+
+
+def test_a_gpu_that_the_plugin_cannot_reach_is_the_nodes_fault():
+    cluster = Cluster(1)
+    said = "device plugin GetPreferredAllocation rpc failed: error creating nvml.Device 0: nvml: Unknown Error"
+    cluster.job("a", "gpu-1")["status"] = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": said}
+    first = cluster.diagnose()[0]
+    assert (first.code, first.subjects) == ("gpu-unhealthy", ("gpu-1", "Pod team/a"))
