@@ -13,6 +13,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container
 from gpu_platform.doctor.model.stages import NodeReport
 from gpu_platform.doctor.refining import refined
+from gpu_platform.doctor.wordings.general import WRONG_CPU
 
 RETRIES = 3
 """After this many restarts, a failure is not just a pod that started too early."""
@@ -41,7 +42,9 @@ def containers_to_read(report: NodeReport) -> list[Container]:
         found += [other for first in found for other in first.pod.containers if "driver-toolkit" in other.name]
     if report.overdue and not any(container.failing for container in found):
         others = (pod.first_unready() for pod in report.node.all_pods if not pod.ready)
-        found += [container for container in others if container.failing]
+        # The validator only repeats that the pod which holds the node up has not done its work.
+        follows = roles.VALIDATOR if wait.container and wait.role in (roles.PLUGIN, roles.DRA_PLUGIN) else None
+        found += [container for container in others if container.failing and container.pod.role is not follows]
     return [container for container in found if not container.pod.outdated]
 
 
@@ -69,6 +72,8 @@ def _pull_failure(case: Case, subject: str, container: Container, said: list[str
     if container.pod.role is roles.DRIVER and "manager" not in container.name and missing:
         by_kernel = case.running.get("driver.usePrecompiled") or re.match(r"\d+-|[\d.]+-\d+\.\d+", tag(container.image))
         found = causes.PRECOMPILED_IMAGE if by_kernel else causes.DRIVER_IMAGE
+    if found is causes.IMAGE_PULL and re.search("no match(ing manifest)? for (linux|platform)", " ".join(said)):
+        found = WRONG_CPU
     if not (verdict == "missing" or settled or container.reason != "ErrImagePull"):
         return None  # A first attempt may time out.
     lines = said[:2] or [container.image]

@@ -1,8 +1,10 @@
 """Telling apart the forms of a cause that share their words, by what the node and the pod are."""
 
+import re
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator import xids
+from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
 from gpu_platform.cluster.objects import at, name_of
 from gpu_platform.core.distributions import GKE_DRIVER_ROOT, OWN_SOCKETS
 from gpu_platform.core.phrases import some
@@ -15,11 +17,15 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.setup import socket_in
 from gpu_platform.doctor.wordings.driver import NEEDS_GRID, UNLICENSED
+from gpu_platform.doctor.wordings.operands import MPS_DOWN
 from gpu_platform.doctor.wordings.programs import GPU_BUSY
 from gpu_platform.doctor.wordings.runtime import CDI_SPEC
 
 _GRAVITIES = ("fatal", "doubtful", "harmless")
-_NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
+_SHORT_OF_A_BOARD = (5, 6, 7)
+"""A board with NVSwitches has eight GPUs, of which a VM may be given one, two or four."""
+_FABRIC_FAILURE = re.compile(r"^.*(?:fabric.?manager|NVSwitch).*(?:fail|match).*$", re.IGNORECASE | re.MULTILINE)
+NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
 """These add a runtime `nvidia` where they find the toolkit, and leave runc the default."""
 
 WRONG_CLASS = Cause(
@@ -34,22 +40,6 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     pod, node = container.pod, case.nodes.get(container.pod.node)
     if hit.cause is causes.GPU_LOST:
         return with_xid(hit)
-    if hit.cause in (causes.MODULE_TYPE, causes.MODULE_LOAD) and node and machines.has_vgpu(node.labels):
-        return NEEDS_GRID.hit(
-            hit.subjects, *hit.evidence, f"the node is a {node.labels.get(machines.MACHINE_TYPE, 'VM')}"
-        )
-    if hit.cause is causes.NO_NVML and pod.role is not roles.USER and node and lacks_runtime_class(case, pod, node):
-        fix = (
-            "Give its DaemonSet `runtimeClassName: nvidia`, and GPU pods too; "
-            "create that RuntimeClass if there is none. "
-            "The node must have NVIDIA's container toolkit."
-        )
-        return hit.worded(f"{pod.part} needs `runtimeClassName`: the NVIDIA runtime is not the default here.", fix)
-    if hit.cause is causes.NO_NVML and node and node.offers_gpus and pod.role not in (roles.USER, roles.PLUGIN):
-        summary = f"the node's driver works, but nothing gives its libraries to {pod.part}."
-        on_gke = f"Mount {GKE_DRIVER_ROOT} at /usr/local/nvidia in it, and run it privileged."
-        fix = "Run it with `runtimeClassName: nvidia` and NVIDIA_VISIBLE_DEVICES=all."
-        return hit.worded(summary, on_gke if node.distribution == "gke" else fix)
     if hit.cause is causes.DRIVER_BUILD and container.name.startswith(("nvidia-fs", "nvidia-gdrcopy")):
         summary = f"the driver is installed, but container `{container.name}` cannot build its own module."
         fix = (
@@ -57,18 +47,89 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
             "add /run/nvidia/driver/usr/bin to the PATH in its `env`."
         )
         return hit.worded(summary, fix)
-    if hit.cause is causes.NO_NVML and node and node.is_gpu_machine and not case.has_operator and not node.offers_gpus:
-        summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
-        return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
-    if hit.cause is causes.SOCKET and node and "dial unix" in "".join(hit.evidence):
-        return _with_socket(case, hit, pod, node)
-    if hit.cause is GPU_BUSY and node and machines.has_vgpu(node.labels):
-        return UNLICENSED.hit(hit.subjects, *hit.evidence)
-    name = pod.spec.get("runtimeClassName")
-    if hit.cause is CDI_SPEC and name and "management.nvidia.com/gpu=GPU-" in "".join(hit.evidence):
-        return WRONG_CLASS.hit(hit.subjects, *hit.evidence, name=name)
+    if hit.cause is causes.PACKAGE_MIRROR and case.running.get("driver.repoConfig.configMapName"):
+        own = "If the line names a public repository, replace that with a mirror file of the same name as the image's."
+        return hit.worded(fix=f"{own} {hit.fix}")
+    if hit.cause is CDI_SPEC:
+        return _with_device_name(hit, pod)
     if hit.cause is causes.DRIVER_IN_USE and (holders := case.demand.on_node.get(pod.node)):
         return replace(hit, evidence=(*hit.evidence, f"GPU pods on {pod.node}: {some(each.name for each in holders)}"))
+    return _by_node(case, hit, pod, node) if node else hit
+
+
+def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
+    if hit.cause is causes.FABRIC_MANAGER:
+        return _with_fabric_manager(case, hit, node)
+    if hit.cause in (causes.MODULE_TYPE, causes.MODULE_LOAD) and machines.has_vgpu(node.labels):
+        machine = node.labels.get(machines.MACHINE_TYPE, "VM")
+        return NEEDS_GRID.hit(hit.subjects, *hit.evidence, f"the node is a {machine}")
+    if hit.cause is GPU_BUSY and machines.has_vgpu(node.labels):
+        return UNLICENSED.hit(hit.subjects, *hit.evidence)
+    if hit.cause is causes.NO_NVML:
+        return _without_nvml(case, hit, pod, node)
+    if hit.cause is causes.SOCKET and "dial unix" in "".join(hit.evidence):
+        return _with_socket(case, hit, pod, node)
+    if hit.fix == MPS_DOWN.fix and roles.MPS not in node.pods and case.snapshot.knows("Pod"):
+        fix = (
+            "Install the device plugin from its chart or through the operator, which add that daemon. "
+            "It runs on nodes with nvidia.com/mps.capable=true, a label from GPU Feature Discovery."
+        )
+        return hit.worded("GPUs are shared by MPS, and the node has no pod of the plugin's MPS control daemon.", fix)
+    return hit
+
+
+def _with_device_name(hit: Hit, pod: Pod) -> Hit:
+    said, name = "".join(hit.evidence), pod.spec.get("runtimeClassName")
+    if name and "management.nvidia.com/gpu=GPU-" in said:
+        return WRONG_CLASS.hit(hit.subjects, *hit.evidence, name=name)
+    if re.search(r"management\.nvidia\.com/gpu=\d", said):
+        summary = "the pod picks GPUs itself, in NVIDIA_VISIBLE_DEVICES, and under CDI only `all` can be given so."
+        return hit.worded(summary, "Remove that variable, and ask for `nvidia.com/gpu` in the container's limits.")
+    return hit
+
+
+def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
+    if pod.role is not roles.USER and lacks_runtime_class(case, pod, node):
+        fix = (
+            "Give its DaemonSet `runtimeClassName: nvidia`, and GPU pods too; "
+            "create that RuntimeClass if there is none. "
+            "The node must have NVIDIA's container toolkit."
+        )
+        return hit.worded(f"{pod.part} needs `runtimeClassName`: the NVIDIA runtime is not the default here.", fix)
+    if node.offers_gpus and pod.role is not roles.PLUGIN:
+        summary = f"the node's driver works, but nothing gives its libraries to {pod.part}."
+        on_gke = f"Mount {GKE_DRIVER_ROOT} at /usr/local/nvidia in it, and run it privileged."
+        fix = "Run it with `runtimeClassName: nvidia` and NVIDIA_VISIBLE_DEVICES=all."
+        if pod.role is roles.USER:  # That variable would give it other pods' GPUs.
+            fix = "Run it with `runtimeClassName: nvidia`. `gpu-platform verify --node NAME` tests the node itself."
+        return hit.worded(summary, on_gke if node.distribution == "gke" and pod.role is not roles.USER else fix)
+    if node.is_gpu_machine and not case.has_operator and not node.offers_gpus:
+        summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
+        return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
+    return hit
+
+
+def _with_fabric_manager(case: Case, hit: Hit, node: Node) -> Hit:
+    """The driver container stays Ready after its Fabric Manager has failed."""
+    if node.labelled_count in _SHORT_OF_A_BOARD:
+        summary = f"the node shows {node.labelled_count} GPUs, and its NVLink fabric cannot start with some missing."
+        return hit.worded(summary, "Compare `lspci -d 10de:` with a node of its kind, and have the hardware checked.")
+    if not (drivers := node.pods.get(roles.DRIVER)):
+        return hit
+    said = _FABRIC_FAILURE.findall(case.current_log(drivers[0].main))[-1:]
+    hit = replace(hit, evidence=(*hit.evidence, *(line for line in said if line not in "".join(hit.evidence))))
+    if "match" in "".join(said):
+        summary = "this driver image has a Fabric Manager of another version than its driver."
+        return hit.worded(summary, "Set another `driver.version`.")
+    if re.search(r"\bB[123]00", node.labels.get(PRODUCT_LABEL, "")):
+        fix = (
+            "NVLink 5 needs the kernel modules mlx5_ib and ib_umad. Install the kernel's extra modules, and load "
+            "both at boot. Then drain the node, and delete its driver pod."
+        )
+        return hit.worded(fix=fix)
+    if hit.fix == causes.FABRIC_MANAGER.fix:
+        fix = "The driver container runs it. Read that pod's log, and /var/log/fabricmanager.log in the container."
+        return hit.worded(fix=fix)
     return hit
 
 
@@ -93,7 +154,7 @@ def lacks_runtime_class(case: Case, pod: Pod, node: Node) -> bool:
     if pod.spec.get("runtimeClassName") or case.running.has(roles.TOOLKIT):
         return False
     classes = map(name_of, case.snapshot.objects("RuntimeClass"))
-    return node.distribution in _NEVER_THE_DEFAULT or "nvidia" in classes or "Talos" in node.info("osImage")
+    return node.distribution in NEVER_THE_DEFAULT or "nvidia" in classes or "Talos" in node.info("osImage")
 
 
 def with_xid(hit: Hit) -> Hit:

@@ -31,6 +31,7 @@ def only(cluster):
         ({"limits": {GPU: 1, "memory": "2Ti"}, "said": "3 Insufficient memory."}, "pod-asks-too-much", "more memory"),
         ({"limits": {GPU: 1, "rdma/ib": 1}, "said": "3 Insufficient rdma/ib."}, "resource-not-offered", "rdma/ib,"),
         ({"nodeSelector": {f"{GPU}.product": "B200"}}, "pod-selector", "Did you mean `NVIDIA-B200`?"),
+        ({"nodeSelector": {f"{GPU}.memory": "1"}}, "pod-selector", "GPU Feature Discovery sets that label"),
         ({"nodeSelector": {"kubernetes.io/hostname": "cpu-1"}}, "pod-selector", "kubernetes.io/hostname=cpu-1"),
         ({"affinity": affinity({"key": "mem", "operator": "Gt", "values": ["9"]})}, "pod-selector", "mem Gt 9"),
         ({"said": "1 node(s) had volume node affinity conflict."}, "pod-not-scheduled", "another zone"),
@@ -150,6 +151,23 @@ def test_a_pod_on_a_node_is_told_from_its_own_programs_crash(how, text, code, se
     cluster = Cluster(1)
     cluster.hold(cluster.job("a", "gpu-1"), how=how, **{"log" if how in ("crash", "running") else "message": text})
     assert (only(cluster).code, only(cluster).severity) == (code, severity)
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("error parsing IMEX info: unsupported IMEX channel value: all", "current CUDA image"),
+        ("unresolvable CDI devices management.nvidia.com/gpu=0", "Remove that variable"),
+        ("NCCL WARN MNNVL (cliqueSize 8) is available but not working on this system", "a ComputeDomain"),
+        ('NodePrepareResources failed: deployments.apps "a" is forbidden: User "b"', "drift --repair"),
+        ("[h264_nvenc] Cannot load libnvidia-encode.so.1", "NVIDIA_DRIVER_CAPABILITIES=all"),
+        ("unable to initialize NVML: ERROR_LIBRARY_NOT_FOUND", "Run it with `runtimeClassName: nvidia`"),
+        ("vfio 0000:01:00.0: group 14 is not viable", "every device of that group"),
+    ],
+)
+def test_a_pods_own_words_choose_the_fix(text, fix):
+    cluster = Cluster(1)
+    assert fix in only(cluster.hold(cluster.job("a", "gpu-1"), log=text)).fix
 
 
 def test_a_pod_that_runs_is_judged_by_its_log_if_there_is_one():

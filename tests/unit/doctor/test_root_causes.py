@@ -71,3 +71,63 @@ def test_a_gpu_that_the_plugin_cannot_reach_is_the_nodes_fault():
     cluster.job("a", "gpu-1")["status"] = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": said}
     first = cluster.diagnose()[0]
     assert (first.code, first.subjects) == ("gpu-unhealthy", ("gpu-1", "Pod team/a"))
+
+
+@pytest.mark.parametrize("log", ["libcuda.so.1: cannot open shared object file", "ld: cannot find -l:libcuda.so.1"])
+def test_on_gke_an_image_must_look_where_the_driver_is_mounted(log):
+    assert "/usr/local/nvidia/lib64" in with_lone_plugin(log, distribution="gke").diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("cdi", "code"), [(False, "pod-sees-no-gpu"), (True, "cuda-driver-too-old")])
+def test_on_k3s_without_cdi_an_insufficient_driver_is_first_laid_to_the_missing_class(cdi, code):
+    cluster = Cluster(1, distribution="k3s")
+    cluster.policy["spec"]["cdi"] = {"enabled": cdi}
+    assert code in alarms(cluster.hold(cluster.job("a", "gpu-1"), log=INSUFFICIENT).diagnose())
+
+
+@pytest.mark.parametrize(
+    ("labels", "drivers_log", "fix"),
+    [
+        ({"gpu_count": "7"}, "", "have the hardware checked"),
+        ({}, "fabric manager interface version 590.48.01 don't match with driver 580.126.09", "another `driver.ver"),
+        ({}, "", "ib_umad"),
+        ({"gpu_product": "NVIDIA-H100"}, "", "fabricmanager.log"),
+    ],
+)
+def test_a_fabric_that_does_not_start_under_the_driver_container_is_not_laid_to_the_host(labels, drivers_log, fix):
+    cluster = with_test_pod("nvidia-cuda-validator", log="(error code system not yet initialized)!")
+    cluster.label("gpu-1", **labels)
+    cluster.log(cluster.pods["driver", "gpu-1"], drivers_log)
+    [finding] = [each for each in cluster.diagnose() if each.code == "fabric-manager"]
+    assert fix in finding.fix
+
+
+def test_a_plugin_that_never_started_is_named_and_not_the_validator_that_waits_for_it():
+    cluster = Cluster(1).fail("validator", "plugin-validation", log="GPU resources are not yet discovered")
+    cluster.hold(cluster.pods["devicePlugin", "gpu-1"], how="creating")
+    assert "a container of the device plugin has not started" in cluster.diagnose()[0].summary
+
+
+def test_an_image_for_another_processor_is_no_failure_of_the_registry():
+    cluster = Cluster(1).fail("devicePlugin", how="pull", message="no matching manifest for linux/arm64/v8")
+    assert alarms(cluster.diagnose()) == ["wrong-cpu"]
+
+
+def with_daemon(name, image):
+    cluster = Cluster(1)
+    pod = cluster.deploy(name, "network", image)
+    pod["spec"]["nodeName"], pod["metadata"]["ownerReferences"] = "gpu-1", [{"kind": "DaemonSet", "name": name}]
+    return cluster, pod
+
+
+def test_a_failing_fabric_plugin_comes_before_the_pod_that_waits_for_its_devices():
+    cluster, pod = with_daemon("rdma-shared-dp-ds", "ghcr.io/mellanox/k8s-rdma-shared-dev-plugin:v1")
+    cluster.hold(pod, log="words never seen")
+    cluster.job("a", limits={"nvidia.com/gpu": 1, "rdma/ib": 1}, said="2 Insufficient rdma/ib.")
+    assert alarms(cluster.diagnose()) == ["pod-failing", "resource-not-offered"]
+
+
+def test_a_ready_daemon_with_no_role_is_judged_by_the_end_of_its_log():
+    cluster, pod = with_daemon("domain-ntt7v", "nvcr.io/nvidia/k8s-dra-driver-gpu:v25.12.0")
+    cluster.log(pod, "[ERROR] No matching network interface found for any IP addresses in the node configuration file")
+    assert "recreate the ComputeDomain" in cluster.diagnose()[0].fix

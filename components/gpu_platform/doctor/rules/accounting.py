@@ -1,7 +1,7 @@
 """Silence is never health: each pod and condition of the platform is either fine or in a finding."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from gpu_platform.cluster.components import is_ours, workload_of
@@ -177,11 +177,19 @@ def _restless(case: Case, pod: Pod) -> Hits:
 
 def complaints(case: Case, found: Iterable[Hit]) -> Hits:
     """Pods that are Ready on a GPU node that works, and whose logs end in an error."""
-    named = {subject for hit in found if hit.severity != "info" for subject in hit.subjects}
-    for name in case.nodes_with_logs - named:
-        report = case.reports.get(name)
-        for pod in report.node.all_pods if report and not report.wait else ():
-            ending = case.current_log(pod.main).splitlines()[-1:]
-            if pod.ready and pod.role.stage in roles.NODE_STAGES[2:] and ending and _ERROR_LINE.search(ending[0]):
-                known = recognise(case, name, [pod.main], settled=False)
-                yield (known or COMPLAINS.hit([name], describe_failure(case, pod.main), part=pod.part)).error_if(False)
+    named = {subject for hit in found if hit.severity == "error" for subject in hit.subjects}
+    for pod in _node_pods_with_logs(case):
+        report, ending = case.reports.get(pod.node), "".join(case.current_log(pod.main).splitlines()[-1:])
+        if report and not report.wait and pod.node not in named and pod.ready and _ERROR_LINE.search(ending):
+            known = recognise(case, pod.node, [pod.main], settled=False)
+            yield (known or COMPLAINS.hit([pod.node], describe_failure(case, pod.main), part=pod.part)).error_if(False)
+
+
+def _node_pods_with_logs(case: Case) -> Iterator[Pod]:
+    """Those of NVIDIA's stack, and the daemons without a role, such as a ComputeDomain's."""
+    for node in filter(None, map(case.nodes.get, sorted(case.nodes_with_logs))):
+        yield from (pod for pod in node.all_pods if pod.role.stage in roles.NODE_STAGES[2:])
+    read = {key.pod for key in case.snapshot.logs}
+    for raw in case.other_pods if read else ():
+        if raw["metadata"].get("name") in read and controller_of(raw).get("kind") == "DaemonSet" and is_ours(raw):
+            yield Pod(raw, roles.OTHER, workload_of(raw))

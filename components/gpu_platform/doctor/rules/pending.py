@@ -31,6 +31,7 @@ _OTHER_REASONS = {
     "free ports": ("host port, which is taken,", "Give it another `hostPort`, or none."),
 }
 """By the scheduler's words: what of the pod's keeps it away, and the fix."""
+_DISCOVERED = tuple(f"nvidia.com/{name}" for name in ("gpu.product", "gpu.memory", "gpu.count", "gpu.family", "cuda."))
 _PLACING = ("nodeSelector", "affinity", "tolerations", "schedulerName", "schedulingGates")
 
 NOT_OFFERED = Cause(
@@ -38,6 +39,7 @@ NOT_OFFERED = Cause(
     "services",
     "the pod asks for {want}, which no node offers.",
     "{fix}",
+    symptom=True,
 )
 NO_MATCH = Cause(
     "pod-selector",
@@ -239,6 +241,12 @@ class Scheduler:
         term = f"{key}={values[0]}" if is_plain else f"{key} {expression.get('operator')} {', '.join(values)}".strip()
         have = sorted({value for node in offering if (value := node.labels.get(key)) is not None})
         hit = NO_MATCH.hit([], f"those nodes have {some(have, 5) or 'no such label'}", term=term, want=want)
+        if not have and key.startswith(_DISCOVERED):
+            fix = (
+                "GPU Feature Discovery sets that label. Check that it runs, and that NFD's master accepts the "
+                "namespace nvidia.com, which older ones need in `--extra-label-ns`."
+            )
+            return hit.worded(fix=fix)
         near = is_plain and (
             next((v for v in have if values[0].lower() in v.lower()), None) or closest(values[0], have)
         )

@@ -9,9 +9,7 @@ from gpu_platform.cluster.objects import (
     Object,
     Title,
     at,
-    containers,
     created,
-    env,
     explanation,
     grouped,
     name_of,
@@ -20,15 +18,13 @@ from gpu_platform.cluster.objects import (
 )
 from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.core.phrases import some
-from gpu_platform.doctor import causes
+from gpu_platform.doctor import causes, unseen
 from gpu_platform.doctor.hits import Cause, Hit, Hits, note, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container, Pod, is_ready
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.reading import describe_failure, recognise
-from gpu_platform.doctor.refining import lacks_runtime_class
 from gpu_platform.doctor.wordings import driver, programs, runtime
 
 _OF_THE_NODE = (
@@ -36,7 +32,6 @@ _OF_THE_NODE = (
     *(causes.DRIVER_MISSING, runtime.CDI_SPEC, driver.UNLICENSED, programs.CUDA_INIT),
 )
 """If a team's pod shows one of these, the fault is the node's."""
-_SEES_NOTHING = (programs.SEES_NO_GPU, causes.NO_NVML, causes.DRIVER_MISSING)
 _OF_GPUS = re.compile(r"nvidia|\bCDI\b|\bgpu\b", re.IGNORECASE)
 _START_ERRORS = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
 _CUDA_FAILS = re.compile(r"\b(cuda|nvml|cuInit)\w*\W.{0,20}(error|fail)|CUDA_ERROR_|cudaError", re.IGNORECASE)
@@ -123,7 +118,7 @@ def _of_bystander(case: Case, raw: Object, has_log: bool) -> Hit | None:
     said = " ".join(case.messages_about(pod.first_unready()))
     is_stopped = "nvidia" in said.lower() and pod.first_unready().reason not in PULL_FAILURES
     hit = explain(case, raw) if has_log or is_stopped else None
-    if hit and hit.cause in _SEES_NOTHING and not pod.spec.get("runtimeClassName"):
+    if hit and hit.cause in unseen.SEES_NOTHING and not pod.spec.get("runtimeClassName"):
         return ASKS_FOR_NONE.hit([title(raw)], *hit.evidence).error_if(not pod.ready)
     is_of_gpus = hit and (is_stopped or hit.cause.stage not in ("cluster", "services"))
     return hit if is_of_gpus else None
@@ -159,45 +154,13 @@ def explain(case: Case, raw: Object) -> Hit | None:
 def _placed(case: Case, pod: Pod, hit: Hit) -> Hit:
     """Whose fault it is, and whether it is still news."""
     node = case.nodes.get(pod.node)
-    # CUDA also calls a driver insufficient when it finds none at all.
-    may_have_none = "is insufficient" in "".join(hit.evidence) and not case.has_operator
-    sees_nothing = hit.cause in (*_SEES_NOTHING, causes.NO_RUNTIME) or may_have_none
-    if node and sees_nothing and (words := _why_unseen(case, pod, node, hit)):
+    if node and (words := unseen.why(case, pod, node, hit)):
         return programs.SEES_NO_GPU.hit(hit.subjects, *hit.evidence).worded(*words)
-    if hit.cause is causes.DRIVER_MISSING and node and node.offers_gpus:
-        summary = "the node's driver works, but the pod was given no GPU device files, or has lost them."
-        fix = (
-            "Run `nvidia-smi` on the node, which creates any missing /dev/nvidia*. "
-            "Then delete the node's device or DRA plugin pod, and recreate this pod."
-        )
-        return programs.SEES_NO_GPU.hit(hit.subjects, *hit.evidence).worded(summary, fix)
     hit = replace(hit, subjects=(pod.node, *hit.subjects)) if hit.cause in _OF_THE_NODE else hit.at("services")
     if at(pod.raw, "status", "phase") not in ("Failed", "Succeeded"):
         return hit
     running = (other.raw for other in case.demand.on_node.get(pod.node, ()) if other.phase == "Running")
     return hit.error_if(not any(created(other) > created(pod.raw) for other in running))  # The node has worked since.
-
-
-def _why_unseen(case: Case, pod: Pod, node: Node, hit: Hit) -> tuple[str, str] | None:
-    """A summary and a fix, if the node's set-up shows why a pod gets a GPU and does not see it."""
-    given = "the pod gets a GPU from the scheduler but sees none"
-    if lacks_runtime_class(case, pod, node):
-        return f"{given}, as the NVIDIA runtime is not the default here.", "Give it `runtimeClassName: nvidia`."
-    plugins = list(filter(_names_gpus_in_a_variable, node.pods.get(roles.PLUGIN, ())))
-    if plugins and "Bottlerocket" in node.info("osImage"):
-        fix = "Keep that plugin off these nodes, with `allocation: node`. Then replace or reboot them."
-        return f"{given}, as {title(plugins[0].raw)} has displaced Bottlerocket's own device plugin.", fix
-    if plugins and hit.cause is programs.SEES_NO_GPU and not case.running.has(roles.TOOLKIT):
-        fix = (
-            "The plugin names GPUs in a variable. If the host toolkit's config.toml accepts that only from privileged "
-            f"containers, give the plugin DEVICE_LIST_STRATEGY=volume-mounts. {hit.fix}"
-        )
-        return hit.summary, fix
-    return None
-
-
-def _names_gpus_in_a_variable(plugin: Pod) -> bool:
-    return env(*containers(plugin.spec)).get("DEVICE_LIST_STRATEGY") in (None, "envvar")
 
 
 def lone_logs(case: Case) -> Hits:

@@ -163,4 +163,8 @@ def _waiting(case: Case, report: NodeReport, wait: Holdup) -> Hit:
         return NO_GPUS.hit(subject, *evidence, f"waiting for {wait.what}", part=wait.role.title)
     if wait.container and wait.container.pod.outdated:
         evidence = [f"{wait.container}, of an older revision"]
+    elif seen and seen[0].name and not (seen[0].running or seen[0].failing or case.messages_about(seen[0])):
+        summary = f"a container of {wait.what} has not started, and the kubelet reports no error."
+        fix = "Unless its image is still being pulled, delete that pod: a restart of the runtime can strand it."
+        return causes.STUCK.hit(subject, *evidence, what=wait.what).worded(summary, fix)
     return causes.STUCK.hit(subject, *evidence or [f"no pod of {wait.what} was found"], what=wait.what)

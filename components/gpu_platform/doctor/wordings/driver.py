@@ -26,7 +26,8 @@ UNLICENSED = Cause(
     "vgpu-unlicensed",
     "driver",
     "the vGPU guest driver gets no licence.",
-    "Check the client token that `driver.licensingConfig` names, and that the node reaches the licence server.",
+    "Check the client token that `driver.licensingConfig` names, and that the node reaches the licence server. "
+    "If the driver is the cloud's, upgrade the node's image.",
     permanent=False,
 )
 PCI_MEMORY = Cause(
@@ -192,6 +193,12 @@ ROWS = (
         fix="Drain the node and power it off and on. If the warning stays, have the GPU replaced.",
         last_words=True,
     ),
+    in_nvidia_pod(
+        causes.MODULE_TYPE,
+        "too old to support health?check",
+        summary="this GPU is too old for the device plugin's health check, so the plugin marks it unhealthy.",
+        fix="Put DP_DISABLE_HEALTHCHECKS=xids in the plugin's `env`, or use a newer GPU.",
+    ),
     in_users_pod(
         causes.GPU_LOST,
         r"GetPreferredAllocation.{0,300}nvml.{0,3}Unknown Error",
@@ -304,6 +311,12 @@ ROWS = (
         "cannot (delete|evict) pods?",
     ),
     in_nvidia_pod(UNLICENSED, "failed to acquire licen[cs]e", "vGPU.{0,40}unlicensed", "client_configuration_token"),
+    in_nvidia_pod(
+        NO_IOMMU,
+        r"group \d+ is not viable",
+        summary="another device in the GPU's IOMMU group, such as its audio function, is not bound to vfio-pci.",
+        fix="Bind every device of that group to vfio-pci on the node.",
+    ),
     in_other_pod(NO_IOMMU, "IOMMU is not enabled", r"iommu_group\S*: no such file", "no IOMMU"),
     in_other_pod(
         VGPU_HOST,

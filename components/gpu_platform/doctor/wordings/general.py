@@ -131,12 +131,18 @@ LAST = (
         "(unknown|unrecognized) feature gate",
         "No help topic for",
     ),
+    in_platform_pod(
+        VOLUME,
+        "failed to mkdir .{1,2}/sys/",
+        summary="{part} mounts a file under /sys that the node's kernel was built without.",
+        fix="Upgrade the operator, or run the OS release's standard kernel.",
+    ),
     _last_words(READ_ONLY, "read-only file system"),
     in_any_pod(
         VOLUME,
         "is not a shared (or slave )?mount",
         summary="{part} shares its mounts with the node, whose file system does not allow that.",
-        fix="Run `mount --make-rshared /` on the node, and have that done at boot.",
+        fix="Run `mount --make-rshared` on the node for the mount that the line names, and have that done at boot.",
     ),
     _last_words(
         causes.PRIVILEGE,

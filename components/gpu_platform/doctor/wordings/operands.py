@@ -5,7 +5,7 @@ from functools import partial
 from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
-from gpu_platform.doctor.wordings import general
+from gpu_platform.doctor.wordings import general, programs
 from gpu_platform.doctor.wordings.signature import (
     Signature,
     in_nvidia_pod,
@@ -119,6 +119,12 @@ ROWS = (
         summary="this version of {part} does not know GPUs that share the machine's memory.",
         fix="Upgrade the operator, or the device plugin to v0.18 or later.",
     ),
+    _in_plugin(
+        causes.PLUGIN_CONFIG,
+        "NodeFeature.{0,40}nvidia-features-for-. is invalid",
+        summary="GPU Feature Discovery does not know its node's name, so it cannot publish the node's labels.",
+        fix="Give its container NODE_NAME from `spec.nodeName`, as its chart does.",
+    ),
     in_users_pod(MPS_DOWN, "MPS client failed to connect", "MPS server is not ready"),
     _in_plugin(MPS_DOWN, "error (waiting for|checking) MPS daemon", "failed to start (NVIDIA )?MPS", passing=True),
     Signature(
@@ -224,9 +230,21 @@ ROWS = (
         fix="Read the Fabric section of `nvidia-smi -q` on the node. Restart Fabric Manager, "
         "or reset a GPU that differs.",
     ),
+    in_users_pod(
+        programs.NCCL,
+        "MNNVL .{0,40}is available but not (working|supported)",
+        summary="the GPUs share NVLink across nodes, but the pod has no IMEX channel to use it.",
+        fix="Give the pod a claim from a ComputeDomain. To do without that NVLink, set NCCL_MNNVL_ENABLE=0.",
+    ),
+    in_users_pod(
+        general.FORBIDDEN,
+        "NodePrepareResources.{0,600}is forbidden: User",
+        summary="the DRA driver's ServiceAccount lacks a permission that it needs to prepare the pod's claim.",
+    ),
     _in_dra(
         causes.DRIVER_MISSING,
         "nvidia-caps-imex-channels",
+        "error getting nvcap for IMEX channel",
         summary="the node's driver has no IMEX channels, which ComputeDomains need.",
         fix="Use driver 570.158.01 or later. With no multi-node NVLink, turn `resources.computeDomains.enabled` off.",
     ),
@@ -237,6 +255,12 @@ ROWS = (
         fix="Upgrade the DRA driver. Or drain the node, and delete them with `nvidia-smi mig -dci` and `-dgi`.",
     ),
     _in_dra(CHECKPOINT, "unable to get checkpoint", "checkpoint (is corrupted|failed checksum)"),
+    _in_dra(
+        general.NO_NETWORK,
+        "No matching network interface found for any IP",
+        summary="the ComputeDomain's IMEX daemon finds none of its own addresses in its list of nodes.",
+        fix="Upgrade the DRA driver, and recreate the ComputeDomain.",
+    ),
     _in_dra(HOST_IMEX, "imex.{0,80}(NV_ERR_IN_USE|address already in use)"),
     in_other_pod(
         NO_FABRIC,
@@ -244,6 +268,12 @@ ROWS = (
         summary="the EFA plugin runs on a node with no EFA: its instance type has none, or none was attached.",
         fix="Take types without EFA out of the plugin's `supportedInstanceLabels`. For a type that has it, turn EFA on "
         "in the node group and replace the node.",
+    ),
+    in_other_pod(
+        NO_FABRIC,
+        "No pci-ids DB files found",
+        summary="this image of the fabric's plugin has no PCI database, so it cannot look for devices.",
+        fix="Use another version of it, or mount the node's /usr/share/misc/pci.ids into it.",
     ),
     in_other_pod(NO_FABRIC, "no (RDMA |IB )?devices (in device pool|found)", "can not get RDMA", "missing RDMA device"),
     in_other_pod(

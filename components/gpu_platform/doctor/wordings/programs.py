@@ -178,6 +178,12 @@ ROWS = (
 )
 LAST = (
     in_users_pod(
+        SEES_NO_GPU,
+        r"Cannot load lib(nvcuvid|nvidia-encode)|lib(nvcuvid|nvidia-encode|EGL_nvidia|GLX_nvidia)\S*: cannot open",
+        summary="the program needs the driver's video or graphics libraries, which the pod was not given.",
+        fix="Set NVIDIA_DRIVER_CAPABILITIES=all in it. If that does not help, the node's driver lacks them.",
+    ),
+    in_users_pod(
         CLAIM_UNPREPARED, "fail\\w* to prepare dynamic resources", "NodePrepareResources failed", passing=True
     ),
     in_users_pod(
@@ -185,6 +191,7 @@ LAST = (
         "found no NVIDIA driver",
         "NVIDIA Driver was not detected",
         r"libcuda\.so\S*: cannot open",
+        r"ld: cannot find -l(cuda|:libcuda)\b",
         "no CUDA.capable device",
         "no CUDA GPUs are available",
         "CUDA_ERROR_NO_DEVICE",

@@ -177,6 +177,12 @@ ROWS = (
     ),
     in_nvidia_pod(
         HOOK,
+        "unsupported IMEX channel value: all",
+        summary="this toolkit gives an old CUDA image an IMEX setting that it then refuses.",
+        fix="Upgrade the toolkit, or use a current CUDA image.",
+    ),
+    in_nvidia_pod(
+        HOOK,
         "driver rpc error: timed out",
         summary="the driver takes too long to answer the toolkit: persistence mode is off, or a GPU is failing.",
         fix="Look for Xid errors in `dmesg` on the node. If there are none, run `nvidia-persistenced` there.",
