@@ -114,6 +114,7 @@ RUNNING: tuple[Judge[Case], ...] = (
     driver.mixed_systems,
     labels.discovery,
     pools.hung_layouts,
+    pools.unbegun_layouts,
     admission.pod_security,
     hardware.conditions,
     hardware.known_bad_drivers,

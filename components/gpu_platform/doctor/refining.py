@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator import xids
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
-from gpu_platform.cluster.objects import at, name_of
+from gpu_platform.cluster.objects import at, containers, env, name_of
 from gpu_platform.core.distributions import GKE_DRIVER_ROOT, OWN_SOCKETS
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor import causes
@@ -19,7 +19,7 @@ from gpu_platform.doctor.model.setup import socket_in
 from gpu_platform.doctor.wordings.driver import NEEDS_GRID, UNLICENSED
 from gpu_platform.doctor.wordings.operands import MPS_DOWN
 from gpu_platform.doctor.wordings.programs import GPU_BUSY
-from gpu_platform.doctor.wordings.runtime import CDI_SPEC
+from gpu_platform.doctor.wordings.runtime import CDI_SPEC, DENIED, MIG_MONITOR_FIX
 
 _GRAVITIES = ("fatal", "doubtful", "harmless")
 _SHORT_OF_A_BOARD = (5, 6, 7)
@@ -43,12 +43,16 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     if hit.cause is causes.DRIVER_BUILD and container.name.startswith(("nvidia-fs", "nvidia-gdrcopy")):
         summary = f"the driver is installed, but container `{container.name}` cannot build its own module."
         fix = (
-            "Upgrade the operator, or turn off `gds` or `gdrcopy`. If it finds no gcc, "
+            "Upgrade the operator, or turn `gds.enabled` or `gdrcopy.enabled` off in `operator.values`. "
+            "If it finds no gcc, "
             "add /run/nvidia/driver/usr/bin to the PATH in its `env`."
         )
         return hit.worded(summary, fix)
-    if hit.cause is causes.PACKAGE_MIRROR and case.running.get("driver.repoConfig.configMapName"):
-        own = "If the line names a public repository, replace that with a mirror file of the same name as the image's."
+    if hit.summary == causes.PACKAGE_MIRROR.summary and case.running.get("driver.repoConfig.configMapName"):
+        own = (
+            "If the line names a public repository, give your mirror's file the name of the image's own, "
+            "such as sources.list, so that it replaces it."
+        )
         return hit.worded(fix=f"{own} {hit.fix}")
     if hit.cause is CDI_SPEC:
         return _with_device_name(hit, pod)
@@ -58,13 +62,18 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
 
 
 def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
-    if hit.cause is causes.FABRIC_MANAGER:
+    if hit.summary == causes.FABRIC_MANAGER.summary:
         return _with_fabric_manager(case, hit, node)
     if hit.cause in (causes.MODULE_TYPE, causes.MODULE_LOAD) and machines.has_vgpu(node.labels):
         machine = node.labels.get(machines.MACHINE_TYPE, "VM")
         return NEEDS_GRID.hit(hit.subjects, *hit.evidence, f"the node is a {machine}")
     if hit.cause is GPU_BUSY and machines.has_vgpu(node.labels):
         return UNLICENSED.hit(hit.subjects, *hit.evidence)
+    if hit.cause is DENIED and pod.role in (roles.PLUGIN, roles.GFD) and _uses_mig(pod, node):
+        return hit.worded(f"{pod.part} may not read the node's MIG devices.", MIG_MONITOR_FIX)
+    if hit.cause is causes.DRIVER_IN_USE and hit.summary == hit.cause.summary and not node.had_plugin:
+        hosts = "If the node's OS has a driver of its own, remove that, or use it with `driver.mode: preinstalled`."
+        return hit.worded(fix=f"{hosts} {hit.fix}")
     if hit.cause is causes.NO_NVML:
         return _without_nvml(case, hit, pod, node)
     if hit.cause is causes.SOCKET and "dial unix" in "".join(hit.evidence):
@@ -76,6 +85,11 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         )
         return hit.worded("GPUs are shared by MPS, and the node has no pod of the plugin's MPS control daemon.", fix)
     return hit
+
+
+def _uses_mig(pod: Pod, node: Node) -> bool:
+    given = env(*containers(pod.spec))
+    return node.is_cut or (given.get("MIG_STRATEGY") or given.get("GFD_MIG_STRATEGY")) in ("single", "mixed")
 
 
 def _with_device_name(hit: Hit, pod: Pod) -> Hit:
@@ -103,6 +117,9 @@ def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         if pod.role is roles.USER:  # That variable would give it other pods' GPUs.
             fix = "Run it with `runtimeClassName: nvidia`. `gpu-platform verify --node NAME` tests the node itself."
         return hit.worded(summary, on_gke if node.distribution == "gke" and pod.role is not roles.USER else fix)
+    if pod.spec.get("runtimeClassName") and env(*containers(pod.spec)).get("DEVICE_LIST_STRATEGY") == "volume-mounts":
+        summary = f"{pod.part} gets no driver, most likely as the toolkit trusts only a privileged pod's request."
+        return hit.worded(summary, "Give its container the SYS_ADMIN capability, as its chart does from 0.16.2.")
     if node.is_gpu_machine and not case.has_operator and not node.offers_gpus:
         summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
         return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
@@ -111,7 +128,7 @@ def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
 
 def _with_fabric_manager(case: Case, hit: Hit, node: Node) -> Hit:
     """The driver container stays Ready after its Fabric Manager has failed."""
-    if node.labelled_count in _SHORT_OF_A_BOARD:
+    if node.labelled_count in _SHORT_OF_A_BOARD and not node.is_cut:
         summary = f"the node shows {node.labelled_count} GPUs, and its NVLink fabric cannot start with some missing."
         return hit.worded(summary, "Compare `lspci -d 10de:` with a node of its kind, and have the hardware checked.")
     if not (drivers := node.pods.get(roles.DRIVER)):
@@ -127,10 +144,11 @@ def _with_fabric_manager(case: Case, hit: Hit, node: Node) -> Hit:
             "both at boot. Then drain the node, and delete its driver pod."
         )
         return hit.worded(fix=fix)
-    if hit.fix == causes.FABRIC_MANAGER.fix:
-        fix = "The driver container runs it. Read that pod's log, and /var/log/fabricmanager.log in the container."
-        return hit.worded(fix=fix)
-    return hit
+    fix = (
+        "The driver container should run Fabric Manager: read /var/log/fabricmanager.log in it. "
+        "If it never started, set a newer `driver.version`, or use a host's driver with its `nvidia-fabricmanager`."
+    )
+    return hit.worded(fix=fix)
 
 
 def _with_socket(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:

@@ -17,16 +17,14 @@ _GIVEN = "the pod gets a GPU from the scheduler but sees none"
 def why(case: Case, pod: Pod, node: Node, hit: Hit) -> tuple[str, str] | None:
     """A summary and a fix, if the node's set-up shows the reason."""
     said = "".join(hit.evidence)
-    needs_class = lacks_runtime_class(case, pod, node) or _needs_class_without_cdi(case, pod, node)
     # CUDA also calls a driver insufficient when it finds none at all.
     may_have_none = "is insufficient" in said and (not case.has_operator or node.distribution in NEVER_THE_DEFAULT)
     if not (may_have_none or hit.cause in (*SEES_NOTHING, causes.NO_RUNTIME)):
         return None
-    if hit.cause is SEES_NO_GPU and hit.fix != SEES_NO_GPU.fix:  # Its own words have told more.
-        return None
-    if needs_class:
-        otherwise = f" If it then says the same: {hit.fix}" if may_have_none else ""
-        summary = f"{_GIVEN}, as the NVIDIA runtime is not the default here."
+    is_certain = lacks_runtime_class(case, pod, node) and not may_have_none
+    if lacks_runtime_class(case, pod, node) or _needs_class_without_cdi(case, pod, node):
+        otherwise = " If the error stays, use an image with an older CUDA, or a newer driver." if may_have_none else ""
+        summary = f"{_GIVEN}, {'as' if is_certain else 'most likely as'} the NVIDIA runtime is not the default here."
         return summary, f"Give it `runtimeClassName: nvidia`.{otherwise}"
     plugins = list(filter(_names_gpus_in_a_variable, node.pods.get(roles.PLUGIN, ())))
     if plugins and "Bottlerocket" in node.info("osImage"):

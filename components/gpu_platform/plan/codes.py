@@ -27,20 +27,21 @@ nic-driver-missing nic-driver-outdated no-allocator no-gpu-nodes no-multi-node-n
 node-in-use node-left-out node-not-labelled node-not-ready node-not-selected node-starting not-deployed not-installed
 not-seen nothing-offered nri-unsupported nvml-unavailable operand-switched-off operator-not-leading
 operator-upgrade-path operator-version out-of-memory own-plugin-silent package-mirror plugin-config pod-admission
-pod-asks-for-no-gpu pod-asks-too-much pod-bypasses-queue pod-crashes pod-cuda-error pod-failing pod-fine
-pod-lacks-toleration pod-logs-error pod-network pod-not-ending pod-not-ready pod-not-replaced pod-not-scheduled
-pod-not-starting pod-security pod-sees-no-gpu pod-selector pod-starting pod-unschedulable pod-user-namespace pod-waiting
-pod-waits-for-node pods-refused policy-error policy-ignored policy-missing policy-not-applied policy-not-ready
-pool-empty pool-held pool-labels pool-offer pool-overlap pool-too-small pool-unchecked port-taken precompiled-image
-privilege-denied probe-kills pull-secrets-unused queue-inactive queue-webhooks quota-exceeded quota-exceeds-pool
-rbac-denied read-only-host registry-without-host release-clash release-failed release-interrupted release-not-adopted
-release-slow release-unfinished resource-not-offered rollout-stalled rollout-stopped rollout-under-way rollout-waiting
-runtime-class-absent runtime-class-missing runtime-class-wrong runtime-missing runtime-restart secret-in-clear
-secret-required secure-boot setting-conflict setting-held-back setting-invalid setting-not-known setting-required
-setting-unknown setting-unused solver-ingress-class stack-file-invalid stack-without-settings stage-stuck stale-mount
-stale-state-file taint-not-tolerated too-few-fabric-nodes too-few-gpu-nodes toolkit-hook upgrade-blocked upgrade-held
-upgrade-manual values-clash values-ignored values-type values-unchecked values-unknown verify-failed verify-mock-only
-verify-no-gpus verify-passed verify-skipped version-skew vgpu-config vgpu-guest-driver vgpu-unlicensed
-vm-gpus-not-offered volume-missing wait-failed workload-allocator workload-unavailable wrong-cpu
+pod-asks-for-no-gpu pod-asks-too-much pod-bypasses-queue pod-crashes pod-cuda-error pod-ends-at-once pod-failing
+pod-fine pod-lacks-driver-capability pod-lacks-toleration pod-logs-error pod-network pod-not-ending pod-not-ready
+pod-not-replaced pod-not-scheduled pod-not-starting pod-security pod-sees-no-gpu pod-selector pod-starting
+pod-unschedulable pod-user-namespace pod-waiting pod-waits-for-node pods-refused policy-error policy-ignored
+policy-missing policy-not-applied policy-not-ready pool-empty pool-held pool-labels pool-offer pool-overlap
+pool-too-small pool-unchecked port-taken precompiled-image privilege-denied probe-kills pull-secrets-unused
+queue-inactive queue-webhooks quota-exceeded quota-exceeds-pool rbac-denied read-only-host registry-without-host
+release-clash release-failed release-interrupted release-not-adopted release-slow release-unfinished
+resource-not-offered rollout-stalled rollout-stopped rollout-under-way rollout-waiting runtime-class-absent
+runtime-class-missing runtime-class-wrong runtime-missing runtime-restart secret-in-clear secret-required secure-boot
+setting-conflict setting-held-back setting-invalid setting-not-known setting-required setting-unknown setting-unused
+solver-ingress-class stack-file-invalid stack-without-settings stage-stuck stale-mount stale-state-file
+taint-not-tolerated too-few-fabric-nodes too-few-gpu-nodes toolkit-hook upgrade-blocked upgrade-held upgrade-manual
+values-clash values-ignored values-type values-unchecked values-unknown verify-failed verify-mock-only verify-no-gpus
+verify-passed verify-skipped version-skew vgpu-config vgpu-guest-driver vgpu-unlicensed vm-gpus-not-offered
+volume-missing wait-failed workload-allocator workload-unavailable wrong-cpu
 """
 CODES = frozenset(_CODES.split())

@@ -143,6 +143,8 @@ def test_a_request_for_the_plugins_resource_under_dra_is_sent_to_a_claim():
         ("crash", "torch.OutOfMemoryError: CUDA out of memory", "pod-crashes", "info"),
         ("crash", "cuda error: words never seen", "pod-cuda-error", "warning"),
         ("crash", "NVIDIA-SMI couldn't communicate with the NVIDIA driver", "pod-sees-no-gpu", "error"),
+        ("crash", "ImportError: undefined symbol: cublasLtGetStatusString", "pod-crashes", "info"),
+        ("crash", "ImportError: undefined symbol: cuTensorMapEncodeTiled", "cuda-driver-too-old", "error"),
         ("crash", "PermissionError: permission denied: /data", "pod-crashes", "info"),
         ("running", "loading weights", "pod-not-ready", "info"),
     ],
@@ -168,6 +170,21 @@ def test_a_pod_on_a_node_is_told_from_its_own_programs_crash(how, text, code, se
 def test_a_pods_own_words_choose_the_fix(text, fix):
     cluster = Cluster(1)
     assert fix in only(cluster.hold(cluster.job("a", "gpu-1"), log=text)).fix
+
+
+@pytest.mark.parametrize("log", ["WARNING: infoROM is corrupted at gpu 0000:00:08.0", "NVMLError_FunctionNotFound"])
+def test_a_pod_that_runs_past_a_warning_is_no_fault(log):
+    cluster = Cluster(1)
+    cluster.log(cluster.job("a", "gpu-1"), log)
+    assert cluster.diagnose() == []
+
+
+def test_a_program_that_ends_well_and_is_restarted_is_no_fault_of_the_gpus():
+    cluster = Cluster(1)
+    pod = cluster.job("a", "gpu-1")
+    cluster.hold(pod)
+    pod["status"]["containerStatuses"][0]["lastState"]["terminated"] |= {"exitCode": 0, "reason": "Completed"}
+    assert (only(cluster).code, only(cluster).severity) == ("pod-ends-at-once", "info")
 
 
 def test_a_pod_that_runs_is_judged_by_its_log_if_there_is_one():

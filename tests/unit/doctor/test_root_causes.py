@@ -91,6 +91,7 @@ def test_on_k3s_without_cdi_an_insufficient_driver_is_first_laid_to_the_missing_
         ({"gpu_count": "7"}, "", "have the hardware checked"),
         ({}, "fabric manager interface version 590.48.01 don't match with driver 580.126.09", "another `driver.ver"),
         ({}, "", "ib_umad"),
+        ({"gpu_count": "7", "gpu_product": "NVIDIA-H100-MIG-1g.10gb"}, "", "fabricmanager.log"),
         ({"gpu_product": "NVIDIA-H100"}, "", "fabricmanager.log"),
     ],
 )
@@ -131,3 +132,27 @@ def test_a_ready_daemon_with_no_role_is_judged_by_the_end_of_its_log():
     cluster, pod = with_daemon("domain-ntt7v", "nvcr.io/nvidia/k8s-dra-driver-gpu:v25.12.0")
     cluster.log(pod, "[ERROR] No matching network interface found for any IP addresses in the node configuration file")
     assert "recreate the ComputeDomain" in cluster.diagnose()[0].fix
+
+
+def test_the_plugin_charts_own_nfd_is_not_taken_for_the_plugin():
+    cluster = Cluster(0, bare=True)
+    cluster.add_node("gpu-1", labels={"nvidia.com/gpu.present": "true"}, taint={"key": "nvidia.com/gpu", "value": "1"})
+    for name, value in (("nvidia-device-plugin", "1"), ("nvidia-device-plugin-node-feature-discovery-worker", "yes")):
+        pod = {"containers": [{"name": "main"}], "tolerations": [{"key": "nvidia.com/gpu", "value": value}]}
+        cluster.add("DaemonSet", name, "nvdp", spec={"template": {"spec": pod}})
+    first = cluster.diagnose()[0]
+    assert (first.code, first.evidence[0]) == ("taint-not-tolerated", "not tolerated by NFD's worker")
+
+
+@pytest.mark.parametrize(("age", "found"), [(3600, ["mig-failed"]), (60, [])])
+def test_a_mig_manager_that_goes_silent_is_not_excused_by_the_last_layouts_success(age, found):
+    cluster, pod = with_daemon("nvidia-mig-manager", "nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.14.0")
+    cluster.label("gpu-1", mig_config="all-7g.40gb", mig_config_state="success")
+    cluster.log(pod, f'time="{ago(age)}" level=info msg="Updating to MIG config: all-7g.40gb"')
+    assert alarms(cluster.diagnose()) == found
+
+
+def test_a_denied_read_on_a_mig_node_asks_for_the_monitor_capability():
+    cluster = Cluster(1).fail("gfd", log="Error generating labels: nvml: Insufficient Permissions")
+    cluster.offer("gpu-1", mig__1g_10gb=7)
+    assert "NVIDIA_MIG_MONITOR_DEVICES" in cluster.diagnose()[0].fix

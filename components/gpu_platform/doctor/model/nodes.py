@@ -94,6 +94,11 @@ class Node(Item):
         return bool(self.devices or self.resources)
 
     @property
+    def is_cut(self) -> bool:
+        """It offers MIG slices."""
+        return "/mig-" in str(self.resources) or "-MIG-" in self.labels.get(PRODUCT_LABEL, "")
+
+    @property
     def had_plugin(self) -> bool:
         """The kubelet keeps the resource of a device plugin that has gone, at zero."""
         return any("nvidia.com/gpu" in (at(self.raw, "status", key) or ()) for key in ("capacity", "allocatable"))

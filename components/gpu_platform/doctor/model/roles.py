@@ -44,7 +44,7 @@ PLUGIN = _operand(
     "gpus",
     "devicePlugin",
     "device-plugin",
-    ".*nvidia-(gpu-)?device-plugin.*",
+    "(?!.*node-feature-discovery).*nvidia-(gpu-)?device-plugin.*",  # Its chart names NFD's pods after itself.
     image="nvidia/k8s-device-plugin",
 )
 EXPORTER = _operand(

@@ -72,7 +72,8 @@ def pods(case: Case) -> Hits:
                 # A plugin installed with no selector lands on every node, and fails where there is no GPU to find.
                 astray = spare and hit.cause is causes.NO_NVML and node and (node.scanned or node.is_cloud_machine)
                 if not astray:
-                    yield hit.error_if(not spare or _hides_the_gpus(case, pod))
+                    hides = spare and _hides_the_gpus(case, pod)  # GPU nodes may yet join.
+                    yield replace(hit, permanent=False) if hides else hit.error_if(not spare)
 
 
 def _hides_the_gpus(case: Case, pod: Pod) -> bool:

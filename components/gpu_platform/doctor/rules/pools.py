@@ -65,14 +65,26 @@ def hung_layouts(case: Case) -> Hits:
                 yield _with_cause(case, node, _failed(node, evidence))
 
 
+def unbegun_layouts(case: Case) -> Hits:
+    """The MIG manager has announced a layout and gone silent, so the node's state is still that of the one before."""
+    for node in filter(None, map(case.nodes.get, sorted(case.nodes_with_logs))):
+        for pod in node.pods.get(roles.MIG_MANAGER, ()) if node.labels.get(MIG_STATE) == "success" else ():
+            last = "".join(case.current_log(pod.main).splitlines()[-1:])
+            stamps = _LOG_TIME.findall(last)
+            if "Updating to MIG config" in last and stamps and case.age(moment(stamps[0])) > DRIVER_STUCK_AFTER:
+                fix = "Delete the node's MIG manager pod. If it hangs again, as on an OS with no systemd, use v0.12.3."
+                yield MIG_FAILED.hit([node.name], last).worded(
+                    "the MIG manager hangs before it changes the layout.", fix
+                )
+
+
 def unmanaged_layouts(case: Case) -> Hits:
     """A pool's label is on its nodes whether or not it has a MIG layout."""
     for node in (report.node for report in case.reports.values() if report.works and case.has_operator):
         layout = node.labels.get(MIG_LABEL, WHOLE_GPUS[MIG_LABEL])
         is_asked = layout != WHOLE_GPUS[MIG_LABEL] and not layout.startswith(ENTRY_PREFIX)
         if is_asked and MIG_STATE not in node.labels and roles.MIG_MANAGER not in node.pods:
-            is_cut = "/mig-" in str(node.resources) or "-MIG-" in node.labels.get(PRODUCT_LABEL, "")
-            yield from () if is_cut or node.devices else [NO_MANAGER.hit([node.name], layout=layout)]
+            yield from () if node.is_cut or node.devices else [NO_MANAGER.hit([node.name], layout=layout)]
 
 
 def planned_layouts(case: PlannedCase) -> Hits:

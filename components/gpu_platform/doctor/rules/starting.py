@@ -51,6 +51,12 @@ OWN_CRASH = note(
     "the pod got its GPUs, and its own program fails.",
     "Read its log. `gpu-platform doctor --pod NAMESPACE/NAME --logs` looks there for a cause in the platform.",
 )
+RESTARTED = note(
+    "pod-ends-at-once",
+    "services",
+    "the pod's program ends without an error, and Kubernetes starts it again each time.",
+    "Run it as a Job, or give it `restartPolicy: OnFailure`. Its GPUs are not at fault.",
+)
 CUDA_FAILS = warning(
     "pod-cuda-error",
     "services",
@@ -137,6 +143,12 @@ def explain(case: Case, raw: Object) -> Hit | None:
     if pod.ready:
         return None
     evidence = describe_failure(case, container)
+    if (
+        at(container.status, "lastState", "terminated")
+        and container.reason == "CrashLoopBackOff"
+        and not container.crash
+    ):
+        return RESTARTED.hit([subject], evidence)
     has_run = container.crash and container.crash.get("reason") not in _START_ERRORS
     if has_run or "exec: " in str(container.crash.get("message")):  # The second: its command is not in its image.
         is_doubtful = _CUDA_FAILS.search(evidence) and not _OWN_MISTAKE.search(evidence)

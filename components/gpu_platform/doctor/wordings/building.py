@@ -74,7 +74,6 @@ ROWS = (
     in_driver(
         causes.KERNEL_HEADERS,
         "entitlement may be improperly",
-        r"Unknown repo: .rhel-",
         "Unable to find a match: elfutils",
         summary="the driver container has no RHEL entitlement, so it cannot install what it builds the driver with.",
         fix="Attach a subscription to the node. On OpenShift, "
@@ -107,5 +106,6 @@ ROWS = (
         "linux-headers\\S* has no installation candidate",
         "unable to find the kernel source tree",
         "could not locate Linux kernel version string",
+        "Unknown repo: .rhel-",
     ),
 )

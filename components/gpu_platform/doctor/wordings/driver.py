@@ -10,6 +10,7 @@ from gpu_platform.doctor.wordings.signature import (
     in_driver,
     in_nvidia_pod,
     in_other_pod,
+    in_platform_pod,
     in_users_pod,
 )
 
@@ -186,18 +187,12 @@ ROWS = (
         "request_mem_region failed",
         "failed to unbind vfio-pci",
     ),
-    in_nvidia_pod(
+    in_platform_pod(
         causes.GPU_LOST,
         "infoROM is corrupted",
         summary="a GPU's infoROM is corrupted, which makes nvidia-smi fail.",
         fix="Drain the node and power it off and on. If the warning stays, have the GPU replaced.",
         last_words=True,
-    ),
-    in_nvidia_pod(
-        causes.MODULE_TYPE,
-        "too old to support health?check",
-        summary="this GPU is too old for the device plugin's health check, so the plugin marks it unhealthy.",
-        fix="Put DP_DISABLE_HEALTHCHECKS=xids in the plugin's `env`, or use a newer GPU.",
     ),
     in_users_pod(
         causes.GPU_LOST,
@@ -217,6 +212,12 @@ ROWS = (
         "uncorrectable (ECC|NVLink) error",
         "(detection|initialization) error: nvml error: unknown error",
         r"NVRM: Xid \(",
+    ),
+    in_nvidia_pod(
+        causes.MODULE_TYPE,
+        r"too old to support health?check.*\n?.*Marking (it|device \S+ as) unhealthy",
+        summary="this GPU is too old for the device plugin's health check, so the plugin marks it unhealthy.",
+        fix="Put DP_DISABLE_HEALTHCHECKS=xids in the plugin's `env`, or use a newer GPU.",
     ),
     in_nvidia_pod(
         NIC_DRIVER,
@@ -292,9 +293,8 @@ ROWS = (
     in_driver(
         causes.DRIVER_IN_USE,
         "running an X server",
-        r"module nvidia_(drm|modeset) is in use",
         summary="a desktop or console on the node uses the GPU, so the driver cannot be replaced.",
-        fix="Turn the node's display manager off, remove the driver that its OS installed, and reboot it.",
+        fix="Drain the node. Turn its display manager off, remove any driver that its OS installed, and reboot it.",
     ),
     in_driver(
         STALE_MOUNT,
@@ -316,6 +316,13 @@ ROWS = (
         r"group \d+ is not viable",
         summary="another device in the GPU's IOMMU group, such as its audio function, is not bound to vfio-pci.",
         fix="Bind every device of that group to vfio-pci on the node.",
+    ),
+    in_other_pod(
+        causes.MODULE_LOAD,
+        r"Failed loading kernel module (mlx|ib_)\w+",
+        summary="the NIC's driver was built, but its modules do not load, as when the node's own load first.",
+        fix="Read `dmesg` on the node. Blacklist the node's own mlx5 and ib modules, "
+        "or keep them and leave the NIC's driver to the host.",
     ),
     in_other_pod(NO_IOMMU, "IOMMU is not enabled", r"iommu_group\S*: no such file", "no IOMMU"),
     in_other_pod(

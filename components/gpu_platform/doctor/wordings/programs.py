@@ -35,6 +35,12 @@ SEES_NO_GPU = Cause(
     "Check that the image does not override NVIDIA_VISIBLE_DEVICES, NVIDIA_DRIVER_CAPABILITIES or LD_LIBRARY_PATH. "
     "`gpu-platform verify --node NAME` shows whether the node is at fault.",
 )
+NO_VIDEO = warning(
+    "pod-lacks-driver-capability",
+    "services",
+    "the program looks for the driver's video or graphics libraries, which the pod was not given.",
+    "Set NVIDIA_DRIVER_CAPABILITIES=all in it. If that does not help, the node's driver lacks them.",
+)
 GPU_BUSY = Cause(
     "gpu-exclusive",
     "services",
@@ -178,10 +184,10 @@ ROWS = (
 )
 LAST = (
     in_users_pod(
-        SEES_NO_GPU,
-        r"Cannot load lib(nvcuvid|nvidia-encode)|lib(nvcuvid|nvidia-encode|EGL_nvidia|GLX_nvidia)\S*: cannot open",
-        summary="the program needs the driver's video or graphics libraries, which the pod was not given.",
-        fix="Set NVIDIA_DRIVER_CAPABILITIES=all in it. If that does not help, the node's driver lacks them.",
+        CLAIM_UNPREPARED,
+        "error setting time.?slice",
+        summary="the DRA driver sets a time slice that this GPU does not support.",
+        fix="Remove any time-slicing config from the claim, and turn the DRA driver's TimeSlicingSettings gate off.",
     ),
     in_users_pod(
         CLAIM_UNPREPARED, "fail\\w* to prepare dynamic resources", "NodePrepareResources failed", passing=True
@@ -198,4 +204,5 @@ LAST = (
         "nvidia-smi: (command )?not found",
         "couldn't find libnvidia-ml",
     ),
+    in_users_pod(NO_VIDEO, r"Cannot load lib(nvcuvid|nvidia-encode)", r"lib(EGL|GLX)_nvidia\S*: cannot open"),
 )

@@ -3,6 +3,7 @@
 from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause
 from gpu_platform.doctor.model import roles
+from gpu_platform.doctor.wordings import driver
 from gpu_platform.doctor.wordings.signature import Signature, in_nvidia_pod, in_users_pod
 
 RESTART = Cause(
@@ -38,18 +39,12 @@ DENIED = Cause(
     "and that the toolkit's `no-cgroups` is false.",
     permanent=False,
 )
+MIG_MONITOR_FIX = (
+    "Give its container NVIDIA_MIG_MONITOR_DEVICES=all and the SYS_ADMIN capability. "
+    "Its chart does both when `migStrategy` is not `none`."
+)
 
 ROWS = (
-    Signature(
-        (roles.TOOLKIT,),
-        causes.RUNTIME_CONFIG,
-        r"config\S*\.toml.{0,80}(is a directory|no such file)",
-        "config file is a directory",
-        summary="the path that the toolkit is given for containerd's config is not that file.",
-        fix="Set `distribution` to match the cluster, or give the file as CONTAINERD_CONFIG in "
-        "`operator.values.toolkit.env`.",
-        last_words=True,
-    ),
     in_nvidia_pod(
         causes.RUNTIME_CONFIG,
         "unsupported config version",
@@ -63,6 +58,17 @@ ROWS = (
         "dial unix \\S*(containerd|sock-dir)\\S*: connect: (no such file|connection refused)",
         "unable to (signal|restart) containerd.{0,200}(sock|no such file)",
         passing=True,
+    ),
+    Signature(
+        (roles.TOOLKIT,),
+        causes.RUNTIME_CONFIG,
+        r"config\S*\.toml\W{1,3}(is a directory|no such file)",
+        "config file is a directory",
+        summary="the path that the toolkit is given for containerd's config is not that file.",
+        fix="Set `distribution` to match the cluster, or give the file as CONTAINERD_CONFIG in "
+        "`operator.values.toolkit.env`.",
+        passing=True,
+        last_words=True,
     ),
     in_nvidia_pod(
         causes.DEV_CHAR,
@@ -103,10 +109,11 @@ ROWS = (
     ),
     in_nvidia_pod(
         HOOK,
-        r"lstat /run/nvidia/driver/dev/\S+ no such file",
+        r"lstat /run/nvidia/driver/dev/nvidia(ctl|\d+): no such file",
         summary="the device plugin names devices under the driver container's root, and the driver is not there.",
-        fix="If the driver is the host's, delete the node's device plugin pod, which then finds it, and the "
-        "validator's. For a plugin installed by itself, set `nvidiaDriverRoot=/`.",
+        fix="If the driver is the host's, delete the node's device plugin pod and its validator pod. "
+        "For a plugin installed by itself, set `nvidiaDriverRoot=/`.",
+        passing=True,
     ),
     in_nvidia_pod(
         HOOK,
@@ -146,8 +153,8 @@ ROWS = (
         HOOK,
         r"nvidia-container-cli\S*: initialization error: (load library failed|change root failed)",
         summary="the NVIDIA runtime is in use, but finds no driver under the root that its config names.",
-        fix='Run `nvidia-smi` on the node. If the host has the driver, set `root = "/"` in the config.toml of the '
-        "toolkit, or delete the node's toolkit pod to have that written anew. If there is no driver, install one.",
+        fix="Run `nvidia-smi` on the node. If there is no driver, install one. Otherwise delete the node's toolkit "
+        'pod, which writes that config anew. For a toolkit and driver of the host, set `root = "/"` in config.toml.',
         passing=True,
     ),
     in_nvidia_pod(
@@ -164,7 +171,7 @@ ROWS = (
         r"ldconfig\S*.{0,30}(no such file|failed)",
         summary="the toolkit cannot run the host's ldconfig, so it cannot give containers the driver's libraries.",
         fix="Upgrade the toolkit. In a host's own, set `ldconfig` in /etc/nvidia-container-runtime/config.toml to "
-        "`@` and the real path of that program.",
+        "`@` and the real path of that program. Or put that toolkit in CDI mode, which does not run it.",
     ),
     in_nvidia_pod(
         HOOK,
@@ -213,8 +220,7 @@ ROWS = (
         DENIED,
         "(MIG|memory info|GPU instance|parent device).{0,200}Insufficient Permissions",
         summary="{part} may not read the node's MIG devices.",
-        fix="Give its container NVIDIA_MIG_MONITOR_DEVICES=all and the SYS_ADMIN capability. "
-        "Its chart does both when `migStrategy` is not `none`.",
+        fix=MIG_MONITOR_FIX,
     ),
     in_nvidia_pod(
         DENIED,
@@ -241,8 +247,8 @@ WAITING = (
     ),
     in_nvidia_pod(
         causes.CUDA_TOO_NEW,
-        r"undefined symbol: (nvml|cu[A-Z])\w+",
-        "NVML.{0,40}Function.Not.Found",
+        r"undefined symbol: (?-i:nvml|cu)(?-i:[A-Z])\w+",
+        "initiali[sz]e NVML: (ERROR_)?Function.Not.Found",
         summary="{part} calls a function that the node's driver is too old to have.",
         fix="Raise `driver.version` or the node image's driver, or use an older version of its image.",
     ),
@@ -296,6 +302,16 @@ WAITING = (
         "detected non-NVML platform",
         "DCGM initialization error",
         "NVML.{0,40}shared library not found",
+    ),
+    Signature(
+        (roles.PLUGIN,),
+        driver.NO_DEVICE,
+        "No devices found. Waiting indefinitely",
+        summary="the device plugin finds no GPU on this node.",
+        fix="Run `nvidia-smi` on the node. If it finds none either, read the NVRM lines of `dmesg`: Blackwell needs "
+        "the open kernel modules. If it finds them, give the plugin `runtimeClassName: nvidia`.",
+        passing=True,
+        last_words=True,
     ),
     in_nvidia_pod(
         HOOK,
