@@ -73,9 +73,8 @@ def unbegun_layouts(case: Case) -> Hits:
             stamps = _LOG_TIME.findall(last)
             if "Updating to MIG config" in last and stamps and case.age(moment(stamps[0])) > DRIVER_STUCK_AFTER:
                 fix = "Delete the node's MIG manager pod. If it hangs again, as on an OS with no systemd, use v0.12.3."
-                yield MIG_FAILED.hit([node.name], last).worded(
-                    "the MIG manager hangs before it changes the layout.", fix
-                )
+                summary = "the MIG manager hangs before it changes the layout."
+                yield MIG_FAILED.hit([node.name], last).worded(summary, fix)
 
 
 def unmanaged_layouts(case: Case) -> Hits:

@@ -143,11 +143,8 @@ def explain(case: Case, raw: Object) -> Hit | None:
     if pod.ready:
         return None
     evidence = describe_failure(case, container)
-    if (
-        at(container.status, "lastState", "terminated")
-        and container.reason == "CrashLoopBackOff"
-        and not container.crash
-    ):
+    has_ended_well = at(container.status, "lastState", "terminated") and not container.crash
+    if has_ended_well and container.reason == "CrashLoopBackOff":
         return RESTARTED.hit([subject], evidence)
     has_run = container.crash and container.crash.get("reason") not in _START_ERRORS
     if has_run or "exec: " in str(container.crash.get("message")):  # The second: its command is not in its image.
