@@ -7,6 +7,7 @@ from gpu_platform.core.findings import CannotRunError, Finding, did_you_mean
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Hit, note
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.demand import sharing
 from gpu_platform.doctor.rules import pending, starting
 
 FINE = note("pod-fine", "services", "{state}.", "None needed.")
@@ -36,13 +37,13 @@ def diagnose(case: Case, name: str) -> list[Finding]:
 
 
 def _own_hit(case: Case, pod: Object) -> Hit | None:
-    if not (asking := case.demand.of(pod)):
+    if not (asking := case.demand.of(pod) or sharing(pod)):
         return None
     return starting.explain(case, pod) if asking.node else pending.Scheduler(case).explain(asking)
 
 
 def _state(case: Case, pod: Object) -> str:
-    if not case.demand.of(pod):
+    if not (case.demand.of(pod) or sharing(pod)):
         return "the pod asks for no GPU, so there is nothing here to explain"
     return "the pod has finished" if at(pod, "status", "phase") == "Succeeded" else "the pod runs, and has its GPUs"
 

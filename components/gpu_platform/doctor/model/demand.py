@@ -8,6 +8,7 @@ from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
 from gpu_platform.cluster.gpus import DRA_DRIVER, attribute, claim_names, is_finished, is_gpu_resource, requests_of
 from gpu_platform.cluster.objects import Object, at, grouped, name_of, namespace_of
 from gpu_platform.doctor.model.fleet import Fleet
+from gpu_platform.doctor.model.shares import is_share, shares_of
 
 _MEANT_FOR_NVIDIA = re.compile(r"nvi?dia|nivdia|^gpus?$", re.IGNORECASE)
 DeviceId = tuple[str, str]
@@ -42,6 +43,10 @@ class Demand:
         live = [pod for pod in self.pods if not is_finished(pod.raw)]
         self.on_node = grouped(live, lambda pod: pod.node)
         self.waiting = [pod for pod in self.on_node.pop("", ()) if "deletionTimestamp" not in pod.raw["metadata"]]
+        others = (raw for raw in fleet.unwell_pods if not self.includes(raw) and not at(raw, "spec", "nodeName"))
+        staying = (raw for raw in others if not is_finished(raw) and "deletionTimestamp" not in raw["metadata"])
+        self.waiting_for_shares = list(filter(None, map(sharing, staying)))
+        """They ask only for what another scheduler hands out."""
 
     def of(self, raw: Object) -> GpuPod | None:
         spec = raw.get("spec") or {}
@@ -69,9 +74,14 @@ class Demand:
         return {device: namespace for (namespace, _), claim in self._claims.items() for device in devices_of(claim)}
 
 
+def sharing(raw: Object) -> GpuPod | None:
+    """A pod that asks another scheduler for part of a GPU. It holds nothing that we can count."""
+    return GpuPod(raw, {}, {}) if shares_of(raw) else None
+
+
 @lru_cache(maxsize=1024)
 def _is_nvidias(resource: str) -> bool:
-    return is_gpu_resource(resource) or (resource not in ("cpu", "memory") and bool(_MEANT_FOR_NVIDIA.search(resource)))
+    return is_gpu_resource(resource) or (bool(_MEANT_FOR_NVIDIA.search(resource)) and not is_share(resource))
 
 
 def requests_in(claim: Object) -> list[Object]:

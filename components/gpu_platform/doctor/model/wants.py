@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS
 from gpu_platform.cluster.gpus import attribute, bars_claims, gpu_counts
-from gpu_platform.cluster.objects import Object, at, name_of
+from gpu_platform.cluster.objects import Object, at, name_of, quantity
 from gpu_platform.core.findings import closest
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, class_of, requests_in
@@ -57,6 +57,7 @@ class Supply:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._stocks: dict[Want, Stock] = {}
+        self._allocatable: dict[str, bool] = {}
 
     def wants_of(self, pod: GpuPod) -> Iterator[tuple[Want, int]]:
         """Classes other than NVIDIA's two select devices in ways of their own, and are left out."""
@@ -81,6 +82,13 @@ class Supply:
         """All of NVIDIA's that some node offers, those for virtual machines included."""
         allocatable = (at(node.raw, "status", "allocatable") for node in self._case.nodes.values())
         return sorted({name for each in allocatable for name in gpu_counts(each, _is_nvidias)})
+
+    def is_allocatable(self, resource: str) -> bool:
+        """On any node."""
+        if resource not in self._allocatable:
+            amounts = (at(node.raw, "status", "allocatable", resource) for node in self._case.nodes.values())
+            self._allocatable[resource] = any(map(quantity, amounts))
+        return self._allocatable[resource]
 
     def stock(self, want: Want) -> Stock:
         if want not in self._stocks:

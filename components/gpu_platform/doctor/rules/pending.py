@@ -15,10 +15,12 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, requests_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, terms_of, untolerated
+from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.model.wants import Supply, Want
 
 _NO_ROOM = re.compile(r"Insufficient (cpu|memory|ephemeral-storage)|Too many pods")
+_NO_SHARE_LEFT = re.compile(r"Insufficient|Exhausted|enough resources")
 _OTHER_REASONS = {
     "anti-affinity": ("pod anti-affinity", "Loosen that rule, or add GPU nodes."),
     "pod affinity": ("required pod affinity", "Remove that rule, or move the pod that it follows to a GPU node."),
@@ -84,6 +86,7 @@ def unbound_pods(case: Case) -> Hits:
         scheduler = Scheduler(case)
         for alike in grouped(case.demand.waiting, scheduler.likeness).values():
             yield replace(scheduler.explain(alike[0]), subjects=tuple(title(pod.raw) for pod in alike))
+        yield from map(scheduler.explain, case.demand.waiting_for_shares)
 
 
 class Scheduler:
@@ -167,6 +170,8 @@ class Scheduler:
                 may_recover = usable & self._barren
                 return _out_of_service(may_recover) if may_recover else self._unmet(spec, want, count, allowed)
             usable = fitting
+        if shares := shares_of(pod.raw):
+            return self._by_other_scheduler(pod, shares)
         if wants and (beyond := _beyond_any_node(spec, usable, self._said(pod))):
             return beyond
         if usable and usable <= self._down:
@@ -251,6 +256,24 @@ class Scheduler:
             next((v for v in have if values[0].lower() in v.lower()), None) or closest(values[0], have)
         )
         return hit.worded(fix=f"Did you mean `{near}`? {hit.fix}") if near else hit
+
+    def _by_other_scheduler(self, pod: GpuPod, shares: list[str]) -> Hit:
+        """Only that scheduler knows what is free, so its words decide."""
+        said = self._said(pod)
+        for name in shares:
+            if f"Insufficient {name}" in said and not self._supply.is_allocatable(name):
+                fix = (
+                    "That is a resource of a GPU-sharing scheduler, such as HAMi or Volcano. Check that its scheduler, "
+                    "webhook and device plugin run, then recreate the pod. Without one, ask only for "
+                    f"{GPU_RESOURCE}, and share GPUs in `pools`."
+                )
+                return NOT_OFFERED.hit([], want=name, fix=fix)
+        if _NO_SHARE_LEFT.search(said):
+            return _waits("the pod's scheduler finds too little room left for it")
+        if self._is_young(pod):
+            return _waits("the pod has only just been created")
+        summary = f"the pod asks for part of a GPU, by {some(shares)}, and no scheduler has placed it."
+        return UNSCHEDULED.hit([]).worded(summary).error_if(not said)
 
     def _with_gpus_free(self, pod: GpuPod, wants: list[Want]) -> Hit:
         said = self._said(pod)

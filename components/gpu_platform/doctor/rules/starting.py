@@ -23,6 +23,7 @@ from gpu_platform.doctor.hits import Cause, Hit, Hits, note, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container, Pod, is_ready
+from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.reading import describe_failure, recognise
 from gpu_platform.doctor.wordings import driver, programs, runtime
@@ -108,7 +109,7 @@ def bound_pods(case: Case) -> Hits:
         if not at(raw, "spec", "nodeName") or "deletionTimestamp" in raw["metadata"]:
             continue
         has_log = (namespace_of(raw), name_of(raw)) in logged
-        if case.demand.includes(raw):
+        if case.demand.includes(raw) or shares_of(raw):
             hit = explain(case, raw)
         elif is_ours(raw):
             continue
