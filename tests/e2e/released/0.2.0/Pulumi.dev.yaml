@@ -1,4 +1,4 @@
-encryptionsalt: v1:QEHLN4cpm5E=:v1:/nXbVYh/6t8OBIx5:UeleGmBVBp9PN5A8Up/Qu8SkqfWYHw==
+encryptionsalt: v1:pcZqrlF/kuE=:v1:Igsxs+YrggARkjdN:/samr0K5fYqnYAcdrDbiDqTW8YQGQw==
 config:
   gpu-platform:charts:
     directory: charts

@@ -1,4 +1,4 @@
-encryptionsalt: v1:wMA+zdehvsw=:v1:gd7az41XHE8ypaDC:gMR1ADyapU1hqhRzWIsxgbY4Cq3fRw==
+encryptionsalt: v1:LABBUAEXxcs=:v1:O0DMro+Wa2KC96NL:KVr8ark95u+4BbXxzcCR1OwVkoM8hg==
 config:
   gpu-platform:charts:
     directory: charts
@@ -60,7 +60,7 @@ config:
           - completions
         replicas: 1
     licenceToken:
-      secure: v1:20DRGa4SsFhspSue:9TBC8mgMx/WsX5oiUnnAkuPOOhrGe693oHO20x2zNf+o94np7Ia2ZoUZS2EMTPZwRjc=
+      secure: v1:gAS08Eiv9MbC+XZu:/6+1RvdXpNVo5VUuyCtpZw8LZeikl7XTu8df50srUZsfezeU8NA4+dcfnYrHD/RKpwA=
   gpu-platform:lilac:
     version: 0.3.5
     clusterName: fleet
@@ -69,6 +69,6 @@ config:
         nodeSelector:
           eks.amazonaws.com/nodegroup: dev
     apiKey:
-      secure: v1:TZilQGMuLKXh8XD3:LjjT50LSlu5122XM45maI9vlHTybM5XjgBOpWBCveQnEshKSIm3s6tX1TzYRTUCj5oE=
+      secure: v1:OZW5sjLg4dD+r0h3:iQqcZv8Fmfvu4G0SDuli6glw6abvZ7ALMJg8Z8zp5XULAT5BUz/17EWdh4IyrAzr1J8=
   gpu-platform:waive:
     - chart-unpinned

@@ -1,4 +1,4 @@
-encryptionsalt: v1:XYlgIex8ZZo=:v1:ooAT41jComFabcOU:slBpMSQykwUNNPuOu+DCNLZSCLx20g==
+encryptionsalt: v1:Enfeg1QkD7Q=:v1:k6izoSnmn/TRd+EL:0FFw1MuDlYC52WgE+UyZAA6PtcM5lQ==
 config:
   gpu-platform:charts:
     directory: charts
@@ -36,4 +36,4 @@ config:
           - completions
         replicas: 1
     licenceToken:
-      secure: v1:GsXIfj5x2hgHRdZC:F7q6ZAboEGSTdGj4dzv2shVLMchu00p2A2xpoRr5cuUWPUTo7ZUaGG+aQSkUlEObpas=
+      secure: v1:SnZP6cRFUbbqVFF7:1vF+dskg2ZgAolmGoyoStTY8ZZpXak/M5txAG89AEp+TuE3fS/jmlLXOkznoy1iDXU0=

@@ -1,4 +1,4 @@
-encryptionsalt: v1:8I8/HAgOaEA=:v1:v1iI54oViDFecukY:iBT6NCvQmKuIvHjJypj9+u1fdOIBlg==
+encryptionsalt: v1:geaw6bnXu6k=:v1:1U1jEaef2m6yJqIy:Ex/JV12Kw6hkpEl2oJ0x1OLwm0pi6w==
 config:
   gpu-platform:charts:
     directory: charts
@@ -36,4 +36,4 @@ config:
         cache:
           capacity: 1000Gi
     apiKey:
-      secure: v1:9r6cWTq2oV4bo1Us:p8pU/vMNHSXwiWUay9Y00T8SZnIDFymAT4gtE15s29RcLSK+HKnnkF1fEPI4kLlvFD0=
+      secure: v1:x1cZZNgOn18mfyQR:igEj39HVQA3/+7McuyQUqqf7W7iWuJgkdI+ajJ45YaKGAoKwFTo5Cd/llgWw/iVm+Pk=

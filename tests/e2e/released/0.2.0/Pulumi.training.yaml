@@ -1,4 +1,4 @@
-encryptionsalt: v1:iiAFGuDZg6s=:v1:M2eBB7QEuOSFwk48:xWKxULfamR9feyKtgBp7vcy/w9QKeg==
+encryptionsalt: v1:oSZo882uHik=:v1:zVn1DAMO0uKWpW8Y:97Rga0A3PNmQNGX4XoXB6v94Tfo0gw==
 config:
   gpu-platform:charts:
     directory: charts
