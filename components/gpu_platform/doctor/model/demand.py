@@ -37,16 +37,19 @@ class GpuPod:
 
 class Demand:
     def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
         self._claims = {(namespace_of(c), name_of(c)): c for c in fleet.snapshot.objects("ResourceClaim")}
         self.pods = list(filter(None, map(self.of, fleet.other_pods)))
         self._ids = {id(pod.raw) for pod in self.pods}
         live = [pod for pod in self.pods if not is_finished(pod.raw)]
         self.on_node = grouped(live, lambda pod: pod.node)
         self.waiting = [pod for pod in self.on_node.pop("", ()) if "deletionTimestamp" not in pod.raw["metadata"]]
-        others = (raw for raw in fleet.unwell_pods if not self.includes(raw) and not at(raw, "spec", "nodeName"))
-        staying = (raw for raw in others if not is_finished(raw) and "deletionTimestamp" not in raw["metadata"])
-        self.waiting_for_shares = list(filter(None, map(sharing, staying)))
+
+    def waiting_for_shares(self) -> list[GpuPod]:
         """They ask only for what another scheduler hands out."""
+        others = (raw for raw in self._fleet.unwell_pods if not self.includes(raw) and not at(raw, "spec", "nodeName"))
+        staying = (raw for raw in others if not is_finished(raw) and "deletionTimestamp" not in raw["metadata"])
+        return list(filter(None, map(sharing, staying)))
 
     def of(self, raw: Object) -> GpuPod | None:
         spec = raw.get("spec") or {}

@@ -57,7 +57,6 @@ class Supply:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._stocks: dict[Want, Stock] = {}
-        self._allocatable: dict[str, bool] = {}
 
     def wants_of(self, pod: GpuPod) -> Iterator[tuple[Want, int]]:
         """Classes other than NVIDIA's two select devices in ways of their own, and are left out."""
@@ -83,12 +82,11 @@ class Supply:
         allocatable = (at(node.raw, "status", "allocatable") for node in self._case.nodes.values())
         return sorted({name for each in allocatable for name in gpu_counts(each, _is_nvidias)})
 
-    def is_allocatable(self, resource: str) -> bool:
-        """On any node."""
-        if resource not in self._allocatable:
-            amounts = (at(node.raw, "status", "allocatable", resource) for node in self._case.nodes.values())
-            self._allocatable[resource] = any(map(quantity, amounts))
-        return self._allocatable[resource]
+    @cached_property
+    def allocatable(self) -> set[str]:
+        """Every resource that some node offers, whoever's it is."""
+        offers = (at(node.raw, "status", "allocatable") or {} for node in self._case.nodes.values())
+        return {name for each in offers for name, amount in each.items() if quantity(amount)}
 
     def stock(self, want: Want) -> Stock:
         if want not in self._stocks:

@@ -86,7 +86,7 @@ def unbound_pods(case: Case) -> Hits:
         scheduler = Scheduler(case)
         for alike in grouped(case.demand.waiting, scheduler.likeness).values():
             yield replace(scheduler.explain(alike[0]), subjects=tuple(title(pod.raw) for pod in alike))
-        yield from map(scheduler.explain, case.demand.waiting_for_shares)
+        yield from map(scheduler.explain, case.demand.waiting_for_shares())
 
 
 class Scheduler:
@@ -261,7 +261,7 @@ class Scheduler:
         """Only that scheduler knows what is free, so its words decide."""
         said = self._said(pod)
         for name in shares:
-            if f"Insufficient {name}" in said and not self._supply.is_allocatable(name):
+            if f"Insufficient {name}" in said and name not in self._supply.allocatable:
                 fix = (
                     "That is a resource of a GPU-sharing scheduler, such as HAMi or Volcano. Check that its scheduler, "
                     "webhook and device plugin run, then recreate the pod. Without one, ask only for "
