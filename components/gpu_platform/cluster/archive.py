@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections import UserDict
+from collections import UserDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, TypeVar
 
@@ -19,7 +18,7 @@ from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuse
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.core.parsing import Parser, UnreadableError, line_of
+from gpu_platform.core.parsing import Parser, UnreadableError, decode, line_of
 
 _INFO = {"apiVersion": "gpu-platform/v1", "kind": "SnapshotInfo", "metadata": {"name": "snapshot"}}
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
@@ -66,8 +65,8 @@ def load(path: str | Path) -> Snapshot:
     """Open a folder, a .tar.gz or a single file. Raises CannotRunError if it is broken or past a limit."""
     path, assembly = Path(path), _Assembly()
     try:
-        for name, text in files.read(path, _is_wanted):
-            assembly.add(name, text)
+        for name, content in files.read(path, _is_wanted):
+            assembly.add(name, content)
         return assembly.snapshot(path)
     except (UnreadableError, OSError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
@@ -127,27 +126,27 @@ class _Tails(UserDict[LogKey, str]):
 class _Assembly:
     def __init__(self) -> None:
         self._parser, self._logs = Parser(files.MAX_VALUES, files.MAX_ALIASED_VALUES), _Tails()
-        self._by_kind: dict[str, dict[tuple[str, str], Object]] = {}
+        self._by_kind: dict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
         self._info: Object = {}
 
-    def add(self, name: PurePosixPath, text: str) -> None:
+    def add(self, name: PurePosixPath, content: bytes) -> None:
         if _is_log(name):
             container = name.stem.removesuffix(".previous")
             key = LogKey(name.parts[-3], name.parts[-2], container, container != name.stem)
-            self._logs[key] = text[-_LOG_TAIL:]
+            self._logs[key] = decode(content)[-_LOG_TAIL:]
             return
         try:
-            for document in self._parse(name, text):
+            for document in self._parse(name, content):
                 self._take(document)
         except UnreadableError as problem:
             raise UnreadableError(f"in {str(name)[:200]!r}, {problem}") from None
         except _SHAPE_ERRORS:
             raise UnreadableError(f"in {str(name)[:200]!r}, a list or an event has a field of the wrong type") from None
 
-    def _parse(self, name: PurePosixPath, text: str) -> list[Any]:
+    def _parse(self, name: PurePosixPath, content: bytes) -> list[Any]:
         try:
-            if name.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
-                return self._parser.json_documents(text)
+            if name.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text := decode(content)):
+                return self._parser.json_documents(content)
             return self._parser.yaml_documents(text, _Yaml)
         except json.JSONDecodeError as problem:
             raise UnreadableError(f"it is not valid JSON (line {problem.lineno})") from None
@@ -167,7 +166,7 @@ class _Assembly:
             kind = document.get("kind", "").removesuffix("List")
             head = {"apiVersion": document.get("apiVersion", ""), "kind": kind} if kind else {}
             # An empty `List` proves nothing: kubectl also prints one when it is forbidden.
-            if kind and _is_the_kind_we_mean(head):
+            if kind and _is_the_kind_we_mean(kind, head["apiVersion"]):
                 self._by_kind.setdefault(kind, {})
             self._take_all(document["items"] or (), head)
         elif "kind" in document and "metadata" in document:
@@ -175,13 +174,14 @@ class _Assembly:
 
     def _take_all(self, items: Iterable[Any], head: Object) -> None:
         for given in items:
-            if head and not isinstance(given, dict):
-                raise UnreadableError(f"a {head['kind']}List has an item that is no object")
+            if not isinstance(given, dict):
+                if head:
+                    raise UnreadableError(f"a {head['kind']}List has an item that is no object")
+                continue
             item = head | given if head and "kind" not in given else given
-            if isinstance(item, dict) and "kind" in item and _is_the_kind_we_mean(item):
-                found = self._by_kind.setdefault(item["kind"], {})
-                name = _tidy(item).get("name") or str(len(found))
-                found[item["metadata"].get("namespace", ""), name] = item
+            if "kind" in item and _is_the_kind_we_mean(item["kind"], item.get("apiVersion")):
+                found, metadata = self._by_kind[item["kind"]], _tidy(item)
+                found[metadata.get("namespace", ""), metadata.get("name") or str(len(found))] = item
 
     def snapshot(self, path: Path) -> Snapshot:
         if not self._by_kind and "takenAt" not in self._info:
@@ -200,9 +200,10 @@ class _Assembly:
         return replace(found, now=taken or found.now)
 
 
-def _is_the_kind_we_mean(item: Object) -> bool:
+@lru_cache(maxsize=256)
+def _is_the_kind_we_mean(name: str, api_version: str | None) -> bool:
     """Kyverno has a ClusterPolicy too, and Knative a Service."""
-    kind, api_version = KINDS.get(item["kind"]), item.get("apiVersion")
+    kind = KINDS.get(name)
     return not kind or not api_version or kind.name == "Event" or api_version.rpartition("/")[0] == kind.group
 
 
@@ -226,17 +227,23 @@ def _timestamps(by_kind: Mapping[str, list[Object]]) -> set[Any]:
     found = set()
     for event in by_kind.get("Event", ()):
         found |= {event.get("lastTimestamp"), event.get("eventTime"), at(event, "series", "lastObservedTime")}
-    for item in (item for items in by_kind.values() for item in items):
-        found.add(item["metadata"].get("creationTimestamp"))
-        for condition in (item.get("status") or {}).get("conditions") or ():
-            found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
-            found.add(condition.get("lastTransitionTime"))
-    # A Ready pod's containers last changed when its conditions did.
-    for pod in filterfalse(is_ready, by_kind.get("Pod", ())):
-        for container in container_statuses(pod):
-            runs = (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values())
-            found |= {run.get("finishedAt") or run.get("startedAt") for run in runs if run}
+    for kind, items in by_kind.items():
+        for item in items:
+            found.add(item["metadata"].get("creationTimestamp"))
+            for condition in item.get("status", {}).get("conditions") or ():
+                found.add(condition.get("lastTransitionTime"))
+                if kind != "Pod":
+                    found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
+            # A Ready pod's containers last changed when its conditions did.
+            if kind == "Pod" and not is_ready(item):
+                found.update(_times_of_runs(item))
     return found
+
+
+def _times_of_runs(pod: Object) -> Iterator[Any]:
+    for container in container_statuses(pod):
+        for run in (*(container.get("state") or {}).values(), *(container.get("lastState") or {}).values()):
+            yield run and (run.get("finishedAt") or run.get("startedAt"))
 
 
 def _newest(stamps: Iterable[Any]) -> datetime | None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from gpu_platform.core.findings import CannotRunError
-from gpu_platform.core.parsing import UnreadableError, decode
+from gpu_platform.core.parsing import UnreadableError
 
 MAX_BYTES = 2 * 2**30
 MAX_FILES = 100_000
@@ -25,17 +25,17 @@ MAX_RATIO = 500
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
 
 
-def read(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
-    """The name and text of each wanted file. Regular files only: a link could lead to anything on this machine."""
+def read(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """The name and content of each wanted file. Regular files only: a link could lead to anything on this machine."""
     if path.is_dir():
         for file in _files_in(path):
             if wanted(name := PurePosixPath(file.relative_to(path))):
-                yield name, decode(file.read_bytes())
+                yield name, file.read_bytes()
     elif _is_archive(path):
         yield from _read_archive(path, wanted)
     else:
         _check_limits(path.stat().st_size)
-        yield PurePosixPath(path.name), decode(path.read_bytes())
+        yield PurePosixPath(path.name), path.read_bytes()
 
 
 def _is_archive(path: Path) -> bool:
@@ -75,7 +75,7 @@ class _Bounded(gzip.GzipFile):
         return super().read(size)
 
 
-def _read_archive(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, str]]:
+def _read_archive(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterator[tuple[PurePosixPath, bytes]]:
     try:
         with _Bounded(path) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             total, packed_size = 0, path.stat().st_size
@@ -85,7 +85,7 @@ def _read_archive(path: Path, wanted: Callable[[PurePosixPath], bool]) -> Iterat
                 if name.is_absolute() or ".." in name.parts:
                     raise UnreadableError(f"the name {member.name[:200]!r} leads outside the archive")
                 if member.isfile() and wanted(name) and (content := tar.extractfile(member)):
-                    yield name, decode(content.read())
+                    yield name, content.read()
             while stream.read(2**20):  # gzip checks its sum at the very end.
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):

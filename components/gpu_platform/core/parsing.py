@@ -38,15 +38,20 @@ class Parser:
     def __init__(self, max_values: int = 1_000_000, max_aliased: int = 100_000) -> None:
         self._max_values, self._max_aliased = max_values, max_aliased
         self._values = self._aliased = 0
+        self._uncounted: list[bytes] = []
+        """JSON that is too short to reach the limit, as each value takes at least two bytes."""
+        self._uncounted_bytes = 0
 
-    def json_documents(self, text: str) -> list[Any]:
+    def json_documents(self, content: bytes) -> list[Any]:
         """Several may follow each other, as `>>` leaves them."""
-        self._count(sum(map(text.count, ",[{")))  # Before they take any memory.
-        if len(text) > _LARGE:
+        self._uncounted.append(content)
+        self._uncounted_bytes += len(content)
+        self._count(0)  # Before they take any memory.
+        if len(content) > _LARGE:
             # This parser is quicker, and shares repeated strings. Its own limit of 200 levels spares a second pass.
             with suppress(ValueError):
-                return [from_json(text)]
-        documents, decoder, position = [], json.JSONDecoder(), 0
+                return [from_json(content)]
+        text, documents, decoder, position = decode(content), [], json.JSONDecoder(), 0
         try:
             while (space := _SPACE.match(text, position)) and space.end() < len(text):
                 document, position = decoder.raw_decode(text, space.end())
@@ -93,6 +98,9 @@ class Parser:
 
     def _count(self, values: int) -> None:
         self._values += values
+        if self._values + self._uncounted_bytes // 2 > self._max_values:
+            self._values += sum(content.count(mark) for content in self._uncounted for mark in b",[{")
+            self._uncounted, self._uncounted_bytes = [], 0
         if self._values > self._max_values:
             raise UnreadableError(f"it goes past the limit of {self._max_values:,} values")
 

@@ -165,6 +165,21 @@ def test_limits_are_on_the_whole_snapshot(tmp_path, monkeypatch, limit):
     assert "the limit of" in refusal(tar_gz(tmp_path / "a.tar.gz", contents))
 
 
+def test_the_limit_on_values_counts_values_and_not_length(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_VALUES", 1000)
+    contents = {"a.json": json.dumps(["x" * 5000]).encode(), "nodes.json": LIST}
+    assert load(folder(tmp_path / "long", contents)).objects("Node") == NODES
+    both = {"a.json": json.dumps([0] * 600).encode(), "b.yaml": json.dumps([0] * 600).encode(), "nodes.json": LIST}
+    assert "the limit of 1,000 values" in refusal(folder(tmp_path / "many", both))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_large_file_reads_the_same_in_each_encoding(tmp_path, encoding):
+    node = {"kind": "Node", "metadata": {"name": "gpu-1", "annotations": {"note": "é" * 2**22}}}
+    snapshot = load(folder(tmp_path, {"a.json": json.dumps(node, ensure_ascii=False).encode(encoding)}))
+    assert snapshot.objects("Node") == [node]
+
+
 @pytest.mark.parametrize("name", ["a.json", "a.yaml"])
 @pytest.mark.parametrize("text", ["", '[[{"', "\\"])
 def test_nesting_is_allowed_up_to_the_limit_and_brackets_inside_strings_do_not_count(tmp_path, name, text):

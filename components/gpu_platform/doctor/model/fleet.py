@@ -47,7 +47,7 @@ class Fleet:
         self.workloads = grouped(filter(None, map(Workload.recognise, found)), lambda workload: workload.role)
         self.all_workloads = [workload for alike in self.workloads.values() for workload in alike]
         self._mark_outdated()
-        self._unplaced = {role for role, pods in self.pods.items() if any(pod.ready and not pod.node for pod in pods)}
+        self._unplaced = {role for role, pods in self.pods.items() if any(not pod.node and pod.ready for pod in pods)}
         """Those with a pod that works, on a node that trimmed output does not name."""
         for name, slices in slices_by_node(snapshot.objects("ResourceSlice")).items():
             if node := self._node(name):

@@ -37,6 +37,8 @@ class Node(Item):
         """It is kept for the control plane or for system add-ons."""
 
         self.cordoned = bool(at(raw, "spec", "unschedulable"))
+        ready = condition(raw, "Ready")
+        self.ready = not ready or is_true(ready)
 
         self.scanned = any(key.startswith(NFD) for key in self.labels)
         """Node Feature Discovery has labelled it."""
@@ -55,11 +57,6 @@ class Node(Item):
 
     def info(self, field: str) -> str:
         return str(at(self.raw, "status", "nodeInfo", field) or "")
-
-    @property
-    def ready(self) -> bool:
-        ready = condition(self.raw, "Ready")
-        return not ready or is_true(ready)
 
     @cached_property
     def bad_conditions(self) -> list[Object]:

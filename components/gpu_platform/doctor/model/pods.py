@@ -56,6 +56,7 @@ class Pod(Item):
         super().__init__(raw)
         self.role, self.owner = role, owner
         self.spec: Object = raw.get("spec") or {}
+        self.node = str(self.spec.get("nodeName") or _destined_node(self.spec))
         self.ready = is_ready(raw)
         self.outdated = False
         """Its DaemonSet has moved on to another revision."""
@@ -85,15 +86,6 @@ class Pod(Item):
         return f"`{self.owner}`" if self.role is OTHER else self.role.title
 
     @property
-    def node(self) -> str:
-        """A DaemonSet's pod names its node even before it is scheduled."""
-        if name := self.spec.get("nodeName"):
-            return str(name)
-        required = at(self.spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-        fields = (field for term in at(required, "nodeSelectorTerms") or () for field in term.get("matchFields") or ())
-        return next((str(name) for field in fields for name in field.get("values") or ()), "")
-
-    @property
     def ready_since(self) -> datetime:
         return moment(condition(self.raw, "Ready").get("lastTransitionTime")) if self.ready else LONG_AGO
 
@@ -119,6 +111,13 @@ class Pod(Item):
                 return Container(self, status)
         unready = [container for container in self.containers if not _serves(container.status)]
         return next((container for container in unready if container.failing), unready[0] if unready else self.main)
+
+
+def _destined_node(pod_spec: Object) -> str:
+    """A DaemonSet's pod names its node even before it is scheduled."""
+    required = at(pod_spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    fields = (field for term in at(required, "nodeSelectorTerms") or () for field in term.get("matchFields") or ())
+    return next((str(name) for field in fields for name in field.get("values") or ()), "")
 
 
 def is_ready(pod: Object) -> bool:

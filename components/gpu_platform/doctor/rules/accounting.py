@@ -115,11 +115,11 @@ def conditions(case: Case) -> Hits:
 def other_pods(case: Case) -> Hits:
     """Pods of NVIDIA's, of a fabric or of our charts that have no role."""
     for raw in case.unwell_pods:
-        if is_judged_by_node(case, raw):
+        if case.demand.includes(raw) or is_judged_by_node(case, raw):
             continue
         owner = controller_of(raw).get("kind")
         is_history = owner == "Job" or (owner == "ReplicaSet" and at(raw, "status", "phase") == "Failed")
-        if is_history or case.demand.includes(raw) or not is_ours(raw):
+        if is_history or not is_ours(raw):
             continue
         pod = Pod(raw, roles.OTHER, workload_of(raw))
         if (node := case.nodes.get(pod.node)) and not node.ready and owner == "DaemonSet":

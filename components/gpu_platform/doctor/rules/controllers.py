@@ -62,9 +62,9 @@ NO_GPU_NODES = symptom(
 def pods(case: Case) -> Hits:
     for role, found in case.pods.items():
         shared = role.stage in ("cluster", "services") or role is roles.NFD_MASTER
-        for pod in found:
+        for pod in (pod for pod in found if not pod.ready):
             node = case.nodes.get(pod.node)
-            if pod.ready or pod.outdated or (node and not node.ready and not shared):
+            if pod.outdated or (node and not node.ready and not shared):
                 continue
             if (shared or pod.node not in case.reports) and (hit := diagnose_pod(case, pod)):
                 # On a node without GPUs, or beside a replica that works, a failing pod costs no GPU.

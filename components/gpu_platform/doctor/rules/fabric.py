@@ -174,8 +174,10 @@ def unasked_plugins(case: Case) -> Hits:
 
 def unlike_its_peers(case: Case) -> Hits:
     """With no stack to say which nodes need the fabric, a node's pool and machine type do."""
+    if wanted_fabric(case) or not any(map(_devices_of, case.gpu_nodes)):
+        return
     planted = {at(pod, "spec", "nodeName") for pod in case.other_pods if is_fabric_pod(pod)}
-    ready = (node for node in case.gpu_nodes if node.ready and planted and not wanted_fabric(case))
+    ready = (node for node in case.gpu_nodes if node.ready and planted)
     for kind, nodes in grouped(
         ready, lambda node: (node.labels.get(POOL_LABEL), node.labels.get(MACHINE_TYPE))
     ).items():

@@ -175,9 +175,10 @@ def _placed(case: Case, pod: Pod, hit: Hit) -> Hit:
 
 def lone_logs(case: Case) -> Hits:
     """A snapshot that was made by hand may have a user's log without its pod."""
-    pods = case.snapshot.objects("Pod") if case.snapshot.logs else ()
-    names = {key.pod for key in case.snapshot.logs}.difference(pod["metadata"].get("name") for pod in pods)
-    for key in filter(lambda key: key.pod in names and not names_platform(key.pod), case.snapshot.logs):
+    names = {key.pod for key in case.snapshot.logs if not names_platform(key.pod)}
+    if names:
+        names.difference_update(map(name_of, case.snapshot.objects("Pod")))
+    for key in filter(lambda key: key.pod in names, case.snapshot.logs):
         if hit := recognise(case, Title(f"Pod {key.namespace}/{key.pod}"), [_container_of(key)], settled=False):
             yield hit
 
