@@ -35,7 +35,8 @@ def _cells(report: NodeReport, broken: bool) -> tuple[str, ...]:
     marks = {stage: _MARKS[passed] for stage, passed in report.passed.items()}
     if report.stage:
         marks[report.stage] = "FAIL" if broken else "wait"
-    offers = [f"{count} {name.removeprefix('nvidia.com/')}" for name, count in sorted(node.resources.items())]
+    counts = sorted((node.resources or node.shares).items())
+    offers = [f"{count} {name.removeprefix('nvidia.com/')}" for name, count in counts]
     offers += [f"{len(node.devices)} by DRA"] if node.devices else []
     return (*(marks.get(stage, ".") for stage in NODE_STAGES), some(offers) or "nothing")
 

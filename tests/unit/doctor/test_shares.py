@@ -3,8 +3,9 @@
 import pytest
 
 from gpu_platform.doctor import one_pod
+from gpu_platform.doctor.diagnosis import concluded, diagnose
 from gpu_platform.doctor.model.case import Case
-from support.clusters import Cluster
+from support.clusters import Cluster, alarms
 
 HAMI = {"nvidia.com/gpu": "1", "nvidia.com/gpumem": "3k"}
 VOLCANO = {"volcano.sh/vgpu-number": "1"}
@@ -59,3 +60,14 @@ def test_another_vendors_gpu_is_none_of_ours(resource):
     cluster = Cluster(1)
     cluster.job("a", limits={resource: "1"}, said=f"1 Insufficient {resource}.")
     assert cluster.diagnose() == []
+
+
+@pytest.mark.parametrize("how", [{"bare": True}, {"off": ["devicePlugin"]}])
+@pytest.mark.parametrize(("count", "is_fault"), [("80", False), ("0", True)])
+def test_a_node_may_offer_its_gpus_only_in_parts(how, count, is_fault):
+    cluster = Cluster(1, **how)
+    cluster.label("gpu-1", gpu_present="true")
+    for field in ("capacity", "allocatable"):
+        cluster.nodes["gpu-1"]["status"][field] = {"cpu": "96", "volcano.sh/vgpu-number": count}
+    case = Case(cluster.snapshot())
+    assert bool(alarms(concluded(case, diagnose(case)))) == is_fault

@@ -131,7 +131,7 @@ def _devices(case: Case, node: Node) -> Iterator[tuple[str, int, int, int]]:
         by_class.setdefault(class_of(device), Counter())[state] += 1
     for name, states in by_class.items():
         yield name, states.total(), states["allocated"], states["free"]
-    if not names and not by_class:
+    if not (names or by_class or node.shares):
         by_claim = case.running.has(roles.DRA_PLUGIN) and not case.running.has(roles.PLUGIN)
         yield GPU_CLASS if by_claim else GPU_RESOURCE, node.labelled_count or machines.gpu_count(node.labels), 0, 0
 

@@ -12,6 +12,7 @@ from gpu_platform.core.distributions import OWN_SOCKETS, RECOGNISED
 from gpu_platform.doctor.model import machines
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.roles import DEPLOY, DRA_PLUGIN, DRIVER, PLUGIN, TOOLKIT, VALIDATOR
+from gpu_platform.doctor.model.shares import is_share
 
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
@@ -87,8 +88,17 @@ class Node(Item):
         return self._counts[field]
 
     @property
+    def shares(self) -> dict[str, int]:
+        """The parts of NVIDIA's GPUs that it offers through another scheduler's plugin."""
+        return gpu_counts(at(self.raw, "status", "allocatable"), is_share) if self._is_labelled_nvidia else {}
+
+    @property
     def offers_gpus(self) -> bool:
-        return bool(self.devices or self.resources)
+        return bool(self.devices or self.resources or self.shares)
+
+    @property
+    def _is_labelled_nvidia(self) -> bool:
+        return self.labels.get(PRESENT) == "true" or self.has_pci_gpu or self.is_gpu_machine
 
     @property
     def is_cut(self) -> bool:
@@ -112,7 +122,7 @@ class Node(Item):
 
     @property
     def has_gpus(self) -> bool:
-        if self.labels.get(PRESENT) == "true" or self.has_pci_gpu or self.is_gpu_machine or self.offers_gpus:
+        if self._is_labelled_nvidia or self.offers_gpus:
             return True
         if self.labels.get(PRESENT) == "false":
             return False

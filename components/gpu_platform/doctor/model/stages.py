@@ -163,9 +163,8 @@ def _gpus(fleet: Fleet, node: Node) -> Holdup | Passed:
 
 def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
     """Whether pods can get GPUs here, which is the evidence that nothing else replaces."""
-    by_plugin, by_claim = bool(node.resources), bool(node.devices)
     allocation = fleet.allocation_of(node)
-    if {"dra": by_claim, None: by_plugin or by_claim}.get(allocation, by_plugin):
+    if {"dra": node.devices, None: node.offers_gpus}.get(allocation, node.resources):
         return "ok"
     if allocation == "node":
         return Holdup("its own device plugin", hit=OWN_PLUGIN.hit([node.name]))
