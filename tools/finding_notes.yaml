@@ -119,6 +119,12 @@ about:
   workload-allocator: GreenThread runs with no DRA, or Lilac with no device plugin.
   workload-unavailable: The subject is one of the platform's Deployments.
 fix:
+  claim-unmet: >-
+    Create the claim or its template, name a DeviceClass that exists, or compare the claim's selectors with
+    `kubectl get resourceslices -o yaml`. The finding says which.
+  compute-domains-missing: >-
+    Upgrade Kubernetes if it does not serve DRA, run `pulumi up` if a DeviceClass is missing, or read the log of the
+    node's `compute-domains` container. The finding says which.
   containerd-socket: On RKE2 and k3s the socket is `/run/k3s/containerd/containerd.sock`.
   crd-owned: >-
     KEEP is `certificates.existing: true` or `monitoring.crds.enabled: false`.
@@ -128,12 +134,18 @@ fix:
   edge-missing: That is `ingress` or `certificates`.
   existing-missing: Name one that exists, or remove `existing` so that it is installed.
   gpus-not-offered: PART is the device plugin or the DRA kubelet plugin.
+  job-not-admitted: Name a queue that exists, or change what the job asks for or the team's quota. The finding says which.
   layout-gone: See [pools](../how-to/share-gpus.md).
+  no-scale-up: >-
+    Raise the node group's limit or the cloud's quota, tolerate the group's taint, or ask for a node that the group can
+    give. The finding says which. A full cluster at its largest size is only a note.
   not-seen: See [the permissions](snapshots.md).
   operator-upgrade-path: Otherwise go up one major release at a time.
   release-clash: >-
     See [adopt](../how-to/adopt.md). For cert-manager, `certificates.existing: true` keeps it.
+  resource-not-offered: Ask for the nearest resource on offer, which the finding names, or add nodes that offer this one.
   taint-not-tolerated: >-
     Those are `daemonsets.tolerations`, `node-feature-discovery.worker.tolerations` and the DRA chart's
     `kubeletPlugin.tolerations`.
+  upgrade-blocked: The finding names the node, pod, budget or label in the way, and the command that frees it.
   workload-allocator: That is `dra` for GreenThread, and `device-plugin` for Lilac.

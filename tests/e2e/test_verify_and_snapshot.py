@@ -46,12 +46,19 @@ def test_verify_tests_free_nodes_and_a_snapshot_holds_what_was_read(start_stack,
     assert [pool[key] for key in ("total", "unusable", "allocated", "free")] == [2, 1, 1, 0]
     assert diagnosis(stack, "--pod=default/job-0", "--logs") == [("pod-fine", ["Pod default/job-0"])]
 
+    for source in ("cluster-autoscaler", "kubelet"):
+        event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": source}, "type": "Normal"}
+        event |= {"source": {"component": source}, "involvedObject": {"namespace": "default"}}
+        (tmp_path / "event.json").write_text(json.dumps(event))
+        stack.run("kubectl", "create", "--filename", str(tmp_path / "event.json"))
     stack.run("kubectl", "run", "app", "--image=registry.test/app", "--env=INNOCENT=hush-env")
     stack.run("kubectl", "create", "secret", "generic", "login", "--from-literal=password=hush-secret")
     stack.run("gpu-platform", "snapshot", "--output", str(tmp_path / "ticket.tar.gz"))
     saved, live = archive.load(tmp_path / "ticket.tar.gz"), collect(Client.from_kubeconfig(stack.sandbox.kubeconfig))
 
     assert (saved.by_kind.keys(), saved.unseen) == (live.by_kind.keys(), {})
+    normal = [event["metadata"]["name"] for event in saved.objects("Event") if event["type"] == "Normal"]
+    assert normal == ["cluster-autoscaler"]
     assert diagnosis(stack, "--snapshot", str(tmp_path / "ticket.tar.gz")) == diagnosis(stack)
     assert saved.objects("ClusterPolicy")[0]["spec"] == stack.get("clusterpolicy", "cluster-policy")["spec"]
     assert helm_histories(saved.objects("Secret"))["gpu-operator", "gpu-operator"][-1].status == "deployed"

@@ -47,6 +47,10 @@ def test_every_setting_is_explained():
     assert re.findall(r"^\| (`\S+`) .*\|  \|$", (ROOT / "docs/reference/config.md").read_text(), re.M) == []
 
 
+def test_every_finding_has_a_fix():
+    assert re.findall(r"(`\S+`)[^#]*\*\*Fix\.\*\*$", (ROOT / "docs/reference/findings.md").read_text(), re.M) == []
+
+
 def test_the_schema_accepts_the_sample_stacks_and_refuses_a_typo():
     for path in STACKS:
         SCHEMA.validate(yaml.safe_load(path.read_text()))

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, product
 from typing import Any, TypeVar
 
 from gpu_platform.cluster import log_sample
@@ -20,11 +20,12 @@ from gpu_platform.cluster.redact_text import redact_log
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.cluster.transport import ApiError, UnreachableError
 
-_NARROWED: dict[str, dict[str, Any]] = {
-    "Event": {"field_selector": "type=Warning"},
-    "Secret": {"label_selector": HELM_RECORDS, "metadata_only": True},
-    "CustomResourceDefinition": {"metadata_only": True},
+_NARROWED: dict[str, list[dict[str, Any]]] = {
+    "Event": [{"field_selector": "type=Warning"}, {"field_selector": "type=Normal,source=cluster-autoscaler"}],
+    "Secret": [{"label_selector": HELM_RECORDS, "metadata_only": True}],
+    "CustomResourceDefinition": [{"metadata_only": True}],
 }
+"""The requests that stand in for a kind's whole list."""
 _FOR_DOCTOR = [kind for kind in KINDS if kind not in ("HelmChart", "Application", "Lease")]
 """The first two hold Helm values, and there is a Lease for every node."""
 _PER_WORKLOAD = ("Pod", "Event", "ControllerRevision", "Lease")
@@ -95,8 +96,8 @@ class _Reading:
         if served is not None and served.isdisjoint(KINDS[kind].api_versions):
             return []
         places = sorted(namespaces) if namespaces is not None and kind in _PER_WORKLOAD else [""]
-        options = {"each": self._take, **_NARROWED.get(kind, {})}
-        items = (item for namespace in places for item in self._client.list(kind, namespace, **options))
+        requests = product(places, _NARROWED.get(kind, [{}]))
+        items = (item for place, only in requests for item in self._client.list(kind, place, each=self._take, **only))
         return self._unless_refused(kind, lambda: list(items))
 
     def _take(self, item: Object) -> Object:

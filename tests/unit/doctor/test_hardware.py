@@ -111,3 +111,14 @@ def test_a_driver_that_hangs_beside_mig(version, found):
     for node in ("gpu-1", "gpu-2"):
         cluster.label(node, cuda_driver__version_full=version)
     assert alarms(cluster.diagnose()) == found
+
+
+def test_a_pod_that_waits_for_a_sick_gpu_is_not_told_that_nothing_is_broken():
+    cluster = Cluster(1)
+    status = cluster.nodes["gpu-1"]["status"]
+    status["allocatable"] = status["capacity"] | {"nvidia.com/gpu": "7"}
+    cluster.job("holder", "gpu-1", {"nvidia.com/gpu": "7"})
+    cluster.job("a")
+    sick, waiting = cluster.diagnose()
+    assert (sick.code, waiting.evidence[0]) == ("gpu-unhealthy", "a GPU is sick on gpu-1")
+    assert "Nothing is broken" not in waiting.fix

@@ -114,3 +114,22 @@ def test_unserved_solver_classes_come_in_one_order():
     cluster.add("ClusterIssuer", "acme", spec={"acme": {"solvers": solvers}}, status=ready)
     found = [finding for finding in cluster.diagnose(known=["IngressClass"]) if finding.code == "solver-ingress-class"]
     assert [finding.summary.split("`")[1] for finding in found] == names
+
+
+def test_an_affinity_that_passes_a_node_over_is_spelt_out():
+    cluster = Cluster(1, **DRA)
+    terms = [
+        {
+            "matchExpressions": [
+                {"key": "a", "operator": "In", "values": ["1"]},
+                {"key": "b", "operator": "DoesNotExist"},
+            ]
+        },
+        {"matchExpressions": [{"key": "c", "operator": "Exists"}]},
+    ]
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    cluster.daemon_sets["dra"]["spec"]["template"]["spec"] |= {"nodeSelector": {}, "affinity": affinity}
+    cluster.evict("dra", "gpu-1")
+    cluster.withdraw("gpu-1")
+    found = cluster.diagnose()[0]
+    assert (found.code, found.evidence[0]) == ("node-not-selected", "its affinity needs a=1, or c Exists")

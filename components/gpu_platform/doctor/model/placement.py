@@ -78,3 +78,12 @@ def untolerated(pod_spec: Object, taints: Iterable[Object]) -> list[Object]:
 
 def spelt(taint: Object) -> str:
     return f"{taint.get('key')}={taint.get('value') or ''}:{taint.get('effect')}".replace("=:", ":")
+
+
+def spelt_term(expression: Object) -> str:
+    key, operator, values = expression["key"], expression.get("operator"), expression.get("values") or []
+    return (
+        f"{key}={values[0]}"
+        if operator == "In" and len(values) == 1
+        else f"{key} {operator} {', '.join(values)}".strip()
+    )

@@ -14,10 +14,12 @@ from gpu_platform.doctor.hits import Cause, Hit, Hits, note, warning
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, requests_in
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, terms_of, untolerated
+from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, spelt_term, terms_of, untolerated
+from gpu_platform.doctor.model.scaling import Answer, Autoscaler
 from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.model.wants import Supply, Want
+from gpu_platform.doctor.rules import scaling
 
 _NO_ROOM = re.compile(r"Insufficient (cpu|memory|ephemeral-storage)|Too many pods")
 _NO_SHARE_LEFT = re.compile(r"Insufficient|Exhausted|enough resources")
@@ -79,6 +81,7 @@ WAITS = note(
     "{why}.",
     "Nothing is broken. `gpu-platform status` shows who holds the GPUs.",
 )
+_NO_SUCH_NODE = (NOT_OFFERED, NO_MATCH, TOO_MUCH)
 
 
 def unbound_pods(case: Case) -> Hits:
@@ -94,13 +97,15 @@ class Scheduler:
 
     def __init__(self, case: Case) -> None:
         self._case, self._supply, self._placement = case, Supply(case), Placement(case.nodes.values())
+        self._autoscaler = Autoscaler(case)
 
     def likeness(self, pod: GpuPod) -> str:
         """Pods that agree in this get the same answer."""
         spec = pod.raw["spec"]
         claims = [claim and claim.get("spec") for claim in pod.claims.values()]
         sizes = [container.get("resources") for container in spec.get("containers") or ()]
-        return str([*map(spec.get, _PLACING), pod.requests, sizes, claims, self._said(pod), self._is_young(pod)])
+        told = (self._said(pod), self._autoscaler.answer_for(pod.raw), self._is_young(pod))
+        return str([*map(spec.get, _PLACING), pod.requests, sizes, claims, told])
 
     def explain(self, pod: GpuPod) -> Hit:
         if gates := pod.raw["spec"].get("schedulingGates"):
@@ -108,11 +113,31 @@ class Scheduler:
                 f"the scheduling gate {some(gate.get('name') for gate in gates)} holds the pod, as a queue does"
             )
         hit = self._broken_claim(pod) or self._by_elimination(pod)
-        if hit.cause in (NOT_OFFERED, NO_MATCH, TOO_MUCH) and self._is_young(pod) and self._may_scale:
+        answer = self._autoscaler.answer_for(pod.raw)
+        if hit.cause in _NO_SUCH_NODE and self._is_young(pod) and self._may_scale:
             hit = replace(hit.worded(f"{hit.summary} An autoscaler may yet add one."), severity="info")
+        elif answer:
+            hit = self._with_autoscaler(hit, answer)
         # An autoscaler or a queue has words of its own.
-        others = [said for said in map(explanation, self._case.warnings(pod.raw)) if "nodes are available" not in said]
+        warnings = map(explanation, self._case.warnings(pod.raw))
+        others = [answer.said] if answer else [said for said in warnings if "nodes are available" not in said]
         return replace(hit, subjects=(title(pod.raw),), evidence=(*hit.evidence, self._said(pod), *others[:1]))
+
+    def _with_autoscaler(self, hit: Hit, answer: Answer) -> Hit:
+        """Its reasons cover node groups with no GPUs too, so they never replace a cause that the nodes show."""
+        scaled = scaling.explained(answer)
+        if hit.cause is WAITS:  # A full cluster is no fault, at its largest size or with GPU groups that never scale.
+            by_outcome = {
+                "adding": scaled,
+                "failed": scaled.error_if(False),
+                "limited": replace(scaled, severity="info"),
+            }
+            return by_outcome.get(answer.outcome, hit)
+        if hit.cause not in _NO_SUCH_NODE:
+            return hit
+        is_empty = not any(node.offers_gpus for node in self._case.gpu_nodes)
+        is_telling = answer.outcome == "adding" or answer.said.startswith("FailedScaleUp")
+        return scaled if is_empty or is_telling else hit
 
     def awaited(self, pod: Object) -> Nodes:
         """The GPU nodes out of service that a pod may use."""
@@ -136,6 +161,10 @@ class Scheduler:
     @cached_property
     def _down(self) -> Nodes:
         return frozenset(node for node in self._case.nodes.values() if node.cordoned or not node.ready)
+
+    @cached_property
+    def _sick(self) -> Nodes:
+        return frozenset(self._case.nodes[name] for name in self._case.sick)
 
     @cached_property
     def _barren(self) -> Nodes:
@@ -179,6 +208,9 @@ class Scheduler:
         free = up = usable - self._down
         for want, count in wants:
             free &= self._supply.stock(want).with_at_least(count, free=True)
+        if wants and not free and (sick := sorted(node.name for node in up & self._sick)):
+            hit = WAITS.hit([], f"a GPU is sick on {some(sick)}", why="too few healthy GPUs are free for the pod")
+            return hit.worded(fix="See the findings about those nodes. `gpu-platform status` shows who holds the rest.")
         if wants and not free:
             scattered = not up.isdisjoint(self._supply.stock(wants[0][0]).with_at_least(1, free=True))
             return _waits(
@@ -243,9 +275,10 @@ class Scheduler:
             offering = left
         key, values = expression["key"], expression.get("values") or []
         is_plain = expression.get("operator") == "In" and len(values) == 1
-        term = f"{key}={values[0]}" if is_plain else f"{key} {expression.get('operator')} {', '.join(values)}".strip()
         have = sorted({value for node in offering if (value := node.labels.get(key)) is not None})
-        hit = NO_MATCH.hit([], f"those nodes have {some(have, 5) or 'no such label'}", term=term, want=want)
+        hit = NO_MATCH.hit(
+            [], f"those nodes have {some(have, 5) or 'no such label'}", term=spelt_term(expression), want=want
+        )
         if not have and key.startswith(_DISCOVERED):
             fix = (
                 "GPU Feature Discovery sets that label. Check that it runs, and that NFD's master accepts the "

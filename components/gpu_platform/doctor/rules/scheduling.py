@@ -6,12 +6,13 @@ from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL
 from gpu_platform.cluster.gpus import PRESENT
 from gpu_platform.cluster.objects import Object, attracts, title, tolerates
 from gpu_platform.core.chart import Role
+from gpu_platform.core.labels import selects
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Cause, Hit, Hits
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
-from gpu_platform.doctor.model.placement import spelt, terms_of
+from gpu_platform.doctor.model.placement import spelt, spelt_term, terms_of
 from gpu_platform.doctor.model.roles import STAGES
 
 TAINT = Cause(
@@ -116,7 +117,12 @@ def _unmet_selector(case: Case, node: Node, role: Role, overdue: bool) -> str | 
     )
     if on_its_way and not overdue:
         return None
-    return f"the node lacks {some(f'{k}={v}' for k, v in missing.items()) or 'the labels that its affinity requires'}"
+    if missing:
+        return f"the node lacks {some(f'{key}={value}' for key, value in missing.items())}"
+    unmet = (
+        [each for each in term if not selects({"matchExpressions": [each]}, node.labels)] for term in terms_of(specs[0])
+    )
+    return "its affinity needs " + ", or ".join(" and ".join(map(spelt_term, term)) for term in unmet)
 
 
 def plugin_nowhere(case: Case) -> Hits:
