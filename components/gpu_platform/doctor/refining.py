@@ -16,7 +16,7 @@ from gpu_platform.doctor.model.health import xids_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.setup import socket_in
-from gpu_platform.doctor.wordings.driver import NEEDS_GRID, UNLICENSED
+from gpu_platform.doctor.wordings.driver import NEEDS_GRID, NO_DEVICE, UNLICENSED
 from gpu_platform.doctor.wordings.operands import MPS_DOWN
 from gpu_platform.doctor.wordings.programs import GPU_BUSY
 from gpu_platform.doctor.wordings.runtime import CDI_SPEC, DENIED, MIG_MONITOR_FIX
@@ -25,6 +25,8 @@ _GRAVITIES = ("fatal", "doubtful", "harmless")
 _SHORT_OF_A_BOARD = (5, 6, 7)
 """A board with NVSwitches has eight GPUs, of which a VM may be given one, two or four."""
 _FABRIC_FAILURE = re.compile(r"^.*(?:fabric.?manager|NVSwitch).*(?:fail|match).*$", re.IGNORECASE | re.MULTILINE)
+_WITH_MODULES = ("nvidia-fs", "nvidia-gdrcopy", "nvidia-peermem")
+"""The driver pod's other containers, each of which loads a kernel module on top of the driver's."""
 NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
 """These add a runtime `nvidia` where they find the toolkit, and leave runc the default."""
 
@@ -56,9 +58,22 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
         return hit.worded(fix=f"{own} {hit.fix}")
     if hit.cause is CDI_SPEC:
         return _with_device_name(hit, pod)
-    if hit.cause is causes.DRIVER_IN_USE and (holders := case.demand.on_node.get(pod.node)):
-        return replace(hit, evidence=(*hit.evidence, f"GPU pods on {pod.node}: {some(each.name for each in holders)}"))
+    if hit.cause is causes.DRIVER_IN_USE and (held := _with_holder(case, hit, container)):
+        return held
     return _by_node(case, hit, pod, node) if node else hit
+
+
+def _with_holder(case: Case, hit: Hit, container: Container) -> Hit | None:
+    pod = container.pod
+    if holders := case.demand.on_node.get(pod.node):
+        return replace(hit, evidence=(*hit.evidence, f"GPU pods on {pod.node}: {some(each.name for each in holders)}"))
+    if sidecars := [each.name for each in pod.containers if each.running and each.name.startswith(_WITH_MODULES)]:
+        summary = f"the driver cannot restart, as `{sidecars[0]}` still runs in its pod, with a module that holds it."
+        fix = (
+            f"With no GPU pods on the node, restart the whole pod: `kubectl -n {pod.namespace} delete pod {pod.name}`."
+        )
+        return hit.worded(summary, fix)
+    return None
 
 
 def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
@@ -67,6 +82,11 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
     if hit.cause in (causes.MODULE_TYPE, causes.MODULE_LOAD) and machines.has_vgpu(node.labels):
         machine = node.labels.get(machines.MACHINE_TYPE, "VM")
         return NEEDS_GRID.hit(hit.subjects, *hit.evidence, f"the node is a {machine}")
+    if hit.cause is NO_DEVICE and _has_loaded_closed_modules(case, hit, node):
+        summary = (
+            "the proprietary kernel modules have loaded, and start no GPU. Blackwell works only with the open ones."
+        )
+        return hit.worded(summary, "Set `driver.kernelModuleType: open`. For an older GPU, read `dmesg` on the node.")
     if hit.cause is GPU_BUSY and machines.has_vgpu(node.labels):
         return UNLICENSED.hit(hit.subjects, *hit.evidence)
     if hit.cause is DENIED and pod.role in (roles.PLUGIN, roles.GFD) and _uses_mig(pod, node):
@@ -85,6 +105,12 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         )
         return hit.worded("GPUs are shared by MPS, and the node has no pod of the plugin's MPS control daemon.", fix)
     return hit
+
+
+def _has_loaded_closed_modules(case: Case, hit: Hit, node: Node) -> bool:
+    """A node that GPU Feature Discovery has labelled has worked, so its GPU may well suit them."""
+    is_closed = at(case.running_driver(node), "kernelModuleType") == "proprietary"
+    return is_closed and hit.summary != NO_DEVICE.summary and PRODUCT_LABEL not in node.labels
 
 
 def _uses_mig(pod: Pod, node: Node) -> bool:

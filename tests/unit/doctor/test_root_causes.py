@@ -156,3 +156,21 @@ def test_a_denied_read_on_a_mig_node_asks_for_the_monitor_capability():
     cluster = Cluster(1).fail("gfd", log="Error generating labels: nvml: Insufficient Permissions")
     cluster.offer("gpu-1", mig__1g_10gb=7)
     assert "NVIDIA_MIG_MONITOR_DEVICES" in cluster.diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("has_job", "fix"), [(False, "delete pod nvidia-driver-daemonset-gpu-1`"), (True, "Evict")])
+def test_a_sidecars_module_holds_the_driver_unless_a_job_does(has_job, fix):
+    cluster = Cluster(1).fail("driver", log="Could not unload NVIDIA driver kernel modules, driver is in use")
+    sidecar = {"name": "nvidia-gdrcopy-ctr", "ready": True, "state": {"running": {}}}
+    cluster.pods["driver", "gpu-1"]["status"]["containerStatuses"].append(sidecar)
+    if has_job:
+        cluster.job("a", "gpu-1")
+    assert fix in cluster.diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("modules", "is_blamed"), [("proprietary", True), ("open", False)])
+def test_a_new_node_with_no_device_blames_the_proprietary_modules(modules, is_blamed):
+    cluster = Cluster(1).fail("driver", log="No devices were found")
+    cluster.policy["spec"]["driver"]["kernelModuleType"] = modules
+    cluster.nodes["gpu-1"]["metadata"]["labels"].pop("nvidia.com/gpu.product", None)
+    assert cluster.diagnose()[0].fix.startswith("Set `driver.kernelModuleType: open`") == is_blamed

@@ -182,8 +182,9 @@ def host_driver(case: Case) -> Hits:
         # NVIDIADrivers are meant to live beside nodes with their own.
         nodes = [node for node in case.gpu_nodes if _has_host_driver(case, node) and case.driver_for(node) is not None]
         if nodes and not case.has_driver_objects:
-            running = some(filter(None, map(driver_label, nodes))) or "their own"
-            evidence = f"the nodes run driver {running}; the operator's is {setup.get('driver.version', 'its default')}"
+            versions = some(filter(None, map(driver_label, nodes)))
+            running = f"driver {versions}" if versions else "a driver of their own"
+            evidence = f"the nodes run {running}; the operator's is {setup.get('driver.version', 'its default')}"
             yield with_safe_fix(case, HOST_DRIVER.hit((node.name for node in nodes), evidence))
     elif setup.spec and not setup.has(roles.MOKKA) and setup.get("hostPaths.driverInstallDir") != GKE_DRIVER_ROOT:
         nodes = [node for node in case.at_risk("driver") if node.distribution == "gke" and _is_sealed(node)]
