@@ -18,6 +18,8 @@ _ALWAYS = re.compile(r"(gpu-operator|greenthread-controller)$")
 """Operators that report, in their logs alone, what they cannot do."""
 _FAILS_QUIETLY = re.compile(r"device-plugin|kubelet-plugin|mig-manager|container-toolkit|vgpu-device-manager")
 """These stay Ready on a node to which they bring no GPU."""
+_MAY_RESTART_BLIND = re.compile(r"dcgm$|gpu-feature-discovery")
+"""A restart skips their init container, so they can come up before the driver, and stay Ready."""
 _T = TypeVar("_T")
 
 
@@ -31,6 +33,7 @@ def sample(snapshot: Snapshot) -> list[LogKey]:
     for pod in sorted(filter(is_ours, snapshot.objects("Pod")), key=_node_of):
         namespace, workload, node = pod["metadata"]["namespace"], workload_of(pod), _node_of(pod)
         watched = bool(_ALWAYS.search(workload) or (node in barren and _FAILS_QUIETLY.search(workload)))
+        watched |= bool(_MAY_RESTART_BLIND.search(workload)) and _has_restarted(pod)
         for status, trouble in _troubled(pod, watched):
             key = LogKey(namespace, pod["metadata"]["name"], status["name"])
             restarted = status.get("restartCount") or status.get("lastState")
@@ -65,6 +68,10 @@ def _troubled(pod: Object, watched: bool) -> Iterator[tuple[Object, str]]:
             yield container, f"crashed {ended.get('reason')} {ended.get('exitCode')}"
         elif "running" in state:
             yield container, "stuck"
+
+
+def _has_restarted(pod: Object) -> bool:
+    return any(container.get("restartCount") for container in container_statuses(pod))
 
 
 def _is_barren(node: Object, has_slices: bool) -> bool:

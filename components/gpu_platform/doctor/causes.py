@@ -98,7 +98,8 @@ VERSION_MISMATCH = Cause(
     "driver-mismatch",
     "driver",
     "the loaded kernel module and the driver's libraries are of different versions.",
-    "Reboot the node. If it comes back, remove the second driver install, and stop unattended upgrades of the first.",
+    "Reboot the node. If it comes back, remove the second driver install, and stop unattended upgrades of the first. "
+    "If the driver is the cloud's, upgrade the node's image.",
 )
 GPU_LOST = Cause(
     "gpu-unhealthy",

@@ -16,6 +16,7 @@ from gpu_platform.doctor.rules import (
     accounting,
     admission,
     allocation,
+    blind,
     blockers,
     controllers,
     coverage,
@@ -112,6 +113,7 @@ GPUS: tuple[Judge[Case], ...] = (
 RUNNING: tuple[Judge[Case], ...] = (
     *GPUS,
     driver.mixed_systems,
+    blind.operands,
     labels.discovery,
     pools.hung_layouts,
     pools.unbegun_layouts,

@@ -35,7 +35,8 @@ def containers_to_read(report: NodeReport) -> list[Container]:
     found = [*(main for main in ready if main.restarts), *found, *(main for main in ready if not main.restarts)]
     if wait.role is roles.VALIDATOR:  # It only repeats that its test pod has not finished.
         tests = (pod.first_unready() for pod in pods.get(roles.PLUGIN_TEST, ()) if not pod.ready)
-        found = [*(container for container in tests if container.failing), *found]
+        # A pod that the kubelet refused has failed with no container.
+        found = [*(container for container in tests if container.failing or container.reason == "Failed"), *found]
     if wait.role is roles.DRIVER:
         found = [container for container in found if container.restarts or not container.pod.ready]
         # On OpenShift the driver's container only waits, while the one beside it builds.

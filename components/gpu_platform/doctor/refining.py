@@ -12,6 +12,7 @@ from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause, Hit
 from gpu_platform.doctor.model import machines, roles
 from gpu_platform.doctor.model.case import Case
+from gpu_platform.doctor.model.fabric import NIC_DRIVER
 from gpu_platform.doctor.model.health import xids_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod
@@ -27,6 +28,13 @@ _SHORT_OF_A_BOARD = (5, 6, 7)
 _FABRIC_FAILURE = re.compile(r"^.*(?:fabric.?manager|NVSwitch).*(?:fail|match).*$", re.IGNORECASE | re.MULTILINE)
 _WITH_MODULES = ("nvidia-fs", "nvidia-gdrcopy", "nvidia-peermem")
 """The driver pod's other containers, each of which loads a kernel module on top of the driver's."""
+_HOSTS_NIC_DRIVER = "put the NIC's driver in the node's image, and set `fabric.nicDriver: preinstalled`."
+_OTHER_NIC_DRIVER = f"Set a `fabric.nicDriverVersion` that supports this kernel, or {_HOSTS_NIC_DRIVER}"
+_FOR_THE_NIC = {
+    causes.PACKAGE_MIRROR: "Let the nodes reach them, or give a proxy or a mirror in the NicClusterPolicy, under "
+    f"`ofedDriver.env` or `ofedDriver.repoConfig`. Or {_HOSTS_NIC_DRIVER}",
+    causes.KERNEL_HEADERS: f"Upgrade the node to a kernel whose headers are still published, or {_HOSTS_NIC_DRIVER}",
+}
 NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
 """These add a runtime `nvidia` where they find the toolkit, and leave runc the default."""
 
@@ -42,6 +50,8 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     pod, node = container.pod, case.nodes.get(container.pod.node)
     if hit.cause is causes.GPU_LOST:
         return with_xid(hit)
+    if NIC_DRIVER.match(pod.name) and "`driver." in hit.fix:  # Those settings are the GPU driver's.
+        return hit.worded(f"for the NIC, {hit.summary}", _FOR_THE_NIC.get(hit.cause, _OTHER_NIC_DRIVER))
     if hit.cause is causes.DRIVER_BUILD and container.name.startswith(("nvidia-fs", "nvidia-gdrcopy")):
         summary = f"the driver is installed, but container `{container.name}` cannot build its own module."
         fix = (

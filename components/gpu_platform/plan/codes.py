@@ -25,11 +25,11 @@ mock-on-real-gpus mock-overlay mock-twice module-load monitor-crd-missing monito
 nccl-failed nccl-on-tcp nccl-passed nccl-slow-node nccl-tcp-fallback nccl-transport nccl-wrong-results
 nic-driver-missing nic-driver-outdated no-allocator no-gpu-nodes no-multi-node-nvlink no-scale-up node-condition
 node-cordoned node-in-use node-left-out node-not-labelled node-not-ready node-not-selected node-starting not-deployed
-not-installed not-seen nothing-offered nri-unsupported nvml-unavailable operand-switched-off operator-not-leading
-operator-upgrade-path operator-version out-of-memory own-plugin-silent package-mirror plugin-config pod-admission
-pod-asks-for-no-gpu pod-asks-too-much pod-bypasses-queue pod-crashes pod-cuda-error pod-ends-at-once pod-failing
-pod-fine pod-lacks-driver-capability pod-lacks-toleration pod-logs-error pod-network pod-not-ending pod-not-ready
-pod-not-replaced pod-not-scheduled pod-not-starting pod-security pod-sees-no-gpu pod-selector pod-starting
+not-installed not-seen nothing-offered nri-unsupported nvml-unavailable operand-sees-no-gpu operand-switched-off
+operator-not-leading operator-upgrade-path operator-version out-of-memory own-plugin-silent package-mirror plugin-config
+pod-admission pod-asks-for-no-gpu pod-asks-too-much pod-bypasses-queue pod-crashes pod-cuda-error pod-ends-at-once
+pod-failing pod-fine pod-lacks-driver-capability pod-lacks-toleration pod-logs-error pod-network pod-not-ending
+pod-not-ready pod-not-replaced pod-not-scheduled pod-not-starting pod-security pod-sees-no-gpu pod-selector pod-starting
 pod-unschedulable pod-user-namespace pod-waiting pod-waits-for-node pod-waits-for-scale-up pods-refused policy-error
 policy-ignored policy-missing policy-not-applied policy-not-ready pool-empty pool-held pool-labels pool-offer
 pool-overlap pool-too-small pool-unchecked port-taken precompiled-image privilege-denied probe-kills pull-secrets-unused

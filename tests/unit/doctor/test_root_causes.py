@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpu_platform.cluster import log_sample
 from support.clusters import Cluster, ago, alarms
 
 INSUFFICIENT = "CUDA driver version is insufficient for CUDA runtime version"
@@ -174,3 +175,48 @@ def test_a_new_node_with_no_device_blames_the_proprietary_modules(modules, is_bl
     cluster.policy["spec"]["driver"]["kernelModuleType"] = modules
     cluster.nodes["gpu-1"]["metadata"]["labels"].pop("nvidia.com/gpu.product", None)
     assert cluster.diagnose()[0].fix.startswith("Set `driver.kernelModuleType: open`") == is_blamed
+
+
+def test_a_test_pod_that_the_kubelet_refused_has_no_container_to_fail():
+    cluster = with_test_pod("nvidia-device-plugin-validator")
+    [pod] = [item for item in cluster.objects if item["metadata"]["name"].endswith("x7k2p")]
+    pod["status"] = {"phase": "Failed", "message": "Allocate failed due to requested number of devices unavailable"}
+    cluster.offer("gpu-1", gpu=8)
+    assert "WITH_WORKLOAD=false" in cluster.diagnose()[0].fix
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "found"),
+    [
+        ("nvidia-dcgm", "nvidia driver modules are not yet loaded, invoking runc directly", ["operand-sees-no-gpu"]),
+        ("gpu-feature-discovery", "No valid resources detected; using empty manager.", ["operand-sees-no-gpu"]),
+        ("nvidia-driver-daemonset", "nvidia driver modules are not yet loaded, invoking runc directly", []),
+    ],
+)
+def test_an_operand_that_restarted_before_the_driver_is_read_and_named(name, line, found):
+    cluster, pod = with_daemon(name, "registry.test/operand:v1")
+    assert pod["metadata"]["name"] not in [key.pod for key in log_sample.sample(cluster.snapshot())]
+    pod["status"]["containerStatuses"][0]["restartCount"] = 1
+    assert (pod["metadata"]["name"] in [key.pod for key in log_sample.sample(cluster.snapshot())]) == bool(found)
+    cluster.log(pod, f"{line}\nstarted")
+    assert alarms(cluster.diagnose()) == found
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [
+        ("Errors during downloading metadata for repository 'baseos':", "`ofedDriver.repoConfig`"),
+        ("E: Unable to locate package linux-headers-6.8.0-1-aws", "whose headers are still published"),
+        ("en_main.c:12:3: error: too few arguments to function", "`fabric.nicDriverVersion`"),
+    ],
+)
+def test_the_nics_driver_never_gets_the_gpu_drivers_fix(log, fix):
+    cluster, pod = with_daemon("mofed-ubuntu22.04-ds", "nvcr.io/nvidia/mellanox/doca-driver:v1")
+    found = cluster.hold(pod, log=log).diagnose()[0]
+    assert fix in found.fix
+    assert "`driver." not in found.fix
+
+
+def test_a_firmware_folder_that_has_gone_is_a_stale_mount():
+    log = "ERROR: Failure creating directory '/lib/firmware/nvidia' : (No such file or directory)"
+    assert alarms(Cluster(1).fail("driver", log=log).diagnose()) == ["stale-mount"]

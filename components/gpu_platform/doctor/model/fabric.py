@@ -12,7 +12,7 @@ from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod
 
-_NIC_DRIVER = re.compile("^mofed-")
+NIC_DRIVER = re.compile("^mofed-")
 
 
 @dataclass
@@ -43,7 +43,7 @@ def wanted_fabric(fleet: Fleet) -> FabricSettings | None:
 
 def is_fabric_pod(raw: Object) -> bool:
     name = raw["metadata"].get("name", "")
-    return bool(FABRIC_PLUGIN.search(name) or _NIC_DRIVER.search(name))
+    return bool(FABRIC_PLUGIN.search(name) or NIC_DRIVER.search(name))
 
 
 def fabric_groups(fleet: Fleet) -> list[Group]:
@@ -57,7 +57,7 @@ def fabric_groups(fleet: Fleet) -> list[Group]:
     for raw in (raw for raw in filter(is_fabric_pod, fleet.other_pods) if "deletionTimestamp" not in raw["metadata"]):
         pod = Pod(raw, roles.OTHER, workload_of(raw))
         if member := members.get(pod.node):
-            setattr(member, "nic_driver" if _NIC_DRIVER.search(pod.name) else "plugin", pod)
+            setattr(member, "nic_driver" if NIC_DRIVER.search(pod.name) else "plugin", pod)
     groups = []
     for pool in fleet.pools:
         if pool.name in fabric.pools or (not fabric.pools and pool.pool.min_nodes is not None):

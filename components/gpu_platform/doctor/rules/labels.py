@@ -24,6 +24,7 @@ UNLABELLED = warning(
     "operands",
     f"GPU Feature Discovery runs, but the node has no {PRODUCT_LABEL} label for scheduling rules to match.",
     f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
+    gives_way_to="operand-sees-no-gpu",
 )
 STALE = warning(
     "driver-label-stale",

@@ -301,6 +301,7 @@ ROWS = (
         "failed to (recursively )?unmount",
         r"/run/nvidia/driver\S*.{0,30}(resource|target is) busy",
         "an instance of the NVIDIA driver is already running",
+        r"Failure creating directory '/lib/firmware\S* : \(No such file",
     ),
     in_driver(
         causes.DRIVER_IN_USE,
