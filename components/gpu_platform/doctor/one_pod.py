@@ -8,7 +8,7 @@ from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Hit, note
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import sharing
-from gpu_platform.doctor.rules import pending, starting
+from gpu_platform.doctor.rules import ending, pending, starting
 
 FINE = note("pod-fine", "services", "{state}.", "None needed.")
 
@@ -39,7 +39,9 @@ def diagnose(case: Case, name: str) -> list[Finding]:
 def _own_hit(case: Case, pod: Object) -> Hit | None:
     if not (asking := case.demand.of(pod) or sharing(pod)):
         return None
-    return starting.explain(case, pod) if asking.node else pending.Scheduler(case).explain(asking)
+    if not asking.node:
+        return pending.Scheduler(case).explain(asking)
+    return ending.explain(case, asking) or starting.explain(case, pod)
 
 
 def _state(case: Case, pod: Object) -> str:

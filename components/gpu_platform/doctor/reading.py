@@ -20,6 +20,7 @@ RETRIES = 3
 _LAST_LINES = 6
 _EARLIER_LINES = 2
 COMPLAINT = re.compile("error|fatal|panic", re.IGNORECASE)
+_OWN_BUG = re.compile("^panic: runtime error", re.MULTILINE)
 _CLEAN_UP = re.compile(r"^(\++ |Stopping NVIDIA .* daemon|Un(load|mount)ing NVIDIA driver ).*\n?", re.MULTILINE)
 """The driver container's shell trace, and what it prints on every exit. They would crowd out its error."""
 
@@ -109,4 +110,7 @@ def describe_failure(case: Case, container: Container) -> str:
 
 def unrecognised(case: Case, subject: str, container: Container) -> Hit:
     hit = _hit(causes.POD_FAILING, subject, container, *last_lines(case, container))
+    if _OWN_BUG.search("\n".join(hit.evidence)):
+        other = "A panic is most often a bug of this version: try the next patch release, or the last one that worked."
+        hit = hit.worded(f"{container.pod.part} panics in container `{container.name}`.", f"{other} {hit.fix}")
     return replace(hit, permanent=container.restarts > RETRIES + 1)

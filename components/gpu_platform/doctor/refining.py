@@ -106,6 +106,8 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         return hit.worded(fix=f"{hosts} {hit.fix}")
     if hit.cause is causes.NO_NVML:
         return _without_nvml(case, hit, pod, node)
+    if hit.cause is causes.NO_RUNTIME and "management.nvidia.com" in "".join(hit.evidence):
+        return _without_management_spec(case, hit, node)
     if hit.cause is causes.SOCKET and "dial unix" in "".join(hit.evidence):
         return _with_socket(case, hit, pod, node)
     if hit.fix == MPS_DOWN.fix and roles.MPS not in node.pods and case.snapshot.knows("Pod"):
@@ -146,6 +148,11 @@ def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
             "The node must have NVIDIA's container toolkit."
         )
         return hit.worded(f"{pod.part} needs `runtimeClassName`: the NVIDIA runtime is not the default here.", fix)
+    is_validated = any(each.ready for each in node.pods.get(roles.VALIDATOR, ()))
+    if pod.role is roles.MIG_MANAGER and pod.ready and is_validated:
+        return hit.worded(
+            f"{pod.part} started without the driver's libraries.", "Delete its pod: the driver works now."
+        )
     if node.offers_gpus and pod.role is not roles.PLUGIN:
         summary = f"the node's driver works, but nothing gives its libraries to {pod.part}."
         on_gke = f"Mount {GKE_DRIVER_ROOT} at /usr/local/nvidia in it, and run it privileged."
@@ -160,6 +167,16 @@ def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
         return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
     return hit
+
+
+def _without_management_spec(case: Case, hit: Hit, node: Node) -> Hit:
+    if case.running.has(roles.TOOLKIT) and node.labels.get(roles.TOOLKIT.label) != "false":
+        return hit
+    fix = (
+        "Let the toolkit run on the node. Or write that spec there, into /var/run/cdi, after each boot: "
+        "`nvidia-ctk cdi generate --mode=management --vendor=management.nvidia.com`."
+    )
+    return hit.worded("the operands need the CDI spec that the operator's toolkit writes, and that is off here.", fix)
 
 
 def _with_fabric_manager(case: Case, hit: Hit, node: Node) -> Hit:

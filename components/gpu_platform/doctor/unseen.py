@@ -21,6 +21,8 @@ def why(case: Case, pod: Pod, node: Node, hit: Hit) -> tuple[str, str] | None:
     may_have_none = "is insufficient" in said and (not case.has_operator or node.distribution in NEVER_THE_DEFAULT)
     if not (may_have_none or hit.cause in (*SEES_NOTHING, causes.NO_RUNTIME)):
         return None
+    if pod.spec.get("resourceClaims") and node.info("containerRuntimeVersion").startswith("docker:"):
+        return f"{_GIVEN}, as cri-dockerd does not pass a claim's devices on.", "Run the node on containerd or CRI-O."
     is_certain = lacks_runtime_class(case, pod, node) and not may_have_none
     if lacks_runtime_class(case, pod, node) or _needs_class_without_cdi(case, pod, node):
         otherwise = " If the error stays, use an image with an older CUDA, or a newer driver." if may_have_none else ""

@@ -241,3 +241,29 @@ def test_pods_that_are_never_created_are_found_by_their_controllers_event(messag
     cluster.event({"kind": "Job", "metadata": {"name": "train", "namespace": "team"}}, "FailedCreate", message)
     cluster.event({"kind": "Job", "metadata": {"name": "web", "namespace": "team"}}, "FailedCreate", "no such account")
     assert (only(cluster).code, only(cluster).severity, only(cluster).subjects) == (code, severity, ("Job team/train",))
+
+
+def with_claims(**facts):
+    return Cluster(1, on=["dra"], off=["devicePlugin"], **facts)
+
+
+def test_a_claim_whose_template_has_gone():
+    cluster = with_claims()
+    pod = cluster.job("a", limits={}, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "one"}])
+    cluster.event(pod, "FailedResourceClaimCreation", 'resourceclaimtemplate.resource.k8s.io "one" not found')
+    found = only(cluster)
+    assert (found.severity, found.code) == ("error", "claim-unmet")
+    assert '"one" not found' in found.evidence[0]
+
+
+@pytest.mark.parametrize(("version", "is_blamed"), [("1.34.1", True), ("1.34.10", False)])
+def test_a_claim_that_hangs_in_silence_blames_only_the_kubelets_that_do_so(version, is_blamed):
+    cluster = with_claims(version=version)
+    cluster.hold(cluster.claiming_job("a", "gpu-1", device="gpu-0"), how="creating")
+    assert only(cluster).fix.startswith("Restart the node's kubelet") == is_blamed
+
+
+def test_docker_drops_the_devices_of_a_claim():
+    cluster = with_claims(containerRuntimeVersion="docker://28.0.1")
+    cluster.hold(cluster.claiming_job("a", "gpu-1", device="gpu-0"), log="bash: nvidia-smi: command not found")
+    assert only(cluster).fix == "Run the node on containerd or CRI-O."

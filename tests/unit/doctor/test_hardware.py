@@ -18,6 +18,8 @@ def with_condition(*condition):
     [
         (("AcceleratedHardwareReady", False, "NvidiaXID79Error"), "XID 79 (fallen off the bus)", "restart the machine"),
         (("AcceleratedHardwareReady", False, "NvidiaNVLinkError"), "still in service", "Drain and reboot"),
+        (("AcceleratedHardwareReady", False, "DCGMError", "failed to initialize DCGM"), "reach DCGM", "dcgm-server"),
+        (("GpuNvlinkWatch", True, "", "ErrorCode:DCGM_FR_IMEX_UNHEALTHY"), "IMEX", "nothing against the hardware"),
         (("SysLogsXIDError", True, "", "ErrorCode:45 ErrorCode:119 PCI:0000:17:00"), "XID 119", "reset the GPU"),
         (("XIDErrors", True, "", "NVRM: Xid (PCI:0001:00:00): 54, pid=1"), "XID 54", "power cables"),
         (("XIDErrors", True, "", "XID 69"), "XID 69", "restart the program"),

@@ -220,3 +220,66 @@ def test_the_nics_driver_never_gets_the_gpu_drivers_fix(log, fix):
 def test_a_firmware_folder_that_has_gone_is_a_stale_mount():
     log = "ERROR: Failure creating directory '/lib/firmware/nvidia' : (No such file or directory)"
     assert alarms(Cluster(1).fail("driver", log=log).diagnose()) == ["stale-mount"]
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [
+        ("Exiting.. can not change : incorrect RDMA subsystem network namespace", "netns shared"),
+        ("Storage modules are loaded for current driver, terminating", "UNLOAD_STORAGE_MODULES=true"),
+        ("/bin/vfio-manage.sh: line 113: echo: write error: Invalid argument", "iommu"),
+    ],
+)
+def test_words_of_daemons_that_have_no_role(log, fix):
+    cluster, pod = with_daemon("nvidia-helper", "nvcr.io/nvidia/mellanox/helper:v1")
+    assert fix in cluster.hold(pod, log=log).diagnose()[0].fix
+
+
+@pytest.mark.parametrize(("waits", "found"), [(True, ["fabric-devices-missing", "resource-not-offered"]), (False, [])])
+def test_a_taint_that_keeps_a_fabric_plugin_away_counts_once_a_pod_wants_it(waits, found):
+    cluster = Cluster(0)
+    cluster.add_node("gpu-1", taint={"key": "nvidia.com/gpu"})
+    cluster.add("DaemonSet", "aws-efa-k8s-device-plugin", "x", spec={"template": {"spec": {"containers": [{}]}}})
+    if waits:
+        limits, said = {"nvidia.com/gpu": 1, "vpc.amazonaws.com/efa": 1}, "1 Insufficient vpc.amazonaws.com/efa."
+        cluster.job("a", limits=limits, said=said, tolerations=[{"operator": "Exists"}])
+    assert alarms(cluster.diagnose()) == found
+
+
+@pytest.mark.parametrize(
+    ("label", "is_named"), [("10de_26b9", True), ("0302_10de_2330", True), ("0604_10de_22b1", False)]
+)
+def test_nfd_labels_with_a_device_id_hide_a_gpu_from_the_operator(label, is_named):
+    cluster = Cluster(1)
+    cluster.add_node("metal-1", gpus=False, labels={f"feature.node.kubernetes.io/pci-{label}.present": "true"})
+    assert alarms(cluster.diagnose()) == ["nfd-label-fields"] * is_named
+
+
+@pytest.mark.parametrize(("later_lines", "found"), [(0, ["rbac-denied"]), (5, [])])
+def test_a_ready_operator_that_may_not_watch(later_lines, found):
+    cluster = Cluster(1)
+    denied = 'Failed to watch *v1.ConfigMap: configmaps is forbidden: User "system:serviceaccount:a:b" cannot list'
+    cluster.log(cluster.operator, denied + "\nreconciled" * later_lines)
+    assert alarms(cluster.diagnose()) == found
+
+
+def test_nri_needs_the_toolkit():
+    cluster = Cluster(1, off=["toolkit"]).fail("validator", "toolkit-validation", log="words never seen")
+    cluster.policy["spec"]["cdi"] = {"enabled": True, "nriPluginEnabled": True}
+    assert cluster.diagnose()[0].code == "nri-unsupported"
+
+
+def test_a_node_that_the_toolkit_skips_lacks_the_operands_cdi_spec():
+    said = "unresolvable CDI devices management.nvidia.com/gpu=all"
+    cluster = Cluster(1).fail("validator", "toolkit-validation", "start-error", message=said)
+    cluster.evict("toolkit", "gpu-1")
+    cluster.label("gpu-1", gpu_deploy_container__toolkit="false")
+    assert "--mode=management" in cluster.diagnose()[0].fix
+
+
+def test_a_mig_manager_with_no_nvml_on_a_validated_node_only_needs_a_restart():
+    cluster, pod = with_daemon("nvidia-mig-manager", "nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.14.0")
+    cluster.policy["spec"]["migManager"]["enabled"] = True
+    cluster.label("gpu-1", mig_config="all-1g.10gb", mig_config_state="failed")
+    cluster.log(pod, "error initializing NVML: ERROR_LIBRARY_NOT_FOUND")
+    assert cluster.diagnose()[0].fix.startswith("Delete its pod")

@@ -82,3 +82,16 @@ def test_a_conflict_of_selectors_is_told_from_a_stale_report_of_one(second, said
     cluster.fail("driver").evict("driver", "gpu-1", "gpu-2")
     [finding] = cluster.diagnose()
     assert (finding.code, said in finding.summary) == ("driver-selector-conflict", True)
+
+
+@pytest.mark.parametrize("tolerations", [[], [{"key": "team", "operator": "Exists"}]])
+def test_a_driver_object_with_no_daemon_set_is_held_to_its_own_tolerations(tolerations):
+    cluster = with_driver_objects({})
+    cluster.objects[-1]["spec"]["tolerations"] = tolerations
+    cluster.policy["spec"]["daemonsets"]["tolerations"] = [{"operator": "Exists"}]
+    for daemons in cluster.daemon_sets.values():
+        daemons["spec"]["template"]["spec"]["tolerations"] = [{"operator": "Exists"}]
+    cluster.fail("driver").remove(cluster.daemon_sets["driver"], *(cluster.pods["driver", f"gpu-{n}"] for n in (1, 2)))
+    cluster.nodes["gpu-1"]["spec"]["taints"] = [{"key": "team", "effect": "NoSchedule"}]
+    fixes = [finding.fix for finding in cluster.diagnose() if finding.code == "taint-not-tolerated"]
+    assert ["the NVIDIADriver's `tolerations`" in fix for fix in fixes] == ([] if tolerations else [True])

@@ -1,7 +1,10 @@
 """The same kinds of fault, as other systems and versions word them."""
 
+import re
+
 import pytest
 
+from gpu_platform.doctor.signatures import SIGNATURES
 from support.clusters import Cluster, alarms
 
 INSTALLER_HELP = (
@@ -160,3 +163,23 @@ def test_a_vm_with_a_vgpu_is_told_from_a_gpu_that_the_driver_lacks():
     cluster.nodes["gpu-2"]["metadata"]["labels"]["node.kubernetes.io/instance-type"] = "Standard_NV12ads_A10_v5"
     found = {finding.code: finding.subjects for finding in cluster.diagnose()}
     assert found == {"module-load": ("gpu-1",), "vgpu-guest-driver": ("gpu-2",)}
+
+
+@pytest.mark.parametrize(
+    ("part", "log", "fix"),
+    [
+        ("driver", "bash: line 1: exec: nvidia-gds-driver: not found", "the image that the chart names"),
+        ("driver", 'MountVolume.SetUp failed for volume "subscription-config-0"', "subscription-manager"),
+        ("validator", "error executing hook `/usr/bin/nvidia-container-runtime-hook` (exit code: 1)", "use runc"),
+        ("dra", "error getting memory info for device 0: Not Supported", "Upgrade the DRA driver"),
+        ("gfd", "panic: runtime error: index out of range [0] with length 0", "a bug of this version"),
+    ],
+)
+def test_rarer_words_get_a_fix_of_their_own(part, log, fix):
+    cluster = Cluster(1, on=["dra"], off=["devicePlugin"])
+    assert fix in cluster.fail(part, log=log).diagnose()[0].fix
+
+
+def test_no_row_has_a_field_that_is_never_filled():
+    texts = [text for row in SIGNATURES for text in (row.summary.replace("{part}", ""), row.fix)]
+    assert [text for text in texts if re.search(r"\{\w+\}", text)] == []

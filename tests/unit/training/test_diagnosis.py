@@ -130,6 +130,9 @@ def test_a_queue_against_its_nodes(cluster, codes):
         ("LocalQueue lba doesn't exist", "error", "its queue does not exist"),
         ("resource cpu unavailable in ClusterQueue", "error", "no quota"),
         ("workload namespace doesn't match ClusterQueue selector", "error", "not the team's"),
+        ("no topology domains at level: rack", "error", "every label of its flavor's Topology"),
+        ('Flavor "a" does not contain the requested level', "error", "a topology level"),
+        ('topology "a" allows to fit only 1 out of 2 pod(s)', "warning", "no topology domain has room"),
         ("something new", "warning", "no rule knows"),
     ],
 )

@@ -17,10 +17,12 @@ from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.reading import describe_failure, recognise, unrecognised
 from gpu_platform.doctor.rules.controllers import POLICY_ERROR, POLICY_NOT_READY, diagnose_pod
 from gpu_platform.doctor.rules.fabric import applied_errors, is_judged_by_node
+from gpu_platform.doctor.wordings.general import FORBIDDEN
 
 _OF_OPERANDS = ("OperandNotReady", "DriverNotReady", "NodeStatusExporterNotReady", "Error", "")
 """Reasons that only say that some pod is not ready. The rules for pods say why."""
 _ERROR_LINE = re.compile(r"level=(?i:error|fatal)|^[EF]\d{4} |\b(ERROR|FATAL)\b")
+_WATCH_DENIED = re.compile("Failed to watch.{0,200}is forbidden: User")
 
 COMPLAINS = warning(
     "pod-logs-error",
@@ -129,6 +131,15 @@ def other_pods(case: Case) -> Hits:
                 yield _not_ending(case, pod, deleted)
         elif not (node and node.changing):
             yield _of_pod(case, pod)
+
+
+def denied_controllers(case: Case) -> Hits:
+    """One whose cache cannot fill stays Ready, and never acts on a change."""
+    for role in (roles.OPERATOR, roles.DRA_CONTROLLER, roles.NFD_MASTER):
+        for pod in (pod for pod in case.pods.get(role, ()) if pod.ready):
+            if denied := list(filter(_WATCH_DENIED.search, case.current_log(pod.main).splitlines()[-3:])):
+                hit = FORBIDDEN.hit([title(pod.raw)], denied[-1], part=pod.part)
+                yield hit.worded(f"{hit.summary} It is Ready, but may act on no change.").error_if(False)
 
 
 def _not_ending(case: Case, pod: Pod, deleted: str) -> Hit:

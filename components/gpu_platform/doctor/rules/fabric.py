@@ -1,6 +1,7 @@
 """Nodes that offer no fabric devices. A plugin may stay Ready on a node where it has found none."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from gpu_platform.charts.fabric.network_operator import NIC_LABEL
 from gpu_platform.charts.gpu_operator.pools.labels import NO_POOL, POOL_LABEL
@@ -170,6 +171,20 @@ def unasked_plugins(case: Case) -> Hits:
             others = [key for key, count in offered if "/" in key and str(count) != "0"]
             if not set(others) - set(report.node.resources):
                 yield _found_nothing(report.node, pod).at("layout").error_if(is_wanted)
+
+
+def barred_plugins(case: Case) -> Hits:
+    """The plugin of a fabric that is not the stack's, while a pod waits for such a device."""
+    plugins = [] if wanted_fabric(case) else [each for each in _installers(case) if each["kind"] == "DaemonSet"]
+    if not (plugins and any(fabric_counts(pod.raw["spec"]) for pod in case.demand.waiting)):
+        return
+    for plugin, node in product(plugins, case.gpu_nodes):
+        spec = at(plugin, "spec", "template", "spec") or {}
+        is_wanted_there = spec and attracts(spec, node.labels) and not _devices_of(node)
+        if is_wanted_there and (taints := untolerated(spec, node.taints)):
+            summary = f"{title(plugin)} does not tolerate the node's taint {spelt(taints[0])}, so it offers no fabric."
+            fix = f"Add `{{key: {taints[0].get('key')}, operator: Exists}}` to its `tolerations`."
+            yield NO_FABRIC.hit([node.name]).worded(summary, fix).at("layout")
 
 
 def unlike_its_peers(case: Case) -> Hits:

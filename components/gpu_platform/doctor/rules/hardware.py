@@ -1,5 +1,6 @@
 """Sick GPUs, and other trouble that a GPU node reports of itself. We report it, and repair nothing."""
 
+import re
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_RESOURCE
@@ -18,6 +19,19 @@ _SUMMARIES = {
     "allocator": "a GPU of this node has been marked unhealthy, and is no longer offered.",
     "count": "the node shows fewer GPUs than the machine has.",
 }
+_OF_THE_MONITOR = {
+    "failed to initialize DCGM|connecting to nv-hostengine|DcgmConnectivity": (
+        "the node's health agent cannot reach DCGM, so it cannot tell whether the GPUs are well.",
+        "Check that the DCGM which it uses, such as EKS's dcgm-server, runs on the node and tolerates its taints. "
+        "This says nothing against the hardware.",
+    ),
+    "IMEX_UNHEALTHY": (
+        "the node's health agent reports that IMEX is not running.",
+        "Only NVLink across nodes needs IMEX: look at its daemon there. On other machines, have the agent ignore "
+        "this code. It says nothing against the hardware.",
+    ),
+}
+"""By an agent's words, where no GPU is at fault: the summary and the fix."""
 
 CONDITION = warning(
     "node-condition",
@@ -42,8 +56,14 @@ def sick_gpus(case: Case) -> Hits:
         )
         if first.source == "agent":
             hit = hit.worded(f"{hit.summary} It is {'cordoned' if cordoned else 'still in service'}.")
+        if not health.xids_in(hit.evidence[0]):
+            hit = next((hit.worded(*texts) for words, texts in _OF_THE_MONITOR.items() if _all_say(signs, words)), hit)
         # A count alone may follow from a fault at any stage, so it explains none.
         yield replace(hit, stage="services" if first.source == "count" else hit.stage).error_if(not cordoned)
+
+
+def _all_say(signs: list[health.Sign], words: str) -> bool:
+    return all(re.search(words, sign.evidence) for sign in signs)
 
 
 def conditions(case: Case) -> Hits:

@@ -1,22 +1,24 @@
 """What GPU Feature Discovery, the MIG manager and the device plugin have written on the nodes."""
 
+import re
 from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator.pools.labels import MIG_LABEL
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
-from gpu_platform.cluster.gpus import MIG_STATE
+from gpu_platform.cluster.gpus import MIG_STATE, PCI_LABELS
 from gpu_platform.cluster.objects import tag
 from gpu_platform.core.chart import version_numbers
 from gpu_platform.core.values import dig
 from gpu_platform.doctor.causes import MIG_STRATEGY
-from gpu_platform.doctor.hits import Hits, warning
+from gpu_platform.doctor.hits import Cause, Hits, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.nodes import NFD, Node
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.rules.driver import driver_label
 from gpu_platform.doctor.rules.pools import mig_configs
 
+_WITH_DEVICE = re.compile(rf"{NFD}pci-(030[02]_)?10de_\w+\.present")
 _RESTART = "`kubectl -n {namespace} delete pod -l app=gpu-feature-discovery --field-selector spec.nodeName=NODE`"
 
 UNLABELLED = warning(
@@ -39,6 +41,20 @@ MACHINE = warning(
     "Set `driver.mode: mock`.",
     "`gfd.env` GFD_MACHINE_TYPE_FILE=/etc/nvml-mock/machine-type.",
 )
+PCI_FIELDS = Cause(
+    "nfd-label-fields",
+    "labels",
+    "NFD labels the node's NVIDIA card in a form that the operator does not look for, so no operand runs on it.",
+    "Set `sources.pci.deviceLabelFields: [vendor]` in the config of NFD's worker.",
+    is_outage=True,
+)
+
+
+def pci_fields(case: Case) -> Hits:
+    for node in case.nodes.values() if case.policy else ():
+        is_passed_over = not node.has_pci_gpu and not node.offers_gpus and roles.VALIDATOR not in node.pods
+        if is_passed_over and not node.opted_out and (label := next(filter(_WITH_DEVICE.match, node.labels), None)):
+            yield PCI_FIELDS.hit([node.name], f"it has {label}, and not {PCI_LABELS[0]}")
 
 
 def discovery(case: Case) -> Hits:

@@ -15,6 +15,7 @@ from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, requests_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, spelt_term, terms_of, untolerated
+from gpu_platform.doctor.model.revisions import Revisions
 from gpu_platform.doctor.model.scaling import Answer, Autoscaler
 from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
@@ -36,6 +37,7 @@ _OTHER_REASONS = {
 }
 """By the scheduler's words: what of the pod's keeps it away, and the fix."""
 _DISCOVERED = tuple(f"nvidia.com/{name}" for name in ("gpu.product", "gpu.memory", "gpu.count", "gpu.family", "cuda."))
+_CLAIM_NOT_MADE = "FailedResourceClaimCreation"
 _PLACING = ("nodeSelector", "affinity", "tolerations", "schedulerName", "schedulingGates")
 
 NOT_OFFERED = Cause(
@@ -75,6 +77,13 @@ UNSCHEDULED = Cause(
     "GPUs are free for the pod, but something else keeps it from being scheduled.",
     "Act on the scheduler's words above. If there are none, check that the scheduler which the pod names is running.",
 )
+ROLLOUT_STUCK = warning(
+    "rollout-needs-gpu",
+    "services",
+    "the pod waits for GPUs that its Deployment's old pods hold, and they stay until it is Ready.",
+    "Give the Deployment `maxSurge: 0` with `maxUnavailable: 1`, or the strategy `Recreate`. "
+    "Either stops an old pod first. To avoid that, add a GPU.",
+)
 WAITS = note(
     "pod-waiting",
     "services",
@@ -97,15 +106,16 @@ class Scheduler:
 
     def __init__(self, case: Case) -> None:
         self._case, self._supply, self._placement = case, Supply(case), Placement(case.nodes.values())
-        self._autoscaler = Autoscaler(case)
+        self._autoscaler, self._revisions = Autoscaler(case), Revisions(case.demand)
 
     def likeness(self, pod: GpuPod) -> str:
         """Pods that agree in this get the same answer."""
         spec = pod.raw["spec"]
         claims = [claim and claim.get("spec") for claim in pod.claims.values()]
         sizes = [container.get("resources") for container in spec.get("containers") or ()]
-        told = (self._said(pod), self._autoscaler.answer_for(pod.raw), self._is_young(pod))
-        return str([*map(spec.get, _PLACING), pod.requests, sizes, claims, told])
+        told = (self._said(pod), self._autoscaler.answer_for(pod.raw))
+        history = (self._is_young(pod), self._revisions.has_rival(pod))
+        return str([*map(spec.get, _PLACING), pod.requests, sizes, claims, told, history])
 
     def explain(self, pod: GpuPod) -> Hit:
         if gates := pod.raw["spec"].get("schedulingGates"):
@@ -114,7 +124,9 @@ class Scheduler:
             )
         hit = self._broken_claim(pod) or self._by_elimination(pod)
         answer = self._autoscaler.answer_for(pod.raw)
-        if hit.cause in _NO_SUCH_NODE and self._is_young(pod) and self._may_scale:
+        if hit.cause is WAITS and self._is_held_by_old_pods(pod) and not (answer and answer.outcome == "adding"):
+            hit = ROLLOUT_STUCK.hit([])
+        elif hit.cause in _NO_SUCH_NODE and self._is_young(pod) and self._may_scale:
             hit = replace(hit.worded(f"{hit.summary} An autoscaler may yet add one."), severity="info")
         elif answer:
             hit = self._with_autoscaler(hit, answer)
@@ -149,6 +161,9 @@ class Scheduler:
         said = condition(pod.raw, "PodScheduled").get("message")
         return str(said or next(map(explanation, self._case.warnings(pod.raw)), "")).partition(" preemption: ")[0]
 
+    def _is_held_by_old_pods(self, pod: GpuPod) -> bool:
+        return self._revisions.has_rival(pod) and not self._is_young(pod)
+
     def _is_young(self, pod: GpuPod) -> bool:
         return self._case.age(created(pod.raw)) < STUCK_AFTER
 
@@ -174,11 +189,15 @@ class Scheduler:
 
     def _broken_claim(self, pod: GpuPod) -> Hit | None:
         snapshot = self._case.snapshot
+        refusals = (each for each in self._case.warnings(pod.raw) if each.get("reason") == _CLAIM_NOT_MADE)
+        if None in pod.claims.values() and (said := next(map(explanation, refusals), None)):
+            fix = "Create the ResourceClaimTemplate that it names in its namespace, or correct what the line refuses."
+            return CLAIM_UNMET.hit([], said, why="Kubernetes cannot make it from its template", fix=fix)
         for name, claim in pod.claims.items():
             if claim is None and snapshot.knows("ResourceClaim") and not self._is_young(pod):
-                said = [explanation(event) for event in self._case.warnings(pod.raw)[:1]]
+                events = map(explanation, self._case.warnings(pod.raw)[:1])
                 fix = "Create it, or the ResourceClaimTemplate that the pod names, in the pod's namespace."
-                return CLAIM_UNMET.hit([], *said, why=f"the ResourceClaim `{name}` does not exist", fix=fix)
+                return CLAIM_UNMET.hit([], *events, why=f"the ResourceClaim `{name}` does not exist", fix=fix)
             classes = list(map(name_of, snapshot.objects("DeviceClass")))
             for wanted in (request.get("deviceClassName") for request in requests_in(claim or {})):
                 if snapshot.knows("DeviceClass") and wanted not in classes:
@@ -193,7 +212,7 @@ class Scheduler:
         spec, placement = pod.raw["spec"], self._placement
         wants = list(self._supply.wants_of(pod))
         allowed = placement.selected(spec)
-        usable = placement.tolerated(spec, allowed)
+        usable = tolerated = placement.tolerated(spec, allowed)
         for want, count in wants:
             if not (fitting := usable & self._supply.stock(want).with_at_least(count)):
                 may_recover = usable & self._barren
@@ -208,7 +227,7 @@ class Scheduler:
         free = up = usable - self._down
         for want, count in wants:
             free &= self._supply.stock(want).with_at_least(count, free=True)
-        if wants and not free and (sick := sorted(node.name for node in up & self._sick)):
+        if wants and not free and (sick := sorted(node.name for node in (tolerated & self._sick) - self._down)):
             hit = WAITS.hit([], f"a GPU is sick on {some(sick)}", why="too few healthy GPUs are free for the pod")
             return hit.worded(fix="See the findings about those nodes. `gpu-platform status` shows who holds the rest.")
         if wants and not free:

@@ -86,6 +86,14 @@ _FOR_GOOD = {
         "it selects nodes outside the team's pools",
         "Correct its node selector, or give the team a quota in that pool.",
     ),
+    "no topology domains at level": (
+        "no node in service has every label of its flavor's Topology",
+        "Give the nodes a label for each of that Topology's `levels`. The line may name another than the missing one.",
+    ),
+    "does not support TopologyAwareScheduling|does not contain the requested level": (
+        "it asks for a topology level that its flavor does not have",
+        "Name a level of the flavor's Topology in the job's kueue.x-k8s.io/podset-* annotation, or remove that.",
+    ),
     "untolerated taint": ("it does not tolerate the taints of the team's pools", "Add the toleration named above."),
 }
 """By Kueue's words, why waiting will not help, and the fix."""
@@ -164,6 +172,12 @@ def _why_waiting(case: Case, workload: Object) -> Hit:
             return REFUSED.hit(subject, said, why=why, fix=fix)
     if case.age(created(workload)) < STUCK_AFTER:
         return QUEUED.hit(subject, said, why="the job has only just been submitted")
+    if re.search("topology .* allows? to fit", said):  # Kueue says the same of full nodes as of unfit ones.
+        fix = (
+            "If GPUs are free, check that the job's pods tolerate the nodes' taints and fit one node each, "
+            "or ask for a wider topology level."
+        )
+        return REFUSED.hit(subject, said, why="no topology domain has room for all its pods", fix=fix).error_if(False)
     fix = "Act on Kueue's words above. If there are none, check that Kueue runs, and look at the jobs ahead of it."
     return REFUSED.hit(subject, said, why="no rule knows the reason", fix=fix).error_if(False)
 

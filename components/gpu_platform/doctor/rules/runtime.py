@@ -147,6 +147,16 @@ def nri(case: Case) -> Hits:
             yield NRI.hit((node.name for node in old), evidence).error_if(bool(never) and case.cannot_spare(never))
 
 
+def nri_without_toolkit(case: Case) -> Hits:
+    """`check` refuses this in a stack, but the chart takes it."""
+    stuck = [report.node.name for report in case.stuck if report.stage == "toolkit"]
+    if stuck and case.running.get("cdi.nriPluginEnabled") and not case.running.has(roles.TOOLKIT):
+        yield NRI.hit(stuck).worded(
+            "the NRI plugin is part of the toolkit, which is off, so the operands get no driver.",
+            "Set `toolkit.enabled: true`, or remove `toolkit.nri`. With Helm: `cdi.nriPluginEnabled=false`.",
+        )
+
+
 def planned_cdi(case: PlannedCase) -> Hits:
     """RKE2 and k3s write containerd's config themselves, and with the toolkit off it is the node image's."""
     uses_cdi = case.plan.settings.operator_version.has(Feature.CDI_BY_DEFAULT) and at(case.setup.spec, "cdi", "enabled")

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from gpu_platform.charts.gpu_operator.common import GPU_TOLERATION
 from gpu_platform.charts.gpu_operator.pools.labels import ALLOCATION_LABEL
 from gpu_platform.cluster.gpus import PRESENT
-from gpu_platform.cluster.objects import Object, attracts, title, tolerates
+from gpu_platform.cluster.objects import Object, at, attracts, title, tolerates
 from gpu_platform.core.chart import Role
 from gpu_platform.core.labels import selects
 from gpu_platform.core.phrases import some
@@ -59,6 +60,9 @@ def taints(case: Case) -> Hits:
 
 
 def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool:
+    if _goes_by_driver_objects(case, role):
+        drivers = (driver for node in nodes for driver in case.driver_objects(node))
+        return any(not tolerates([GPU_TOLERATION, *(at(each, "spec", "tolerations") or ())], taint) for each in drivers)
     found = case.setup.pods.get(role, [])
     if not (case.planned or role in case.workloads):  # A pod on another node stands in for its DaemonSet.
         found = [spec for spec in found if spec.get("tolerations") and not any(role in node.pods for node in nodes)]
@@ -69,9 +73,15 @@ def _is_barred(case: Case, role: Role, taint: Object, nodes: list[Node]) -> bool
     return bool(found) and not any(tolerates(spec.get("tolerations") or (), taint) for spec in found)
 
 
+def _goes_by_driver_objects(case: Case, role: Role) -> bool:
+    """The operator deletes an NVIDIADriver's DaemonSet that wants no pod, so there may be none to look at."""
+    return role is roles.DRIVER and not case.planned and case.has_driver_objects and role not in case.setup.pods
+
+
 def _taint_hit(case: Case, taint: Object, nodes: list[Node], barred: list[Role]) -> Hit:
     evidence = f"not tolerated by {', '.join(role.title for role in barred)}"
-    values = some(f"`{role.tolerations}`" for role in barred)
+    of_driver = "the NVIDIADriver's `tolerations`"
+    values = some(of_driver if _goes_by_driver_objects(case, role) else f"`{role.tolerations}`" for role in barred)
     hit = TAINT.hit((node.name for node in nodes), evidence, taint=spelt(taint), key=taint.get("key"), values=values)
     # Pods that were there before a NoSchedule taint stay, until they are next replaced.
     awaited = {} if case.planned else {r.node: r.wait.role for r in case.stuck if r.wait}

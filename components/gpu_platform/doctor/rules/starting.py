@@ -158,7 +158,16 @@ def explain(case: Case, raw: Object) -> Hit | None:
     hit = NOT_STARTING.hit([subject], f"{evidence}\non {pod.node}")
     if container.reason in PULL_FAILURES:
         return hit.worded("the GPU pod's image cannot be pulled.", "Check its name and tag, and the pod's pull Secret.")
-    return replace(hit, severity="error") if _OF_GPUS.search(" ".join(case.messages_about(container))) else hit
+    said = " ".join(case.messages_about(container))
+    if not said and _may_hang_on_claims(case, pod):
+        summary = "the pod's claim is never prepared: this kubelet hangs once its link to a DRA plugin has been idle."
+        return replace(hit.worded(summary, "Restart the node's kubelet, and upgrade it to 1.34.2."), severity="error")
+    return replace(hit, severity="error") if _OF_GPUS.search(said) else hit
+
+
+def _may_hang_on_claims(case: Case, pod: Pod) -> bool:
+    node = case.nodes.get(pod.node)
+    return bool(node and pod.spec.get("resourceClaims") and re.match(r"v1\.34\.[01]\b", node.info("kubeletVersion")))
 
 
 def _placed(case: Case, pod: Pod, hit: Hit) -> Hit:

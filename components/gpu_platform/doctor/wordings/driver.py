@@ -325,7 +325,13 @@ ROWS = (
         fix="Read `dmesg` on the node. Blacklist the node's own mlx5 and ib modules, "
         "or keep them and leave the NIC's driver to the host.",
     ),
-    in_other_pod(NO_IOMMU, "IOMMU is not enabled", r"iommu_group\S*: no such file", "no IOMMU"),
+    in_other_pod(
+        NO_IOMMU,
+        "IOMMU is not enabled",
+        r"iommu_group\S*: no such file",
+        "no IOMMU",
+        r"vfio-manage.{0,40}write error: Invalid arg",
+    ),
     in_other_pod(
         VGPU_HOST,
         "no parent devices found",

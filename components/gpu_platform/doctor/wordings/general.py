@@ -131,6 +131,20 @@ LAST = (
         "(unknown|unrecognized) feature gate",
         "No help topic for",
     ),
+    _last_words(
+        SKEW,
+        r"exec: \S+: not found",
+        summary="the image of {part} lacks the program that the container is told to run.",
+        fix="Use the image that the chart names for the node's OS. If it is that one, change the chart's version, "
+        "or turn that container's feature off.",
+    ),
+    in_platform_pod(
+        VOLUME,
+        r"MountVolume.{0,40}subscription-config",
+        summary="the driver mounts the node's Red Hat subscription, and this node has none.",
+        fix="Register the node with `subscription-manager`. Or upgrade the operator, and set `driver.packageMirror`, "
+        "with which later versions need none.",
+    ),
     in_platform_pod(
         VOLUME,
         "failed to mkdir .{1,2}/sys/",

@@ -254,6 +254,13 @@ ROWS = (
         summary="this DRA driver makes its own MIG instances, and refuses a GPU that has some already.",
         fix="Upgrade the DRA driver. Or drain the node, and delete them with `nvidia-smi mig -dci` and `-dgi`.",
     ),
+    Signature(
+        (roles.DRA_PLUGIN,),
+        general.SKEW,
+        "error getting memory.{0,40}Not Supported",
+        summary="this version of {part} does not know GPUs that share the machine's memory.",
+        fix="Upgrade the DRA driver, or set `allocation: device-plugin` for these nodes.",
+    ),
     _in_dra(CHECKPOINT, "unable to get checkpoint", "checkpoint (is corrupted|failed checksum)"),
     _in_dra(
         general.NO_NETWORK,
@@ -275,10 +282,17 @@ ROWS = (
         summary="this image of the fabric's plugin has no PCI database, so it cannot look for devices.",
         fix="Use another version of it, or mount the node's /usr/share/misc/pci.ids into it.",
     ),
+    in_other_pod(
+        NO_FABRIC,
+        "incorrect RDMA subsystem network namespace",
+        summary="the node's RDMA subsystem is in exclusive mode, in which the shared plugin cannot work.",
+        fix="Unless SR-IOV on the node needs that mode, drain it and run `rdma system set netns shared`.",
+    ),
     in_other_pod(NO_FABRIC, "no (RDMA |IB )?devices (in device pool|found)", "can not get RDMA", "missing RDMA device"),
     in_other_pod(
         causes.DRIVER_IN_USE,
         r"module (ib_|mlx|rdma_)\w+ is in use",
+        "Storage modules are loaded for current driver",
         summary="the NIC's old driver cannot be unloaded while other modules use it.",
         fix="Drain the node and unload the modules named above. For storage modules, set UNLOAD_STORAGE_MODULES=true "
         "in the NIC driver's `env`.",

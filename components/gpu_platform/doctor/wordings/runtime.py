@@ -315,6 +315,14 @@ WAITING = (
     ),
     in_nvidia_pod(
         HOOK,
+        r"error executing hook \S*nvidia-container-\S*hook",
+        summary="the toolkit's hook fails under crun, which does not pass its message on.",
+        fix="If this began with an upgrade of the node, take the next patch release, or use runc. Otherwise set "
+        "`debug` in the toolkit's config.toml on the node, and read that file.",
+        passing=True,
+    ),
+    in_nvidia_pod(
+        HOOK,
         "nvidia-container-cli(.real)?: .{0,40}error",
         "nvidia-c(di-hook|tk).{0,80}(error|fail|no such)",
         "error running createContainer hook",
