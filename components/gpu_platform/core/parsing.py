@@ -46,7 +46,7 @@ class Parser:
         """Several may follow each other, as `>>` leaves them."""
         self._uncounted.append(content)
         self._uncounted_bytes += len(content)
-        self._count(0)  # Before they take any memory.
+        self._count(0)  # This checks the limit, before the values take any memory.
         if len(content) > _LARGE:
             # This parser is quicker, and shares repeated strings. Its own limit of 200 levels spares a second pass.
             with suppress(ValueError):

@@ -16,7 +16,7 @@ from gpu_platform.doctor.model.demand import GpuPod, requests_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, spelt_term, terms_of, untolerated
 from gpu_platform.doctor.model.revisions import Revisions
-from gpu_platform.doctor.model.scaling import Answer, Autoscaler
+from gpu_platform.doctor.model.scaling import Autoscaler
 from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.model.wants import Supply, Want
@@ -128,28 +128,14 @@ class Scheduler:
             hit = ROLLOUT_STUCK.hit([])
         elif hit.cause in _NO_SUCH_NODE and self._is_young(pod) and self._may_scale:
             hit = replace(hit.worded(f"{hit.summary} An autoscaler may yet add one."), severity="info")
-        elif answer:
-            hit = self._with_autoscaler(hit, answer)
+        elif answer and hit.cause is WAITS:
+            hit = scaling.in_full_cluster(answer) or hit
+        elif answer and hit.cause in _NO_SUCH_NODE:
+            hit = scaling.with_no_such_node(answer, self._has_gpus) or hit
         # An autoscaler or a queue has words of its own.
         warnings = map(explanation, self._case.warnings(pod.raw))
         others = [answer.said] if answer else [said for said in warnings if "nodes are available" not in said]
         return replace(hit, subjects=(title(pod.raw),), evidence=(*hit.evidence, self._said(pod), *others[:1]))
-
-    def _with_autoscaler(self, hit: Hit, answer: Answer) -> Hit:
-        """Its reasons cover node groups with no GPUs too, so they never replace a cause that the nodes show."""
-        scaled = scaling.explained(answer)
-        if hit.cause is WAITS:  # A full cluster is no fault, at its largest size or with GPU groups that never scale.
-            by_outcome = {
-                "adding": scaled,
-                "failed": scaled.error_if(False),
-                "limited": replace(scaled, severity="info"),
-            }
-            return by_outcome.get(answer.outcome, hit)
-        if hit.cause not in _NO_SUCH_NODE:
-            return hit
-        is_empty = not any(node.offers_gpus for node in self._case.gpu_nodes)
-        is_telling = answer.outcome == "adding" or answer.said.startswith("FailedScaleUp")
-        return scaled if is_empty or is_telling else hit
 
     def awaited(self, pod: Object) -> Nodes:
         """The GPU nodes out of service that a pod may use."""
@@ -172,6 +158,10 @@ class Scheduler:
         return any(
             node.is_cloud_machine or "karpenter.sh/nodepool" in node.labels for node in self._case.nodes.values()
         )
+
+    @cached_property
+    def _has_gpus(self) -> bool:
+        return any(node.offers_gpus for node in self._case.gpu_nodes)
 
     @cached_property
     def _down(self) -> Nodes:

@@ -1,6 +1,7 @@
 """Why an autoscaler adds no node for a GPU pod that fits none of those that exist."""
 
 import re
+from dataclasses import replace
 
 from gpu_platform.doctor.hits import Cause, Hit, note
 from gpu_platform.doctor.model.scaling import Answer
@@ -51,7 +52,20 @@ _OF_CLUSTER_AUTOSCALER = {
 }
 
 
-def explained(answer: Answer) -> Hit:
+def in_full_cluster(answer: Answer) -> Hit | None:
+    """It is no fault to be at the largest size, or to have GPU nodes that never scale."""
+    hit = _explained(answer)
+    by_outcome = {"adding": hit, "failed": hit.error_if(False), "limited": replace(hit, severity="info")}
+    return by_outcome.get(answer.outcome)
+
+
+def with_no_such_node(answer: Answer, has_gpus: bool) -> Hit | None:
+    """Most reasons cover node groups with no GPUs too, so they never replace a cause that GPU nodes show."""
+    is_about_this_pod = answer.outcome == "adding" or answer.said.startswith("FailedScaleUp")
+    return _explained(answer) if is_about_this_pod or not has_gpus else None
+
+
+def _explained(answer: Answer) -> Hit:
     if answer.outcome == "adding":
         return ADDING.hit([])
     if answer.outcome == "failed":
