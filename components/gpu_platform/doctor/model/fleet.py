@@ -212,19 +212,22 @@ class Fleet:
         complete = bool(counts) and None not in counts and len(self.pods.get(role, ())) >= sum(counts)
         return complete and role not in self._unplaced
 
-    def warnings(self, item: Object) -> list[Object]:
-        """The warning events about an object, newest first."""
+    def events_about(self, item: Object) -> list[Object]:
+        """Newest first. Those of an earlier object with the same name are left out."""
         uid = at(item, "metadata", "uid")
         found = self._events.get((item["kind"], namespace_of(item), name_of(item)), [])
         return [event for event in found if not uid or at(event, "involvedObject", "uid") in (None, uid)]
 
+    def warnings(self, item: Object) -> list[Object]:
+        return list(filter(_is_warning, self.events_about(item)))
+
     def has_event(self, words: str) -> bool:
-        return any(words in str(event.get("message")) for events in self._events.values() for event in events)
+        return any(words in str(event.get("message")) for event in filter(_is_warning, self.snapshot.objects("Event")))
 
     @cached_property
     def _events(self) -> dict[tuple[str, str, str], list[Object]]:
         index: dict[tuple[str, str, str], list[Object]] = {}
-        events = (event for event in self.snapshot.objects("Event") if event.get("type") != "Normal")
+        events = self.snapshot.objects("Event")
         for event in sorted(events, key=lambda e: str(e.get("lastTimestamp") or e.get("eventTime")), reverse=True):
             about = event.get("involvedObject") or {}
             namespace = "" if about.get("kind") == "Node" else about.get("namespace") or namespace_of(event)
@@ -254,6 +257,10 @@ class Fleet:
         # Every driver fails its startup probe while it builds, so a probe counts once it has ended the container.
         said = [explanation(e) for e in events if e.get("reason") != "Unhealthy" or _is_deadly(e, container)]
         return list(dict.fromkeys([*container.messages, *said]))
+
+
+def _is_warning(event: Object) -> bool:
+    return event.get("type") != "Normal"
 
 
 def _is_deadly(event: Object, container: Container) -> bool:

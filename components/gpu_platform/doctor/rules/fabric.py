@@ -154,11 +154,16 @@ def _devices_of(node: Node) -> dict[str, int]:
     return gpu_counts(at(node.raw, "status", "allocatable"), is_fabric_resource)
 
 
+def _is_awaited(case: Case) -> bool:
+    """Whether a pod waits for a fabric's device."""
+    return any(fabric_counts(pod.raw["spec"]) for pod in case.demand.waiting)
+
+
 def unasked_plugins(case: Case) -> Hits:
     """A fabric that is not the stack's. It is an error once a pod waits for such a device."""
     plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod["metadata"].get("name", ""))]
     plugins = [] if wanted_fabric(case) else plugins
-    is_wanted = bool(plugins) and any(fabric_counts(pod.raw["spec"]) for pod in case.demand.waiting)
+    is_wanted = bool(plugins) and _is_awaited(case)
     works_elsewhere = bool(plugins) and any(map(_devices_of, case.gpu_nodes))
     for name, pods in grouped(plugins, lambda pod: at(pod, "spec", "nodeName")).items():
         report, pod = case.reports.get(name), pods[0]
@@ -176,7 +181,7 @@ def unasked_plugins(case: Case) -> Hits:
 def barred_plugins(case: Case) -> Hits:
     """The plugin of a fabric that is not the stack's, while a pod waits for such a device."""
     plugins = [] if wanted_fabric(case) else [each for each in _installers(case) if each["kind"] == "DaemonSet"]
-    if not (plugins and any(fabric_counts(pod.raw["spec"]) for pod in case.demand.waiting)):
+    if not (plugins and _is_awaited(case)):
         return
     for plugin, node in product(plugins, case.gpu_nodes):
         spec = at(plugin, "spec", "template", "spec") or {}

@@ -16,7 +16,7 @@ from gpu_platform.doctor.model.demand import GpuPod, requests_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.placement import Nodes, Placement, spelt, spelt_term, terms_of, untolerated
 from gpu_platform.doctor.model.revisions import Revisions
-from gpu_platform.doctor.model.scaling import Autoscaler
+from gpu_platform.doctor.model.scaling import answer_for
 from gpu_platform.doctor.model.shares import shares_of
 from gpu_platform.doctor.model.stages import STUCK_AFTER
 from gpu_platform.doctor.model.wants import Supply, Want
@@ -106,14 +106,14 @@ class Scheduler:
 
     def __init__(self, case: Case) -> None:
         self._case, self._supply, self._placement = case, Supply(case), Placement(case.nodes.values())
-        self._autoscaler, self._revisions = Autoscaler(case), Revisions(case.demand)
+        self._revisions = Revisions(case.demand)
 
     def likeness(self, pod: GpuPod) -> str:
         """Pods that agree in this get the same answer."""
         spec = pod.raw["spec"]
         claims = [claim and claim.get("spec") for claim in pod.claims.values()]
         sizes = [container.get("resources") for container in spec.get("containers") or ()]
-        told = (self._said(pod), self._autoscaler.answer_for(pod.raw))
+        told = (self._said(pod), answer_for(self._case, pod.raw))
         history = (self._is_young(pod), self._revisions.has_rival(pod))
         return str([*map(spec.get, _PLACING), pod.requests, sizes, claims, told, history])
 
@@ -123,7 +123,7 @@ class Scheduler:
                 f"the scheduling gate {some(gate.get('name') for gate in gates)} holds the pod, as a queue does"
             )
         hit = self._broken_claim(pod) or self._by_elimination(pod)
-        answer = self._autoscaler.answer_for(pod.raw)
+        answer = answer_for(self._case, pod.raw)
         if hit.cause is WAITS and self._is_held_by_old_pods(pod) and not (answer and answer.outcome == "adding"):
             hit = ROLLOUT_STUCK.hit([])
         elif hit.cause in _NO_SUCH_NODE and self._is_young(pod) and self._may_scale:
