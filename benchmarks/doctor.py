@@ -1,6 +1,7 @@
 """How `doctor` and `status` scale: against `json.load` on the same snapshot, and from 500 to 5,000 nodes.
 
 Each run is a fresh process, so its time includes Python's start and its memory is its own.
+The runs take turns, so that a slow spell of the machine hits all alike.
 The commands turn the garbage collector off, so `json.load` runs without it too.
 """
 
@@ -9,13 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.clusters import Cluster  # type: ignore[import-not-found]  # Tests have no annotations.
 
-RUNS = 3
+RUNS = 7
 COMMANDS = {"doctor": "[kernel-headers]", "status": "team"}
 """Each with what its output must hold."""
 COMMAND = "import sys; from gpu_platform.cli import main; sys.argv[1:1] = [{!r}, '--snapshot']; sys.exit(main() > 1)"
@@ -56,12 +59,16 @@ def run(program: str, folder: Path) -> tuple[float, float, str]:
 def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = write(500, Path(scratch, "small")), write(5000, Path(scratch, "large"))
+        with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts at its parent's.
+            small, large = apart.map(write, (500, 5000), (Path(scratch, "small"), Path(scratch, "large")))
+        timed = [(JSON_LOAD, large), *product(map(COMMAND.format, COMMANDS), (small, large))]
+        rounds = [{each: run(*each) for each in timed} for _ in range(RUNS)]
+        best = {each: min(results[each] for results in rounds) for each in timed}
         size = (large / "all.json").stat().st_size / 2**20
-        baseline = min(run(JSON_LOAD, large)[0] for _ in range(RUNS))
+        baseline = best[JSON_LOAD, large][0]
         print(f"5,000 nodes and 50,000 pods, {size:.0f} MB: json.load {baseline:.2f} s")
         for command, expected in COMMANDS.items():
-            few, many = (min(run(COMMAND.format(command), each) for _ in range(RUNS)) for each in (small, large))
+            few, many = (best[COMMAND.format(command), each] for each in (small, large))
             print(f"{command}: {many[0]:.2f} s, and {few[0]:.2f} s at 500 nodes")
             missed |= expected not in many[2]
             for name, value, limit in (

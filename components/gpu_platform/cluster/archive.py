@@ -3,7 +3,7 @@
 import json
 import re
 from collections import UserDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,9 +12,10 @@ from typing import Any, ClassVar, TypeVar
 
 import yaml
 
-from gpu_platform.cluster import files, shapes
+from gpu_platform.cluster import files, outlines, shapes
 from gpu_platform.cluster.kinds import KINDS
-from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuses, is_ready, moment
+from gpu_platform.cluster.objects import LONG_AGO, Object, at, container_statuses, moment
+from gpu_platform.cluster.outlines import Outline, SavedPods
 from gpu_platform.cluster.redact_text import redact_log, redact_text
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.findings import CannotRunError
@@ -126,7 +127,7 @@ class _Tails(UserDict[LogKey, str]):
 class _Assembly:
     def __init__(self) -> None:
         self._parser, self._logs = Parser(files.MAX_VALUES, files.MAX_ALIASED_VALUES), _Tails()
-        self._by_kind: dict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
+        self._by_kind: dict[str, dict[tuple[str, str], Any]] = defaultdict(dict)
         self._info: Object = {}
 
     def add(self, name: PurePosixPath, content: bytes) -> None:
@@ -146,7 +147,7 @@ class _Assembly:
     def _parse(self, name: PurePosixPath, content: bytes) -> list[Any]:
         try:
             if name.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text := decode(content)):
-                return self._parser.json_documents(content)
+                return self._parser.json_documents(content, outlines.read)
             return self._parser.yaml_documents(text, _Yaml)
         except json.JSONDecodeError as problem:
             raise UnreadableError(f"it is not valid JSON (line {problem.lineno})") from None
@@ -174,6 +175,9 @@ class _Assembly:
 
     def _take_all(self, items: Iterable[Any], head: Object) -> None:
         for given in items:
+            if isinstance(given, Outline):
+                self._by_kind["Pod"][given.metadata.namespace or "", given.metadata.name] = given
+                continue
             if not isinstance(given, dict):
                 if head:
                     raise UnreadableError(f"a {head['kind']}List has an item that is no object")
@@ -186,7 +190,9 @@ class _Assembly:
     def snapshot(self, path: Path) -> Snapshot:
         if not self._by_kind and "takenAt" not in self._info:
             raise UnreadableError("it has no Kubernetes objects. Make one with `gpu-platform snapshot -o PATH`")
-        by_kind = {kind: list(items.values()) for kind, items in self._by_kind.items()}
+        by_kind: dict[str, MutableSequence[Object]] = {
+            kind: (SavedPods if kind == "Pod" else list)(list(items.values())) for kind, items in self._by_kind.items()
+        }
         try:
             version = (self._info.get("serverVersion") or {}).get("gitVersion")
             unseen = {kind: str(why) for kind, why in (self._info.get("unseen") or {}).items()}
@@ -196,7 +202,7 @@ class _Assembly:
         except _SHAPE_ERRORS:
             raise UnreadableError("its version or its snapshot.json has a field of the wrong type") from None
         found = Snapshot(by_kind, datetime.now(UTC), unseen, self._logs, version and str(version), api_versions)
-        taken = taken or examine(found, path, lambda saved: _newest(_timestamps(saved.by_kind)))
+        taken = taken or examine(found, path, lambda saved: _newest(_timestamps(saved)))
         return replace(found, now=taken or found.now)
 
 
@@ -222,22 +228,23 @@ def _tidy(item: Object) -> Object:
     return metadata
 
 
-def _timestamps(by_kind: Mapping[str, list[Object]]) -> set[Any]:
+def _timestamps(snapshot: Snapshot) -> set[Any]:
     """Times of things that have happened. Others, such as a certificate's end or a deletion's, lie ahead."""
     found = set()
-    for event in by_kind.get("Event", ()):
+    for event in snapshot.objects("Event"):
         found |= {event.get("lastTimestamp"), event.get("eventTime"), at(event, "series", "lastObservedTime")}
-    for kind, items in by_kind.items():
-        for item in items:
+    for kind in snapshot.by_kind.keys() - {"Pod"}:
+        for item in snapshot.objects(kind):
             found.add(item["metadata"].get("creationTimestamp"))
             for condition in item.get("status", {}).get("conditions") or ():
                 found.add(condition.get("lastTransitionTime"))
-                if kind != "Pod":
-                    found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
-            # A Ready pod's containers last changed when its conditions did.
-            if kind == "Pod" and not is_ready(item):
-                found.update(_times_of_runs(item))
-    return found
+                found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
+    pods = snapshot.pod_outlines()
+    found |= {pod.metadata.creation_timestamp for pod in pods}
+    found |= {entry.last_transition_time for pod in pods for entry in pod.status.conditions or ()}
+    # A Ready pod's containers last changed when its conditions did.
+    unready = (pod for pod in pods if not pod.ready and (pod.spec.get("nodeName") or pod.status.container_statuses))
+    return found.union(*(_times_of_runs(pod.raw) for pod in unready))
 
 
 def _times_of_runs(pod: Object) -> Iterator[Any]:

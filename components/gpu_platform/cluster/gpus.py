@@ -16,6 +16,8 @@ PCI_LABELS = tuple(f"feature.node.kubernetes.io/pci-{device}10de.present" for de
 """NFD's labels for an NVIDIA card."""
 MIG_STATE = "nvidia.com/mig.config.state"
 SKIP_UPGRADE = "nvidia.com/gpu-driver-upgrade.skip"
+FINISHED = ("Succeeded", "Failed")
+"""The phases in which a pod holds no GPU."""
 _OF_A_FABRIC = re.compile("rdma|/efa$|mlnx|roce|hostdev|mellanox")
 _RESOURCE = re.compile(r"nvidia\.com/(gpu|mig-[\w.+-]+?)(\.shared)?")
 
@@ -30,7 +32,11 @@ def gpu_counts(
     resources: Mapping[str, Any] | None, is_wanted: Callable[[str], bool] = is_gpu_resource
 ) -> dict[str, int]:
     """The GPUs in a node's `allocatable` or a container's `limits`, leaving out zeros."""
-    return {name: n for name, amount in (resources or {}).items() if is_wanted(name) and (n := _count(str(amount)))}
+    counts = {}
+    for name, amount in resources.items() if resources else ():
+        if is_wanted(name) and (count := _count(str(amount))):
+            counts[name] = count
+    return counts
 
 
 @lru_cache(maxsize=1024)
@@ -41,8 +47,7 @@ def _count(amount: str) -> int:
 
 
 def is_finished(pod: Object) -> bool:
-    """A finished pod holds no GPU."""
-    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return pod.get("status", {}).get("phase") in FINISHED
 
 
 def holds_gpus(pod: Object) -> bool:
@@ -55,7 +60,7 @@ def gpus_of(pod: Object) -> Counter[str]:
     return Counter(requests_of(pod["spec"]))
 
 
-def requests_of(pod_spec: Object, is_wanted: Callable[[str], bool] = is_gpu_resource) -> dict[str, int]:
+def requests_of(pod_spec: Mapping[str, Any], is_wanted: Callable[[str], bool] = is_gpu_resource) -> dict[str, int]:
     """As the scheduler counts: init containers take turns, except sidecars, which keep running."""
     running: dict[str, int] = {}
     starting: dict[str, int] = {}
@@ -68,7 +73,9 @@ def requests_of(pod_spec: Object, is_wanted: Callable[[str], bool] = is_gpu_reso
                         running[name] = running.get(name, 0) + count
                     else:
                         starting[name] = max(starting.get(name, 0), count)
-    return running | {name: count for name, count in starting.items() if count > running.get(name, 0)}
+    for name, count in starting.items():
+        running[name] = max(running.get(name, 0), count)
+    return running
 
 
 def fabric_counts(pod_spec: Object) -> dict[str, int]:

@@ -6,12 +6,14 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpu_platform.cluster.client import Client
 from gpu_platform.cluster.objects import Object, created, grouped, labels_of, namespace_of
 from gpu_platform.core.secrets import mark_live
 from gpu_platform.core.values import dig, merge
+
+if TYPE_CHECKING:  # Reading a snapshot needs no HTTP library.
+    from gpu_platform.cluster.client import Client
 
 HELM_RECORDS = "owner=helm"
 """Selects the Secrets in which Helm records each revision of each release."""
@@ -57,7 +59,7 @@ def secret_name(release: str, revision: int) -> str:
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
-def listed(client: Client, namespace: str | None = None, name: str | None = None) -> list[Object]:
+def listed(client: "Client", namespace: str | None = None, name: str | None = None) -> list[Object]:
     """The records of one release or of all, as metadata alone."""
     return client.list("Secret", namespace, f"{HELM_RECORDS},name={name}" if name else HELM_RECORDS, metadata_only=True)
 
@@ -79,14 +81,14 @@ def _revision(secret: Object) -> HelmRelease | None:
     return HelmRelease(labels["name"], namespace_of(secret), int(labels["version"]), status, modified)
 
 
-def newest(client: Client, namespace: str | None = None, name: str | None = None) -> Iterator[Record]:
+def newest(client: "Client", namespace: str | None = None, name: str | None = None) -> Iterator[Record]:
     """The last record of each release that is not uninstalled. Histories are large, so only those are fetched."""
     for *_, last in helm_histories(listed(client, namespace, name)).values():
         if last.status != "uninstalled" and (record := fetch(client, last)):
             yield record
 
 
-def fetch(client: Client, release: HelmRelease) -> Record | None:
+def fetch(client: "Client", release: HelmRelease) -> Record | None:
     secret = client.get("Secret", secret_name(release.name, release.revision), release.namespace)
     content = _decode(secret) if secret else None
     return Record(secret, content) if secret and content else None

@@ -1,11 +1,12 @@
 """A cluster at one moment, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableSequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from gpu_platform.cluster.objects import Object
+from gpu_platform.cluster.outlines import Outline, SavedPods
 
 
 class LogKey(NamedTuple):
@@ -18,7 +19,7 @@ class LogKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    by_kind: Mapping[str, list[Object]]
+    by_kind: Mapping[str, MutableSequence[Object]]
     """A kind that is missing is not known. One that is known to have no objects has an empty list."""
     now: datetime
     unseen: Mapping[str, str] = field(default_factory=dict)
@@ -31,7 +32,13 @@ class Snapshot:
 
     def objects(self, kind: str) -> list[Object]:
         """Empty if there are none, and also if the kind is not known: ask `knows`."""
-        return self.by_kind.get(kind, [])
+        found = self.by_kind.get(kind, [])
+        return found if isinstance(found, list) else list(found)
+
+    def pod_outlines(self) -> list[Outline]:
+        """Much cheaper than `objects("Pod")` on a large snapshot."""
+        pods = self.by_kind.get("Pod", [])
+        return pods.outlines() if isinstance(pods, SavedPods) else list(map(Outline.of, pods))
 
     def knows(self, kind: str) -> bool:
         return kind in self.by_kind

@@ -1,14 +1,13 @@
-"""`gpu-platform doctor`."""
+"""`gpu-platform doctor`. What only a live cluster or a stack needs is imported late, so other runs start sooner."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from gpu_platform.cluster import archive, log_sample
-from gpu_platform.cluster.client import Client
-from gpu_platform.cluster.collect import collect, with_logs
 from gpu_platform.cluster.objects import Object, is_pulumi, writers_of
 from gpu_platform.cluster.snapshot import Snapshot
-from gpu_platform.cluster.transport import ApiError
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
 from gpu_platform.core.fields import seconds
@@ -16,10 +15,10 @@ from gpu_platform.core.findings import CannotRunError, Finding, FindingsError, e
 from gpu_platform.doctor import one_pod, table
 from gpu_platform.doctor.diagnosis import concluded, diagnose, gravest_first
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.drift.differences import as_findings, differences_in
-from gpu_platform.drift.policy import in_snapshot
-from gpu_platform.drift.survey import survey
 from gpu_platform.plan.planner import Plan
+
+if TYPE_CHECKING:
+    from gpu_platform.cluster.client import Client
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,13 +56,10 @@ def run(options: Namespace) -> int:
         client = None if options.snapshot else common.client(options)
         waited: list[Finding] = []
         if client and options.wait and not errors(of_settings):
-            from gpu_platform.gates.watching import wait_for  # Other runs should not pay for its import.
+            from gpu_platform.gates.watching import wait_for
 
             waited = wait_for(client, plan, options.wait, show)
-        seen = collect(client, progress=show) if client else archive.load(options.snapshot)
-        if client and options.logs:
-            show("Reading the logs of GPU pods")
-            seen = with_logs(client, seen, log_sample.of_users(_users_pods(Case(seen), options.pod)))
+        seen = _collect(client, options, show) if client else archive.load(options.snapshot)
 
     def judge(snapshot: Snapshot) -> tuple[list[Finding], str]:
         case = Case(snapshot, plan)
@@ -84,12 +80,29 @@ def run(options: Namespace) -> int:
     return output.findings(found, as_json=options.json, all_clear=all_clear)
 
 
+def _collect(client: "Client", options: Namespace, show: Callable[[str], object]) -> Snapshot:
+    from gpu_platform.cluster.collect import collect, with_logs
+
+    seen = collect(client, progress=show)
+    if not options.logs:
+        return seen
+    show("Reading the logs of GPU pods")
+    return with_logs(client, seen, log_sample.of_users(_users_pods(Case(seen), options.pod)))
+
+
 def _users_pods(case: Case, name: str | None) -> list[Object]:
-    return list(filter(None, [one_pod.find(case, name)])) if name else [pod.raw for pod in case.demand.pods]
+    if name:
+        return [pod.raw] if (pod := one_pod.find(case, name)) else []
+    return [each.raw for each in case.demand.pods]
 
 
-def _drift(case: Case, plan: Plan, client: Client | None, stack: str | None) -> list[Finding]:
+def _drift(case: Case, plan: Plan, client: "Client | None", stack: str | None) -> list[Finding]:
     """Before a stack's first `up`, everything would differ."""
+    from gpu_platform.cluster.transport import ApiError
+    from gpu_platform.drift.differences import as_findings, differences_in
+    from gpu_platform.drift.policy import in_snapshot
+    from gpu_platform.drift.survey import survey
+
     writers = (writer for record in case.snapshot.objects("Secret") for writer in writers_of(record))
     if not (case.exported_to or any(map(is_pulumi, writers))):
         return []

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -42,15 +42,17 @@ class Parser:
         """JSON that is too short to reach the limit, as each value takes at least two bytes."""
         self._uncounted_bytes = 0
 
-    def json_documents(self, content: bytes) -> list[Any]:
-        """Several may follow each other, as `>>` leaves them."""
+    def json_documents(self, content: bytes, read_large: Callable[[bytes], Any] = from_json) -> list[Any]:
+        """Several may follow each other, as `>>` leaves them.
+
+        `read_large` is quicker, and has its own limit on depth. It raises ValueError for what it cannot read.
+        """
         self._uncounted.append(content)
         self._uncounted_bytes += len(content)
         self._count(0)  # This checks the limit, before the values take any memory.
         if len(content) > _LARGE:
-            # This parser is quicker, and shares repeated strings. Its own limit of 200 levels spares a second pass.
             with suppress(ValueError):
-                return [from_json(content)]
+                return [read_large(content)]
         text, documents, decoder, position = decode(content), [], json.JSONDecoder(), 0
         try:
             while (space := _SPACE.match(text, position)) and space.end() < len(text):

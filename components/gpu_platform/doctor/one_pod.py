@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from gpu_platform.cluster.objects import Object, Title, at, name_of, namespace_of, title
+from gpu_platform.cluster.objects import Title, title
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.core.findings import CannotRunError, Finding, did_you_mean
 from gpu_platform.doctor import diagnosis
 from gpu_platform.doctor.hits import Hit, note
@@ -13,9 +14,9 @@ from gpu_platform.doctor.rules import ending, pending, starting
 FINE = note("pod-fine", "services", "{state}.", "None needed.")
 
 
-def find(case: Case, name: str) -> Object | None:
-    namespace, _, own = name.partition("/")
-    return next((p for p in case.snapshot.objects("Pod") if (name_of(p), namespace_of(p)) == (own, namespace)), None)
+def find(case: Case, name: str) -> Outline | None:
+    every = case.snapshot.pod_outlines()
+    return next((pod for pod in every if f"{pod.metadata.namespace}/{pod.metadata.name}" == name), None)
 
 
 def diagnose(case: Case, name: str) -> list[Finding]:
@@ -23,10 +24,10 @@ def diagnose(case: Case, name: str) -> list[Finding]:
     everything = diagnosis.diagnose(case)
     if (pod := find(case, name)) is None:
         return _never_created(case, name, everything)
-    subject, node = title(pod), at(pod, "spec", "nodeName")
+    subject, node = title(pod.raw), pod.spec.get("nodeName")
     own = _own_hit(case, pod)
     is_waiting = own is not None and own.cause is pending.NODES_DOWN
-    nodes = {each.name for each in pending.Scheduler(case).awaited(pod)} if is_waiting else {node}
+    nodes = {each.name for each in pending.Scheduler(case).awaited(pod.raw)} if is_waiting else {node}
     about = [each for each in everything if subject in each.subjects and not own]
     of_nodes = [each for each in everything if each not in about and not nodes.isdisjoint(each.subjects)]
     found = [*diagnosis.findings([own] if own else []), *about]
@@ -36,18 +37,18 @@ def diagnose(case: Case, name: str) -> list[Finding]:
     return diagnosis.gravest_first(found)
 
 
-def _own_hit(case: Case, pod: Object) -> Hit | None:
+def _own_hit(case: Case, pod: Outline) -> Hit | None:
     if not (asking := case.demand.of(pod) or sharing(pod)):
         return None
     if not asking.node:
         return pending.Scheduler(case).explain(asking)
-    return ending.explain(case, asking) or starting.explain(case, pod)
+    return ending.explain(case, asking) or starting.explain(case, pod.raw)
 
 
-def _state(case: Case, pod: Object) -> str:
+def _state(case: Case, pod: Outline) -> str:
     if not (case.demand.of(pod) or sharing(pod)):
         return "the pod asks for no GPU, so there is nothing here to explain"
-    return "the pod has finished" if at(pod, "status", "phase") == "Succeeded" else "the pod runs, and has its GPUs"
+    return "the pod has finished" if pod.status.phase == "Succeeded" else "the pod runs, and has its GPUs"
 
 
 def _never_created(case: Case, name: str, everything: list[Finding]) -> list[Finding]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from gpu_platform.charts.gpu_operator.pools.labels import ENTRY_PREFIX, NO_POOL, POOL_LABEL, WHOLE_GPUS
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS, Offer
 from gpu_platform.cluster.gpus import bars_claims, gpu_counts
-from gpu_platform.cluster.objects import at, name_of, namespace_of
+from gpu_platform.cluster.objects import at, name_of
 from gpu_platform.doctor.model import machines, roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.demand import GpuPod, class_of, requests_in
@@ -159,13 +159,13 @@ def _namespaces(case: Case) -> list[NamespaceRow]:
         by_claim = name in case.nodes and bool(case.nodes[name].devices) and not case.nodes[name].resources
         for pod in () if by_claim else pods:
             for resource, count in pod.requests.items():
-                allocated[namespace_of(pod.raw), resource] += count
+                allocated[pod.namespace, resource] += count
     classes = {(each["pool"], each.get("name")): class_of(each) for node in case.gpu_nodes for each in node.devices}
     allocated.update((namespace, classes.get(device, GPU_CLASS)) for device, namespace in case.demand.claimed.items())
     counted: set[tuple[str, str]] = set()
     for pod in case.demand.waiting:
         for resource, count in _awaited(pod, counted):
-            pending[namespace_of(pod.raw), resource] += count
+            pending[pod.namespace, resource] += count
     return [NamespaceRow(*key, allocated[key], pending[key]) for key in sorted({*allocated, *pending})]
 
 
@@ -173,7 +173,7 @@ def _awaited(pod: GpuPod, counted: set[tuple[str, str]]) -> Iterator[tuple[str, 
     """Pods may share a claim, which counts once."""
     yield from pod.requests.items()
     for name, claim in pod.claims.items():
-        if claim and not at(claim, "status", "allocation") and (key := (namespace_of(pod.raw), name)) not in counted:
+        if claim and not at(claim, "status", "allocation") and (key := (pod.namespace, name)) not in counted:
             counted.add(key)
             requests = ((str(each.get("deviceClassName")), each.get("count") or 1) for each in requests_in(claim))
             yield from (request for request in requests if "compute-domain" not in request[0])

@@ -1,12 +1,12 @@
 """The pods that ask for GPUs, and what each holds or waits for."""
 
 import re
-from collections import Counter
 from functools import cached_property, lru_cache
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, MIG_CLASS
-from gpu_platform.cluster.gpus import DRA_DRIVER, attribute, claim_names, is_finished, is_gpu_resource, requests_of
+from gpu_platform.cluster.gpus import DRA_DRIVER, FINISHED, attribute, claim_names, is_gpu_resource, requests_of
 from gpu_platform.cluster.objects import Object, at, grouped, name_of, namespace_of
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.shares import is_share, shares_of
 
@@ -18,21 +18,33 @@ DeviceId = tuple[str, str]
 class GpuPod:
     """It asks for any resource of NVIDIA's, even a misspelt one, or has a claim that may be for one."""
 
-    __slots__ = ("claims", "node", "raw", "requests")
+    __slots__ = ("claims", "node", "outline", "requests")
 
-    def __init__(self, raw: Object, requests: dict[str, int], claims: dict[str, Object | None]) -> None:
-        self.raw, self.requests = raw, requests
+    def __init__(self, outline: Outline, requests: dict[str, int], claims: dict[str, Object | None]) -> None:
+        self.outline, self.requests = outline, requests
         self.claims = claims
         """By name. None for one that was not seen."""
-        self.node: str = raw["spec"].get("nodeName") or ""
+        self.node: str = outline.spec.get("nodeName") or ""
+
+    @property
+    def raw(self) -> Object:
+        return self.outline.raw
+
+    @property
+    def is_ending(self) -> bool:
+        return bool(self.outline.metadata.deletion_timestamp)
+
+    @property
+    def namespace(self) -> str:
+        return self.outline.metadata.namespace or ""
 
     @property
     def phase(self) -> str:
-        return at(self.raw, "status", "phase") or "Pending"
+        return self.outline.status.phase or "Pending"
 
     @property
     def name(self) -> str:
-        return f"{namespace_of(self.raw)}/{name_of(self.raw)}"
+        return f"{self.namespace}/{self.outline.metadata.name}"
 
 
 class Demand:
@@ -40,35 +52,34 @@ class Demand:
         self._fleet = fleet
         self._claims = {(namespace_of(c), name_of(c)): c for c in fleet.snapshot.objects("ResourceClaim")}
         self.pods = list(filter(None, map(self.of, fleet.other_pods)))
-        self._ids = {id(pod.raw) for pod in self.pods}
-        live = [pod for pod in self.pods if not is_finished(pod.raw)]
+        self._outlines = {pod.outline for pod in self.pods}
+        live = [pod for pod in self.pods if pod.outline.status.phase not in FINISHED]
         self.on_node = grouped(live, lambda pod: pod.node)
-        self.waiting = [pod for pod in self.on_node.pop("", ()) if "deletionTimestamp" not in pod.raw["metadata"]]
+        self.waiting = [pod for pod in self.on_node.pop("", ()) if not pod.is_ending]
 
     def waiting_for_shares(self) -> list[GpuPod]:
         """They ask only for what another scheduler hands out."""
-        others = (raw for raw in self._fleet.unwell_pods if not self.includes(raw) and not at(raw, "spec", "nodeName"))
-        staying = (raw for raw in others if not is_finished(raw) and "deletionTimestamp" not in raw["metadata"])
+        others = (pod for pod in self._fleet.unwell_pods if not self.includes(pod) and not pod.spec.get("nodeName"))
+        staying = (pod for pod in others if pod.status.phase not in FINISHED and not pod.metadata.deletion_timestamp)
         return list(filter(None, map(sharing, staying)))
 
-    def of(self, raw: Object) -> GpuPod | None:
-        spec = raw.get("spec") or {}
-        requests = requests_of(spec, _is_nvidias)
+    def of(self, pod: Outline) -> GpuPod | None:
+        requests = requests_of(pod.spec, _is_nvidias)
         claims = {}
-        if spec.get("resourceClaims"):
-            found = {name: self._claims.get((namespace_of(raw), name)) for name in claim_names(raw)}
+        if pod.spec.get("resourceClaims"):
+            found = {name: self._claims.get((namespace_of(pod.raw), name)) for name in claim_names(pod.raw)}
             claims = {name: claim for name, claim in found.items() if claim is None or _is_for_nvidia(claim)}
-        return GpuPod(raw, requests, claims) if requests or claims else None
+        return GpuPod(pod, requests, claims) if requests or claims else None
 
-    def includes(self, raw: Object) -> bool:
-        return id(raw) in self._ids
+    def includes(self, pod: Outline) -> bool:
+        return pod in self._outlines
 
-    def held(self, node: str) -> Counter[str]:
+    def held(self, node: str) -> dict[str, int]:
         """The device plugin's resources that a node's pods hold."""
-        total: Counter[str] = Counter()
+        total: dict[str, int] = {}
         for pod in self.on_node.get(node, ()):
             for name, count in pod.requests.items():
-                total[name] += count
+                total[name] = total.get(name, 0) + count
         return total
 
     @cached_property
@@ -77,9 +88,9 @@ class Demand:
         return {device: namespace for (namespace, _), claim in self._claims.items() for device in devices_of(claim)}
 
 
-def sharing(raw: Object) -> GpuPod | None:
+def sharing(pod: Outline) -> GpuPod | None:
     """A pod that asks another scheduler for part of a GPU. It holds nothing that we can count."""
-    return GpuPod(raw, {}, {}) if shares_of(raw) else None
+    return GpuPod(pod, {}, {}) if shares_of(pod.raw) else None
 
 
 @lru_cache(maxsize=1024)

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from gpu_platform.charts.fabric.settings import FabricSettings
-from gpu_platform.cluster.components import FABRIC_PLUGIN, workload_of
+from gpu_platform.cluster.components import FABRIC_PLUGIN
 from gpu_platform.cluster.gpus import gpu_counts
-from gpu_platform.cluster.objects import Object, at
-from gpu_platform.doctor.model import roles
+from gpu_platform.cluster.objects import at
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.doctor.model.fleet import Fleet
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod
@@ -41,8 +41,8 @@ def wanted_fabric(fleet: Fleet) -> FabricSettings | None:
     return fleet.plan.settings.fabric if fleet.plan and "fabric" in fleet.plan.releases else None
 
 
-def is_fabric_pod(raw: Object) -> bool:
-    name = raw["metadata"].get("name", "")
+def is_fabric_pod(pod: Outline) -> bool:
+    name = pod.metadata.name
     return bool(FABRIC_PLUGIN.search(name) or NIC_DRIVER.search(name))
 
 
@@ -54,8 +54,8 @@ def fabric_groups(fleet: Fleet) -> list[Group]:
     for node in fleet.gpu_nodes:
         offered = gpu_counts(at(node.raw, "status", "allocatable"), fabric.resource.__eq__)
         members[node.name] = Member(node, sum(offered.values()))
-    for raw in (raw for raw in filter(is_fabric_pod, fleet.other_pods) if "deletionTimestamp" not in raw["metadata"]):
-        pod = Pod(raw, roles.OTHER, workload_of(raw))
+    staying = (each for each in filter(is_fabric_pod, fleet.other_pods) if not each.metadata.deletion_timestamp)
+    for pod in map(Pod.without_role, staying):
         if member := members.get(pod.node):
             setattr(member, "nic_driver" if NIC_DRIVER.search(pod.name) else "plugin", pod)
     groups = []

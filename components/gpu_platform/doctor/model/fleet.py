@@ -21,6 +21,7 @@ from gpu_platform.cluster.objects import (
     name_of,
     namespace_of,
 )
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.cluster.snapshot import LogKey, Snapshot
 from gpu_platform.core.chart import Role
 from gpu_platform.core.steps import Release
@@ -39,7 +40,7 @@ class Fleet:
         self.snapshot, self.plan, self.allocation = snapshot, plan, allocation
         self.nodes = {node.name: node for node in map(Node, snapshot.objects("Node"))}
         self.pods: dict[Role, list[Pod]] = {}
-        self.other_pods: list[Object] = []
+        self.other_pods: list[Outline] = []
         policies = snapshot.objects("ClusterPolicy")
         self.policy = next((item for item in policies if at(item, "status", "state") != "ignored"), None)
         self._index_pods()
@@ -58,6 +59,8 @@ class Fleet:
         specs |= {role: [workload.pod_spec for workload in alike] for role, alike in self.workloads.items()}
         self.running = setup.running(self.policy, specs)
         """The configuration that runs."""
+        self.roles = {*specs, *filter(self.running.has, roles.ROLES)}
+        """Those that were seen, or are switched on."""
         self.has_operator = bool(self.policy) or any(map(self.running.has, _OF_THE_OPERATOR))
         self.installed = self.has_operator or any(role.stage in roles.NODE_STAGES[2:] for role in specs)
         """Whether any part of NVIDIA's stack was seen."""
@@ -75,9 +78,9 @@ class Fleet:
 
     def _index_pods(self) -> None:
         known: dict[object, Role | None] = {}
-        for raw in self.snapshot.objects("Pod"):
-            if (pod := Pod.recognise(raw, known)) is None:
-                self.other_pods.append(raw)
+        for outline in self.snapshot.pod_outlines():
+            if (pod := Pod.recognise(outline, known)) is None:
+                self.other_pods.append(outline)
                 continue
             self.pods.setdefault(pod.role, []).append(pod)
             if node := self.nodes.get(pod.node) or self._node(pod.node):
@@ -88,12 +91,12 @@ class Fleet:
         for workload in self.all_workloads:
             if workload.raw["kind"] == "DaemonSet":
                 own = filter(workload.owns, self.pods.get(workload.role, ()))
-                workload.mark_outdated([pod for pod in own if pod.owner == workload.name], revisions)
+                workload.mark_outdated((pod for pod in own if pod.owner == workload.name), revisions)
 
     @cached_property
-    def unwell_pods(self) -> list[Object]:
+    def unwell_pods(self) -> list[Outline]:
         """Those with no role that are not ready, or are on their way out."""
-        return [raw for raw in self.other_pods if not is_ready(raw) or "deletionTimestamp" in raw["metadata"]]
+        return [pod for pod in self.other_pods if pod.metadata.deletion_timestamp or not is_ready(pod)]
 
     @cached_property
     def gpu_nodes(self) -> list[Node]:
@@ -128,9 +131,9 @@ class Fleet:
     @cached_property
     def has_one_timestamp(self) -> bool:
         """No node joins and is validated in the very second of the snapshot, so these times were filled in."""
-        validated = [pod.raw for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
-        dated = [*validated, *(node.raw for node in self.nodes.values())]
-        return bool(validated) and all(created(item) == self.snapshot.now for item in dated)
+        validated = [pod for pod in self.pods.get(roles.VALIDATOR, ()) if pod.ready]
+        dated: list[Pod | Node] = [*validated, *self.nodes.values()]
+        return bool(validated) and all(created(each.raw) == self.snapshot.now for each in dated)
 
     @cached_property
     def has_driver_objects(self) -> bool:
@@ -214,9 +217,11 @@ class Fleet:
 
     def events_about(self, item: Object) -> list[Object]:
         """Newest first. Those of an earlier object with the same name are left out."""
-        uid = at(item, "metadata", "uid")
-        found = self._events.get((item["kind"], namespace_of(item), name_of(item)), [])
-        return [event for event in found if not uid or at(event, "involvedObject", "uid") in (None, uid)]
+        metadata = item.get("metadata") or {}
+        found = self._events.get((item["kind"], metadata.get("namespace") or "", str(metadata.get("name"))))
+        if not found or not (uid := metadata.get("uid")):
+            return found or []
+        return [event for event in found if at(event, "involvedObject", "uid") in (None, uid)]
 
     def warnings(self, item: Object) -> list[Object]:
         return list(filter(_is_warning, self.events_about(item)))
@@ -246,7 +251,7 @@ class Fleet:
     @cached_property
     def nodes_with_logs(self) -> set[str]:
         read = {key.pod for key in self.snapshot.logs}
-        return {pod.node for pods in self.pods.values() for pod in pods if pod.name in read}
+        return {pod.node for pods in self.pods.values() for pod in pods if pod.outline.metadata.name in read}
 
     def messages_about(self, container: Container) -> list[str]:
         """What Kubernetes says of a container. Events about creating its pod are history once it has started."""

@@ -1,10 +1,13 @@
 """Pods and their controllers."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
+from gpu_platform.cluster.components import workload_of
 from gpu_platform.cluster.objects import LONG_AGO, Item, Object, at, condition, containers, explanation, is_true, moment
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.core.chart import Role
-from gpu_platform.doctor.model.roles import OTHER, role_of
+from gpu_platform.doctor.model.roles import OTHER, USER, role_of
 
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 REVISION = "controller-revision-hash"
@@ -51,34 +54,62 @@ class Container:
         return f"{self.pod.namespace}/{self.pod.name}{which}: {self.reason}{restarts}{ending}"
 
 
-class Pod(Item):
-    def __init__(self, raw: Object, role: Role, owner: str) -> None:
-        super().__init__(raw)
-        self.role, self.owner = role, owner
-        self.spec: Object = raw.get("spec") or {}
-        self.node = str(self.spec.get("nodeName") or _destined_node(self.spec))
-        self.ready = is_ready(raw)
+class Pod:
+    __slots__ = ("node", "outdated", "outline", "owner", "ready", "role")
+
+    def __init__(self, outline: Outline, role: Role, owner: str) -> None:
+        self.outline, self.role, self.owner = outline, role, owner
+        self.node = str(outline.spec.get("nodeName") or _destined_node(self.spec))
+        self.ready = is_ready(outline)
         self.outdated = False
         """Its DaemonSet has moved on to another revision."""
 
     @classmethod
-    def recognise(cls, raw: Object, known: dict[object, Role | None]) -> "Pod | None":
+    def recognise(cls, outline: Outline, known: dict[object, Role | None]) -> "Pod | None":
         """None for a pod that is no part of the platform, is a Helm hook, or is on its way out.
 
         `known` keeps the role of each DaemonSet, whose pods are all alike.
         """
-        metadata = raw["metadata"]
-        owner: Object = (metadata.get("ownerReferences") or ({},))[0]
-        kind = owner.get("kind")
-        if kind == "Job" or metadata.get("deletionTimestamp"):
+        metadata, owner = outline.metadata, outline.owner
+        kind = owner.kind
+        if kind == "Job" or metadata.deletion_timestamp:
             return None
-        if kind == "ReplicaSet" and at(raw, "status", "phase") == "Failed":  # Evicted, and long since replaced.
+        if kind == "ReplicaSet" and outline.status.phase == "Failed":  # Evicted, and long since replaced.
             return None
-        name = (kind in ("DaemonSet", "ReplicaSet") and owner.get("name")) or metadata.get("name", "")
-        place = (name, metadata.get("namespace")) if kind == "DaemonSet" else None
-        if place not in known or place is None:
-            known[place] = role_of(name, metadata.get("labels") or {}, raw.get("spec") or {})
-        return cls(raw, role, name) if (role := known[place]) else None
+        name = (kind in ("DaemonSet", "ReplicaSet") and owner.name) or metadata.name
+        place = (name, metadata.namespace) if kind == "DaemonSet" else None
+        if place is None or place not in known:
+            known[place] = role_of(name, metadata.labels, outline.spec)
+        return cls(outline, role, name) if (role := known[place]) else None
+
+    @classmethod
+    def without_role(cls, outline: Outline) -> "Pod":
+        """One of the platform that has no place in a node's stages."""
+        return cls(outline, OTHER, workload_of(outline.raw))
+
+    @classmethod
+    def of_user(cls, raw: Object) -> "Pod":
+        return cls(Outline.of(raw), USER, "")
+
+    @property
+    def raw(self) -> Object:
+        return self.outline.raw
+
+    @property
+    def name(self) -> str:
+        return self.outline.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.outline.metadata.namespace or ""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.outline.metadata.labels
+
+    @property
+    def spec(self) -> Object:
+        return self.raw.get("spec") or {}
 
     @property
     def part(self) -> str:
@@ -92,8 +123,8 @@ class Pod(Item):
     @property
     def restarts(self) -> int:
         total = 0
-        for status in (self.raw.get("status") or {}).get("containerStatuses") or ():
-            total += status.get("restartCount") or 0
+        for status in self.outline.status.container_statuses or ():
+            total += status.restart_count or 0
         return total
 
     @property
@@ -120,15 +151,14 @@ def _destined_node(pod_spec: Object) -> str:
     return next((str(name) for field in fields for name in field.get("values") or ()), "")
 
 
-def is_ready(pod: Object) -> bool:
-    status = pod.get("status") or {}
-    if status.get("phase") == "Succeeded":
+def is_ready(pod: Outline) -> bool:
+    phase = pod.status.phase
+    if phase == "Succeeded":
         return True
-    if ready := condition(pod, "Ready"):
-        return is_true(ready)
-    statuses = status.get("containerStatuses") or ()
-    is_running = status["phase"] == "Running" if status.get("phase") else bool(statuses)
-    return is_running and all(map(_serves, statuses))
+    if (ready := pod.ready) is not None:
+        return ready
+    is_running = phase == "Running" if phase else bool(pod.status.container_statuses)
+    return is_running and all(map(_serves, at(pod.raw, "status", "containerStatuses") or ()))
 
 
 def _serves(status: Object) -> bool:
@@ -165,7 +195,7 @@ class Workload(Item):
     def owns(self, pod: Pod) -> bool:
         return pod.namespace == self.namespace and pod.owner.startswith(self.name)
 
-    def mark_outdated(self, pods: list[Pod], revisions: list[Item]) -> None:
+    def mark_outdated(self, pods: Iterable[Pod], revisions: list[Item]) -> None:
         """Mark those of a DaemonSet's pods that run an older template."""
         beside = (each for each in revisions if each.namespace == self.namespace)
         if own := [each for each in beside if each.name.rpartition("-")[0] == self.name]:

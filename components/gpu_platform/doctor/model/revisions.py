@@ -3,8 +3,6 @@
 import re
 from functools import cached_property
 
-from gpu_platform.cluster.gpus import controller_of
-from gpu_platform.cluster.objects import namespace_of
 from gpu_platform.doctor.model.demand import Demand, GpuPod
 
 _REPLICA_SET = re.compile(r"(.+)-([a-z0-9]{6,10})")
@@ -23,7 +21,7 @@ class Revisions:
     @cached_property
     def _holding(self) -> dict[str, set[str]]:
         holders = (pod for pods in self._demand.on_node.values() for pod in pods)
-        staying = (pod for pod in holders if "deletionTimestamp" not in pod.raw["metadata"])
+        staying = (pod for pod in holders if not pod.is_ending)
         found: dict[str, set[str]] = {}
         for deployment, revision in map(_revision_of, staying):
             found.setdefault(deployment, set()).add(revision)
@@ -32,6 +30,6 @@ class Revisions:
 
 def _revision_of(pod: GpuPod) -> tuple[str, str]:
     """Both are empty if no Deployment made the pod."""
-    owner = controller_of(pod.raw)
-    found = _REPLICA_SET.fullmatch(owner.get("name", "")) if owner.get("kind") == "ReplicaSet" else None
-    return (f"{namespace_of(pod.raw)}/{found[1]}", found[2]) if found else ("", "")
+    owner = pod.outline.owner
+    found = _REPLICA_SET.fullmatch(owner.name or "") if owner.kind == "ReplicaSet" else None
+    return (f"{pod.namespace}/{found[1]}", found[2]) if found else ("", "")

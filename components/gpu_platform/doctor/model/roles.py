@@ -1,10 +1,10 @@
 """Recognising the parts of a GPU platform, whatever their namespace and release name."""
 
 import re
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, get_args
 
-from gpu_platform.cluster.objects import Object
 from gpu_platform.core.chart import Role, Stage
 from gpu_platform.plan.parts import CHARTS
 
@@ -96,7 +96,7 @@ _Signs = tuple[tuple[str, str], ...]
 _APP_LABELS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/component", "name", "k8s-app")
 
 
-def role_of(name: str, labels: dict[str, str], pod_spec: Object) -> Role | None:
+def role_of(name: str, labels: dict[str, str], pod_spec: Mapping[str, Any]) -> Role | None:
     """The role of a pod or a pod template. `name` is that of its owner, if it has one."""
     inside = [(each.get("name"), each.get("image")) for each in pod_spec.get("containers") or ()]
     signs = _signs(tuple(map(labels.get, _APP_LABELS)), tuple(inside))

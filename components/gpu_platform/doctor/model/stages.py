@@ -202,7 +202,9 @@ def _worst(*results: Holdup | Passed) -> Holdup | Passed:
 
 
 def _operands(fleet: Fleet, node: Node, *among: Role) -> Holdup | Passed:
-    return _worst(*[_operand(fleet, node, role) for role in among])
+    if fleet.roles.isdisjoint(among):
+        return "off"
+    return _worst(*[_operand(fleet, node, role) for role in among if role in fleet.roles])
 
 
 def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:

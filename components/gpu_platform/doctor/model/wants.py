@@ -79,8 +79,12 @@ class Supply:
     @cached_property
     def resources(self) -> list[str]:
         """All of NVIDIA's that some node offers, those for virtual machines included."""
-        allocatable = (at(node.raw, "status", "allocatable") for node in self._case.nodes.values())
-        return sorted({name for each in allocatable for name in gpu_counts(each, _is_nvidias)})
+        return sorted(set().union(*self._offers.values()))
+
+    @cached_property
+    def _offers(self) -> dict[Node, dict[str, int]]:
+        nodes = self._case.nodes.values()
+        return {node: gpu_counts(at(node.raw, "status", "allocatable"), _is_nvidias) for node in nodes}
 
     @cached_property
     def allocatable(self) -> set[str]:
@@ -94,9 +98,8 @@ class Supply:
         return self._stocks[want]
 
     def _resource(self, name: str) -> Stock:
-        nodes = self._case.nodes.values() if name in self.resources else ()
-        counts = {node: gpu_counts(at(node.raw, "status", "allocatable"), _is_nvidias).get(name, 0) for node in nodes}
-        return Stock({n: count for n, count in counts.items() if count}, lambda n: self._case.demand.held(n.name)[name])
+        counts = {node: offered[name] for node, offered in self._offers.items() if name in offered}
+        return Stock(counts, lambda node: self._case.demand.held(node.name).get(name, 0))
 
     def _devices(self, want: Want) -> Stock:
         claimed = self._case.demand.claimed

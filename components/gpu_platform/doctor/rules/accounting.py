@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from gpu_platform.cluster.components import is_ours, workload_of
+from gpu_platform.cluster.components import is_ours
 from gpu_platform.cluster.gpus import controller_of
 from gpu_platform.cluster.log_sample import RESTLESS
 from gpu_platform.cluster.objects import Object, at, created, explanation, is_bad, moment, title
@@ -116,14 +116,15 @@ def conditions(case: Case) -> Hits:
 
 def other_pods(case: Case) -> Hits:
     """Pods of NVIDIA's, of a fabric or of our charts that have no role."""
-    for raw in case.unwell_pods:
-        if case.demand.includes(raw) or is_judged_by_node(case, raw):
+    for outline in case.unwell_pods:
+        if case.demand.includes(outline) or is_judged_by_node(case, outline):
             continue
+        raw = outline.raw
         owner = controller_of(raw).get("kind")
         is_history = owner == "Job" or (owner == "ReplicaSet" and at(raw, "status", "phase") == "Failed")
         if is_history or not is_ours(raw):
             continue
-        pod = Pod(raw, roles.OTHER, workload_of(raw))
+        pod = Pod.without_role(outline)
         if (node := case.nodes.get(pod.node)) and not node.ready and owner == "DaemonSet":
             continue
         if deleted := raw["metadata"].get("deletionTimestamp"):
@@ -201,6 +202,6 @@ def _node_pods_with_logs(case: Case) -> Iterator[Pod]:
     for node in filter(None, map(case.nodes.get, sorted(case.nodes_with_logs))):
         yield from (pod for pod in node.all_pods if pod.role.stage in roles.NODE_STAGES[2:])
     read = {key.pod for key in case.snapshot.logs}
-    for raw in case.other_pods if read else ():
-        if raw["metadata"].get("name") in read and controller_of(raw).get("kind") == "DaemonSet" and is_ours(raw):
-            yield Pod(raw, roles.OTHER, workload_of(raw))
+    for each in case.other_pods if read else ():
+        if each.metadata.name in read and each.owner.kind == "DaemonSet" and is_ours(each.raw):
+            yield Pod.without_role(each)

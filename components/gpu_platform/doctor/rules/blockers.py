@@ -62,7 +62,7 @@ def blockers(case: Case, node: Node) -> Iterator[Blocker]:
     ways = [policy.get("podDeletion") or {}, *([policy["drain"]] if at(policy, "drain", "enable") else [])]
     allowed = {key for way in ways for key in ("force", "deleteEmptyDir") if way.get(key)}
     for pod in case.demand.on_node.get(node.name, ()):
-        if "deletionTimestamp" not in pod.raw["metadata"] and (found := _blocker(case, node, pod.raw, allowed)):
+        if not pod.is_ending and (found := _blocker(case, node, pod.raw, allowed)):
             yield found
 
 

@@ -88,8 +88,8 @@ MOCK_OVERLAY = Cause(
 
 
 def _system(node: Node) -> str:
-    release = " ".join(node.labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID"))
-    return node.info("osImage") or release.strip()
+    release = (node.labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID"))
+    return node.info("osImage") or " ".join(release).strip()
 
 
 def _is_sealed(node: Node) -> bool:

@@ -14,8 +14,8 @@ from gpu_platform.doctor.rules.accounting import TERMINATING
 
 
 def gpu_pods(case: Case) -> Hits:
-    for raw in case.unwell_pods:
-        if "deletionTimestamp" in raw["metadata"] and (pod := case.demand.of(raw)) and (hit := explain(case, pod)):
+    for each in case.unwell_pods:
+        if each.metadata.deletion_timestamp and (pod := case.demand.of(each)) and (hit := explain(case, pod)):
             yield hit
 
 

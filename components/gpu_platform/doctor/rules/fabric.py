@@ -19,6 +19,7 @@ from gpu_platform.cluster.objects import (
     namespace_of,
     title,
 )
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.doctor.hits import Hit, Hits, note, warning
 from gpu_platform.doctor.model.case import Case, PlannedCase
 from gpu_platform.doctor.model.fabric import Member, fabric_groups, is_fabric_pod, wanted_fabric
@@ -64,14 +65,14 @@ def _is_installed(case: Case) -> bool:
     return case.installed or any(map(is_fabric_pod, case.other_pods))
 
 
-def is_judged_by_node(case: Case, pod: Object) -> bool:
+def is_judged_by_node(case: Case, pod: Outline) -> bool:
     """Whether `missing_devices` speaks for this pod."""
-    fabric, node = wanted_fabric(case), case.nodes.get(at(pod, "spec", "nodeName"))
+    fabric, node = wanted_fabric(case), case.nodes.get(pod.spec.get("nodeName", ""))
     if not (fabric and node and node.name in case.reports and is_fabric_pod(pod)):
         return False
     pool = case.pool_of(node)
     is_member = not fabric.pools or bool(pool and pool.name in fabric.pools)
-    return is_member and "deletionTimestamp" not in pod["metadata"]
+    return is_member and not pod.metadata.deletion_timestamp
 
 
 def _failing_pod(case: Case, member: Member) -> Hit | None:
@@ -161,16 +162,16 @@ def _is_awaited(case: Case) -> bool:
 
 def unasked_plugins(case: Case) -> Hits:
     """A fabric that is not the stack's. It is an error once a pod waits for such a device."""
-    plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod["metadata"].get("name", ""))]
+    plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod.metadata.name)]
     plugins = [] if wanted_fabric(case) else plugins
     is_wanted = bool(plugins) and _is_awaited(case)
     works_elsewhere = bool(plugins) and any(map(_devices_of, case.gpu_nodes))
-    for name, pods in grouped(plugins, lambda pod: at(pod, "spec", "nodeName")).items():
-        report, pod = case.reports.get(name), pods[0]
+    for name, pods in grouped(plugins, lambda pod: pod.spec.get("nodeName", "")).items():
+        report, pod = case.reports.get(name), pods[0].raw
         has_looked = (
             works_elsewhere and case.age(moment(condition(pod, "Ready").get("lastTransitionTime"))) > _FINDS_WITHIN
         )
-        if report and report.node.ready and is_ready(pod) and (has_looked or case.age(created(pod)) > STUCK_AFTER):
+        if report and report.node.ready and is_ready(pods[0]) and (has_looked or case.age(created(pod)) > STUCK_AFTER):
             offered = (at(report.node.raw, "status", "allocatable") or {}).items()
             # SR-IOV's resources have any name that their config gives.
             others = [key for key, count in offered if "/" in key and str(count) != "0"]
@@ -196,7 +197,7 @@ def unlike_its_peers(case: Case) -> Hits:
     """With no stack to say which nodes need the fabric, a node's pool and machine type do."""
     if wanted_fabric(case) or not any(map(_devices_of, case.gpu_nodes)):
         return
-    planted = {at(pod, "spec", "nodeName") for pod in case.other_pods if is_fabric_pod(pod)}
+    planted = {pod.spec.get("nodeName") for pod in case.other_pods if is_fabric_pod(pod)}
     ready = (node for node in case.gpu_nodes if node.ready and planted)
     for kind, nodes in grouped(
         ready, lambda node: (node.labels.get(POOL_LABEL), node.labels.get(MACHINE_TYPE))

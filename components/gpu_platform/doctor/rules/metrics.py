@@ -65,7 +65,7 @@ def monitor_crd(case: Case) -> Hits:
 
 def scraping(case: Case) -> Hits:
     snapshot = case.snapshot
-    exporters = [found.raw for found in (*case.workloads.get(roles.EXPORTER, ()), *case.pods.get(roles.EXPORTER, ()))]
+    exporters = case.workloads.get(roles.EXPORTER) or case.pods.get(roles.EXPORTER)
     servers = snapshot.objects("Prometheus")
     if not exporters or not (servers or (case.running.has(roles.PROMETHEUS) and snapshot.objects("ServiceMonitor"))):
         return
@@ -77,7 +77,7 @@ def scraping(case: Case) -> Hits:
     if not monitors:
         switched_off = case.policy and not case.running.get("dcgmExporter.serviceMonitor.enabled")
         if snapshot.knows("ServiceMonitor") or (switched_off and "ServiceMonitor" not in snapshot.unseen):
-            yield NO_MONITOR.hit([title(exporters[0])])
+            yield NO_MONITOR.hit([title(exporters[0].raw)])
         return
     refusals = [_refusal(case, server, monitor) for server in servers for monitor in monitors]
     if refusals and all(refusals):

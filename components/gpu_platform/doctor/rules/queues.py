@@ -194,7 +194,7 @@ def bypassing_pods(case: Case) -> Hits:
     """Kueue marks each pod that it has let through."""
     queues = {namespace_of(queue): name_of(queue) for queue in case.snapshot.objects("LocalQueue")}
     for pods in case.demand.on_node.values() if queues else ():
-        for pod in (pod.raw for pod in pods if namespace_of(pod.raw) in queues):
+        for pod in (pod.raw for pod in pods if pod.namespace in queues):
             marks = [*labels_of(pod), *(at(pod, "metadata", "annotations") or ())]
             if not any(mark.startswith("kueue.x-k8s.io/") for mark in marks):
                 yield BYPASS.hit([title(pod)], queue=queues[namespace_of(pod)])

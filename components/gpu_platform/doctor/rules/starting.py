@@ -20,7 +20,6 @@ from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor import causes, unseen
 from gpu_platform.doctor.hits import Cause, Hit, Hits, note, warning
-from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.pods import PULL_FAILURES, Container, Pod, is_ready
 from gpu_platform.doctor.model.shares import shares_of
@@ -104,12 +103,13 @@ def bound_pods(case: Case) -> Hits:
     """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
     logged = {(key.namespace, key.pod) for key in case.snapshot.logs}
     names = {name for _, name in logged}
-    with_logs = (raw for raw in case.other_pods if raw["metadata"].get("name") in names and is_ready(raw))
-    for raw in (*case.unwell_pods, *with_logs):
-        if not at(raw, "spec", "nodeName") or "deletionTimestamp" in raw["metadata"]:
+    with_logs = (pod for pod in case.other_pods if pod.metadata.name in names and is_ready(pod))
+    for pod in (*case.unwell_pods, *with_logs):
+        if not pod.spec.get("nodeName") or pod.metadata.deletion_timestamp:
             continue
+        raw = pod.raw
         has_log = (namespace_of(raw), name_of(raw)) in logged
-        if case.demand.includes(raw) or shares_of(raw):
+        if case.demand.includes(pod) or shares_of(raw):
             hit = explain(case, raw)
         elif is_ours(raw):
             continue
@@ -121,7 +121,7 @@ def bound_pods(case: Case) -> Hits:
 
 def _of_bystander(case: Case, raw: Object, has_log: bool) -> Hit | None:
     """A pod that asks for no GPU can still be stopped by the toolkit, or expect one."""
-    pod = Pod(raw, roles.USER, "")
+    pod = Pod.of_user(raw)
     said = " ".join(case.messages_about(pod.first_unready()))
     is_stopped = "nvidia" in said.lower() and pod.first_unready().reason not in PULL_FAILURES
     hit = explain(case, raw) if has_log or is_stopped else None
@@ -133,7 +133,7 @@ def _of_bystander(case: Case, raw: Object, has_log: bool) -> Hit | None:
 
 def explain(case: Case, raw: Object) -> Hit | None:
     """None for a pod that runs well."""
-    pod, subject = Pod(raw, roles.USER, ""), title(raw)
+    pod, subject = Pod.of_user(raw), title(raw)
     container, overdue = pod.first_unready(), case.age(created(raw)) > STUCK_AFTER
     seen = [container, *(other for other in pod.containers if other.name != container.name)]
     hit = None if container.reason in PULL_FAILURES else recognise(case, subject, seen, overdue)
@@ -186,7 +186,7 @@ def lone_logs(case: Case) -> Hits:
     """A snapshot that was made by hand may have a user's log without its pod."""
     names = {key.pod for key in case.snapshot.logs if not names_platform(key.pod)}
     if names:
-        names.difference_update(map(name_of, case.snapshot.objects("Pod")))
+        names.difference_update(pod.metadata.name for pod in case.snapshot.pod_outlines())
     for key in filter(lambda key: key.pod in names, case.snapshot.logs):
         if hit := recognise(case, Title(f"Pod {key.namespace}/{key.pod}"), [_container_of(key)], settled=False):
             yield hit
@@ -194,7 +194,7 @@ def lone_logs(case: Case) -> Hits:
 
 def _container_of(key: LogKey) -> Container:
     raw = {"kind": "Pod", "metadata": {"name": key.pod, "namespace": key.namespace}}
-    return Container(Pod(raw, roles.USER, ""), {"name": key.container, "state": {"running": {}}})
+    return Container(Pod.of_user(raw), {"name": key.container, "state": {"running": {}}})
 
 
 def refused_pods(case: Case) -> Hits:
