@@ -185,7 +185,7 @@ class _Assembly:
             item = head | given if head and "kind" not in given else given
             if "kind" in item and _is_the_kind_we_mean(item["kind"], item.get("apiVersion")):
                 found, metadata = self._by_kind[item["kind"]], _tidy(item)
-                found[metadata.get("namespace", ""), metadata.get("name") or str(len(found))] = item
+                found[metadata.get("namespace") or "", metadata.get("name") or str(len(found))] = item
 
     def snapshot(self, path: Path) -> Snapshot:
         if not self._by_kind and "takenAt" not in self._info:

@@ -112,6 +112,12 @@ class Pod:
         return self.raw.get("spec") or {}
 
     @property
+    def image(self) -> str:
+        """That of its first container."""
+        specs = self.outline.spec.get("containers")
+        return (specs and specs[0].get("image")) or self.main.image
+
+    @property
     def part(self) -> str:
         """What a finding calls it."""
         return f"`{self.owner}`" if self.role is OTHER else self.role.title

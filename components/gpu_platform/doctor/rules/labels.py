@@ -68,15 +68,19 @@ def discovery(case: Case) -> Hits:
         if roles.MOKKA in node.pods and node.labels.get("nvidia.com/gpu.machine") == "kind":
             yield MACHINE.hit([node.name])
         for driver in node.pods.get(roles.DRIVER, ()):
-            running, labelled = tag(driver.main.image).partition("-")[0], driver_label(node)
-            pairs = zip(version_numbers(running), version_numbers(labelled), strict=False)
-            differs = running[:3].isdecimal() and len(running) < 12 and any(one != other for one, other in pairs)
-            if differs and case.age(driver.ready_since) > STUCK_AFTER:
+            running, labelled = tag(driver.image).partition("-")[0], driver_label(node)
+            if running != labelled and _differ(running, labelled) and case.age(driver.ready_since) > STUCK_AFTER:
                 evidence = f"the label says {labelled}; the driver is {running}"
                 yield STALE.hit([node.name], evidence, namespace=labeller.namespace)
         if PRODUCT_LABEL not in node.labels and node.labels and case.age(labeller.ready_since) > STUCK_AFTER:
             hit = UNLABELLED.hit([node.name], namespace=labeller.namespace)
             yield hit if untrimmed else replace(hit, severity="info")
+
+
+def _differ(running: str, labelled: str) -> bool:
+    """An image's tag may give only the branch, or no version at all."""
+    pairs = zip(version_numbers(running), version_numbers(labelled), strict=False)
+    return running[:3].isdecimal() and len(running) < 12 and any(one != other for one, other in pairs)
 
 
 def mig_strategy(case: Case) -> Hits:
