@@ -132,6 +132,7 @@ RUNNING: tuple[Judge[Case], ...] = (
     fabric.unlike_its_peers,
     fabric.fewer_devices,
     domains.channels,
+    domains.lost_channels,
     queues.inactive,
     queues.quotas,
     queues.waiting_jobs,

@@ -18,9 +18,9 @@ from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.setup import socket_in
 from gpu_platform.doctor.wordings.driver import NEEDS_GRID, NO_DEVICE, UNLICENSED
-from gpu_platform.doctor.wordings.operands import MPS_DOWN
+from gpu_platform.doctor.wordings.operands import HOST_ENGINE, MPS_DOWN
 from gpu_platform.doctor.wordings.programs import GPU_BUSY
-from gpu_platform.doctor.wordings.runtime import CDI_SPEC, DENIED, MIG_MONITOR_FIX
+from gpu_platform.doctor.wordings.runtime import CDI_SPEC, DENIED, MIG_MONITOR_FIX, NOT_LINKED
 
 _GRAVITIES = ("fatal", "doubtful", "harmless")
 _SHORT_OF_A_BOARD = (5, 6, 7)
@@ -33,6 +33,7 @@ _OTHER_NIC_DRIVER = f"Set a `fabric.nicDriverVersion` that supports this kernel,
 _FOR_THE_NIC = {
     causes.PACKAGE_MIRROR: "Let the nodes reach them, or give a proxy or a mirror in the NicClusterPolicy, under "
     f"`ofedDriver.env` or `ofedDriver.repoConfig`. Or {_HOSTS_NIC_DRIVER}",
+    causes.SECURE_BOOT: f"Turn Secure Boot off for these nodes, or sign and {_HOSTS_NIC_DRIVER}",
     causes.KERNEL_HEADERS: f"Upgrade the node to a kernel whose headers are still published, or {_HOSTS_NIC_DRIVER}",
 }
 NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
@@ -66,6 +67,12 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
             "such as sources.list, so that it replaces it."
         )
         return hit.worded(fix=f"{own} {hit.fix}")
+    if hit.summary == NOT_LINKED and container.name == "driver-validation":
+        found = causes.DRIVER_MISSING.hit(hit.subjects, *hit.evidence)
+        return found.worded("the node's driver has nvidia-smi but not its library.", "Install the driver anew, whole.")
+    if hit.cause is HOST_ENGINE and case.policy and not case.running.has(roles.DCGM):
+        fix = "Remove DCGM_REMOTE_HOSTENGINE_INFO from the exporter's `env`, or start nv-hostengine at that address."
+        return hit.worded("the exporter is told to use a separate DCGM, and the operator runs none.", fix)
     if hit.cause is CDI_SPEC:
         return _with_device_name(hit, pod)
     if hit.cause is causes.DRIVER_IN_USE and (held := _with_holder(case, hit, container)):
@@ -141,6 +148,12 @@ def _with_device_name(hit: Hit, pod: Pod) -> Hit:
 
 
 def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
+    if pod.role is roles.DRA_PLUGIN:  # It needs no runtime: it loads the library from the driver root.
+        fix = (
+            "Check that the driver root is right, and that the first libnvidia-ml.so.1 under it is the library. "
+            "A failed mount can leave an empty folder of that name, which you may remove with `rmdir`."
+        )
+        return hit.worded(f"{pod.part} cannot load the NVML library that it looks for under its driver root.", fix)
     if pod.role is not roles.USER and lacks_runtime_class(case, pod, node):
         fix = (
             "Give its DaemonSet `runtimeClassName: nvidia`, and GPU pods too; "

@@ -208,6 +208,8 @@ def test_a_program_that_looks_for_a_gpu_it_never_asked_for():
             "request for 'nvidia.com/gpu: 2' too large: maximum request size for shared resources is 1",
             "pod-asks-too-much",
         ),
+        ("Node didn't have enough resource: nvidia.com/gpu, requested: 1, used: 0, capacity: 0", "pod-admission"),
+        ("Node didn't have enough resource: nvidia.com/gpu, requested: 1, used: 8, capacity: 8", "pod-admission"),
     ],
 )
 def test_the_kubelets_refusal_is_an_error_until_the_node_has_run_a_later_pod(message, code):

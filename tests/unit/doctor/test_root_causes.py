@@ -208,6 +208,7 @@ def test_an_operand_that_restarted_before_the_driver_is_read_and_named(name, lin
         ("Errors during downloading metadata for repository 'baseos':", "`ofedDriver.repoConfig`"),
         ("E: Unable to locate package linux-headers-6.8.0-1-aws", "whose headers are still published"),
         ("en_main.c:12:3: error: too few arguments to function", "`fabric.nicDriverVersion`"),
+        ("modprobe: ERROR: could not insert 'mlx5_core': Key was rejected by service", "Turn Secure Boot off"),
     ],
 )
 def test_the_nics_driver_never_gets_the_gpu_drivers_fix(log, fix):

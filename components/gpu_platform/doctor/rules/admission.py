@@ -63,8 +63,23 @@ def refusals(case: Case) -> Hits:
                 idle = (r.node for r in case.reports.values() if r.wait or not r.node.offers_gpus)
                 left = [] if role.stage == "services" else [node.name for node in idle if role not in node.pods]
                 hit = cause.hit([title(workload.raw), *left], evidence, namespace=namespace, part=role.title)
+                if cause is POD_SECURITY:
+                    hit = hit.worded(fix=_fix_for_gatekeeper(workload, evidence))
                 healing = _is_fixed_already(case, cause, evidence)
                 yield replace(hit, stage=role.stage, permanent=hit.permanent and not healing)
+
+
+def _fix_for_gatekeeper(workload: Workload, said: str) -> str:
+    """Empty for Kubernetes's own admission, and where the words do not say what refused."""
+    namespace, account = workload.namespace, workload.pod_spec.get("serviceAccountName") or "default"
+    if "security context constraint" in said:
+        return (
+            "On OpenShift, install NVIDIA's operator from OperatorHub, which brings its SCCs. For a part installed "
+            f"by itself, run `oc adm policy add-scc-to-user privileged -n {namespace} -z {account}`."
+        )
+    if "admission webhook" in said and "warden" not in said.lower():
+        return f"Exempt the namespace {namespace} from the policy that the line names."
+    return ""
 
 
 def _unseen_owners(case: Case) -> list[Workload]:

@@ -3,7 +3,9 @@
 from gpu_platform.charts.dra.part import CHANNEL_CLASS
 from gpu_platform.cluster.objects import at, name_of
 from gpu_platform.doctor.hits import Cause, Hits, warning
+from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case, PlannedCase
+from gpu_platform.doctor.model.stages import STUCK_AFTER
 
 _DRIVER = "compute-domain.nvidia.com"
 _CLASSES = (CHANNEL_CLASS, "compute-domain-daemon.nvidia.com")
@@ -38,6 +40,22 @@ def planned_api(case: PlannedCase) -> Hits:
 def serving_nodes(case: Case) -> set[str]:
     specs = (each.get("spec") or {} for each in case.snapshot.objects("ResourceSlice"))
     return {spec.get("nodeName", "") for spec in specs if spec.get("driver") == _DRIVER and at(spec, "devices")}
+
+
+def lost_channels(case: Case) -> Hits:
+    """With no stack to say that ComputeDomains are wanted, a node's peers do."""
+    if _are_wanted(case) or not (serving := serving_nodes(case)):
+        return
+    for node in (node for node in case.gpu_nodes if node.ready and node.name not in serving):
+        for pod in node.pods.get(roles.DRA_PLUGIN, ()):
+            is_settled = pod.ready and case.age(pod.ready_since) > STUCK_AFTER
+            if is_settled and any(each.name == "compute-domains" for each in pod.containers):
+                fix = (
+                    "A restart of the kubelet removes the slice, and older plugins do not publish it again. "
+                    "Delete the node's DRA kubelet plugin pod. If that does not help, read its log."
+                )
+                why = "the node's DRA plugin runs but, unlike its peers, publishes no channel"
+                yield NO_CHANNELS.hit([node.name], f"{pod.namespace}/{pod.name} is Ready", why=why, fix=fix)
 
 
 def channels(case: Case) -> Hits:

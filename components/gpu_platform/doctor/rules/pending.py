@@ -34,6 +34,10 @@ _OTHER_REASONS = {
     ),
     "PersistentVolumeClaim|persistent volumes": ("volume, which is not bound,", "Look at its PersistentVolumeClaim."),
     "topology spread": ("topology spread", "Loosen that rule, or add GPU nodes in the other domains."),
+    "allocate all claims": (
+        "claim, for which they publish no free device,",
+        "Compare it with `kubectl get resourceslices`. If a node's slice is missing, read its DRA plugin's log.",
+    ),
     "free ports": ("host port, which is taken,", "Give it another `hostPort`, or none."),
 }
 """By the scheduler's words: what of the pod's keeps it away, and the fix."""

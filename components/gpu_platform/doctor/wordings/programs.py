@@ -171,6 +171,21 @@ ROWS = (
         fix="Check `nvidia-smi topo -m` on the node. If that works, delete its device plugin pod, "
         "and recreate this one.",
     ),
+    in_users_pod(
+        ADMISSION,
+        r"enough resource: nvidia\.com.{0,80}capacity: 0",
+        summary="the pod was put on its node before the device plugin offered such a GPU there.",
+        fix="Delete the failed pod. If it recurs, remove the pod's `nodeName`, or upgrade the autoscaler that binds "
+        "pods to new nodes by itself.",
+    ),
+    in_users_pod(
+        ADMISSION,
+        "OutOfnvidia",
+        r"enough resource: nvidia\.com",
+        summary="the pod was put on a node that had too few GPUs free, as happens when it skips the scheduler.",
+        fix="Delete the failed pod. Give it a `nodeSelector` in place of any `nodeName`, and let only one scheduler "
+        "place pods on the GPU nodes.",
+    ),
     in_users_pod(ADMISSION, "no healthy devices present", "number of devices unavailable", "unregistered device"),
     in_users_pod(causes.NOT_REGISTERED, r"nvidia\.com.{0,40}not (registered|found in the list)"),
     in_users_pod(

@@ -44,6 +44,8 @@ MIG_MONITOR_FIX = (
     "Its chart does both when `migStrategy` is not `none`."
 )
 
+NOT_LINKED = "the toolkit gives containers nvidia-smi, but the driver's libraries are not in their linker cache."
+
 ROWS = (
     in_nvidia_pod(
         causes.RUNTIME_CONFIG,
@@ -289,8 +291,24 @@ WAITING = (
         "failed to find runtime handler nvidia",
         "nvidia-smi.{1,3} executable file not found",
         "unresolvable CDI devices",
-        "nvidia-container-runtime\\S*: no such file",
         passing=True,
+    ),
+    in_nvidia_pod(
+        causes.NO_RUNTIME,
+        r"nvidia-container-runtime\S*: (no such file|executable file not found)",
+        summary="the container runtime's config names an NVIDIA runtime that is not on the node at that path.",
+        fix="If the toolkit is the node's own, install nvidia-container-toolkit and nvidia-container-toolkit-base "
+        "there, or correct `BinaryName` in containerd's config. If the operator put it there and was then removed, "
+        "take that runtime out of the config, and restart containerd.",
+        passing=True,
+    ),
+    Signature(
+        (roles.VALIDATOR,),
+        HOOK,
+        "NVIDIA-SMI couldn't find libnvidia-ml",
+        summary=NOT_LINKED,
+        fix="In the toolkit's config.toml on the node, set `ldconfig` to `@` and the host's real program, which is "
+        "/sbin/ldconfig.real on Ubuntu. Or upgrade the toolkit, and use CDI.",
     ),
     in_nvidia_pod(
         causes.NO_NVML,

@@ -1,0 +1,80 @@
+"""Failures that share their words, and that the pod or the settings tell apart."""
+
+import pytest
+
+from support.clusters import Cluster, alarms
+
+DRA = {"on": ["dra"], "off": ["devicePlugin"]}
+NO_LIBRARY = "NVIDIA-SMI couldn't find libnvidia-ml.so library in your system."
+
+
+def first(cluster):
+    return cluster.diagnose()[0]
+
+
+@pytest.mark.parametrize(
+    ("container", "fix"), [("toolkit-validation", "/sbin/ldconfig.real"), ("driver-validation", "Install the driver")]
+)
+def test_nvidia_smi_without_its_library_blames_the_stage_that_gave_it(container, fix):
+    assert fix in first(Cluster(1, off=["driver"]).fail("validator", container, log=NO_LIBRARY)).fix
+
+
+@pytest.mark.parametrize(("has_dcgm", "fix"), [(True, "port 5555"), (False, "DCGM_REMOTE_HOSTENGINE_INFO")])
+def test_an_exporter_that_finds_no_dcgm_is_told_whether_one_runs(has_dcgm, fix):
+    cluster = Cluster(1).fail("dcgmExporter", log="Error connecting to nv-hostengine")
+    cluster.policy["spec"]["dcgm"] = {"enabled": has_dcgm}
+    assert fix in first(cluster).fix
+
+
+def test_the_dra_plugins_library_is_not_blamed_on_the_toolkit():
+    found = first(Cluster(1, **DRA).fail("dra", log="error initializing NVML: ERROR_LIBRARY_NOT_FOUND"))
+    assert "driver root" in found.fix
+    assert "toolkit" not in found.fix
+
+
+def test_a_runtime_that_is_configured_but_not_installed_is_named_so():
+    cluster, said = Cluster(1), "fork/exec /usr/bin/nvidia-container-runtime: no such file or directory"
+    cluster.hold(cluster.job("a", "gpu-1"), how="creating", message=said)
+    assert "nvidia-container-toolkit-base" in first(cluster).fix
+
+
+@pytest.mark.parametrize(
+    ("said", "fix"),
+    [
+        ("violates PodSecurity baseline: privileged", "kubectl label namespace gpu-operator"),
+        ("unable to validate against any security context constraint", "add-scc-to-user privileged -n gpu-operator"),
+        ('admission webhook "validate.kyverno.svc" denied: no privileged pods', "Exempt the namespace gpu-operator"),
+    ],
+)
+def test_a_refused_pod_gets_the_fix_for_what_refused_it(said, fix):
+    cluster = Cluster(1)
+    cluster.evict("gfd", "gpu-1", still_wanted=True)
+    cluster.event(cluster.daemon_sets["gfd"], "FailedCreate", said)
+    assert fix in first(cluster).fix
+
+
+@pytest.mark.parametrize(
+    ("publishing", "age", "found"),
+    [
+        (["gpu-1"], 3600, ["compute-domains-missing"]),
+        (["gpu-1"], 20, []),
+        (["gpu-1", "gpu-2"], 3600, []),
+        ([], 3600, []),
+    ],
+)
+def test_a_node_without_the_channel_that_its_peers_publish_is_found_with_no_stack(publishing, age, found):
+    cluster = Cluster(age=age, **DRA)
+    for node in ("gpu-1", "gpu-2"):
+        cluster.pods["dra", node]["status"]["containerStatuses"][0]["name"] = "compute-domains"
+    for node in publishing:
+        spec = {"driver": "compute-domain.nvidia.com", "nodeName": node, "devices": [{"name": "channel-0"}]}
+        cluster.add("ResourceSlice", f"{node}-channels", spec=spec)
+    assert alarms(cluster.diagnose()) == found
+
+
+def test_a_claim_of_another_class_that_no_node_can_meet_points_to_the_slices():
+    cluster = Cluster(1, **DRA)
+    cluster.add("DeviceClass", "vfio.gpu.nvidia.com")
+    pod = cluster.claiming_job("a", deviceClassName="vfio.gpu.nvidia.com")
+    pod["status"]["conditions"][0]["message"] = "0/2 nodes are available: 2 cannot allocate all claims."
+    assert "kubectl get resourceslices" in first(cluster).fix
