@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+import time
 from pathlib import Path
 
 from gpu_sandbox.errors import SandboxError
@@ -24,6 +25,8 @@ def conda_programs(*specs: str, dependencies: bool = True) -> Path:
                 f"Could not install {', '.join(specs)} from conda-forge: {error}\n"
                 "Check the network and run the command again; finished downloads are kept."
             ) from error
+        finally:
+            time.sleep(1)  # rattler's thread still needs Python after it answers, and aborts one that is exiting.
 
     return cached("conda/" + re.sub(r"[^\w.]+", "-", " ".join(specs)), fill) / "bin"
 
