@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_platform.cli import main
-from gpu_platform.commands.status import census, idle
+from gpu_platform.commands.status import census, prometheus
 from gpu_platform.core.findings import CannotRunError
 from gpu_platform.doctor.model.case import Case
 from support.clusters import Cluster, state
@@ -113,7 +113,7 @@ def test_the_clusters_prometheus_is_asked_through_the_api_server():
 
     with FakeApi() as api:
         api.before = refuse
-        ask = idle.in_cluster(api.client(), [item("Prometheus", "main", "observe")])
+        ask = prometheus.in_cluster(api.client(), [item("Prometheus", "main", "observe")])
         path = "/api/v1/namespaces/observe/services/prometheus-operated:9090/proxy/api/v1/query"
         with pytest.raises(CannotRunError, match=f"{path} is forbidden for up. Grant `get` on services/proxy"):
             ask("up")

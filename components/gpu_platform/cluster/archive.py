@@ -176,7 +176,7 @@ class _Assembly:
     def _take_all(self, items: Iterable[Any], head: Object) -> None:
         for given in items:
             if isinstance(given, Outline):
-                self._by_kind["Pod"][given.metadata.namespace or "", given.metadata.name] = given
+                self._by_kind["Pod"][given.namespace, given.name] = given
                 continue
             if not isinstance(given, dict):
                 if head:
@@ -240,10 +240,9 @@ def _timestamps(snapshot: Snapshot) -> set[Any]:
                 found.add(condition.get("lastTransitionTime"))
                 found.add(condition.get("lastHeartbeatTime") or condition.get("lastUpdateTime"))
     pods = snapshot.pod_outlines()
-    found |= {pod.metadata.creation_timestamp for pod in pods}
-    found |= {entry.last_transition_time for pod in pods for entry in pod.status.conditions or ()}
+    found |= {pod.changed for pod in pods}
     # A Ready pod's containers last changed when its conditions did.
-    unready = (pod for pod in pods if not pod.ready and (pod.spec.get("nodeName") or pod.status.container_statuses))
+    unready = (pod for pod in pods if not pod.ready and (pod.node or pod.has_containers))
     return found.union(*(_times_of_runs(pod.raw) for pod in unready))
 
 

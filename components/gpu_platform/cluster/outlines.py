@@ -28,6 +28,9 @@ class Owner(_Fields):
     name: Any = None
 
 
+_NO_OWNER = Owner()
+
+
 class _Metadata(_Fields):
     name: str = ""
     namespace: Any = None
@@ -70,41 +73,71 @@ class _Status(_Fields):
     container_statuses: tuple[_ContainerStatus, ...] | None = None
 
 
-class Outline(_Fields):
+class _Pod(_Fields):
     metadata: _Metadata
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
-    source: Any = None
+
+
+class Outline(Struct, gc=False, eq=False):
+    source: Object | Raw
     """The whole pod, or its JSON until `raw` is asked for."""
+    name: str
+    namespace: str
+    labels: dict[str, str]
+    owner: Owner
+    """Its first owner, or an empty one."""
+    spec: _Spec
+    node: str
+    phase: str | None
+    is_ending: bool
+    ready: bool | None
+    """What its Ready condition says. None if it has none."""
+    has_containers: bool
+    """Whether its status lists any."""
+    restarts: int
+    changed: str
+    """When it was made, or a condition last changed."""
 
     @staticmethod
     def of(raw: Object) -> "Outline":
         """Raises ValueError if a map or a list is neither."""
-        outline = msgspec.convert(raw, Outline)
-        outline.source = raw
-        return outline
+        return _outline(msgspec.convert(raw, _Pod), raw)
 
     @property
     def raw(self) -> Object:
         if isinstance(self.source, Raw):
             whole = _parsed(self.source)
             self.source = whole if "kind" in whole else {"apiVersion": "v1", "kind": "Pod"} | whole
-        found: Object = self.source
-        return found
+        return self.source
 
-    @property
-    def owner(self) -> Owner:
-        """Its first owner, or an empty one."""
-        owners = self.metadata.owner_references
-        return owners[0] if owners else Owner()
 
-    @property
-    def ready(self) -> bool | None:
-        """What its Ready condition says. None if it has none."""
-        for entry in self.status.conditions or ():
-            if entry.type == "Ready":
-                return str(entry.status) == "True"
-        return None
+def _outline(pod: _Pod, source: Object | Raw) -> Outline:
+    metadata, status = pod.metadata, pod.status
+    ready, restarts, changed = None, 0, str(metadata.creation_timestamp or "")
+    for entry in status.conditions or ():
+        if entry.type == "Ready" and ready is None:
+            ready = entry.status in ("True", True)
+        if type(when := entry.last_transition_time) is str and when > changed:
+            changed = when
+    for container in status.container_statuses or ():
+        if type(container.restart_count) is int:
+            restarts += container.restart_count
+    return Outline(
+        source,
+        metadata.name,
+        metadata.namespace or "",
+        metadata.labels,
+        metadata.owner_references[0] if metadata.owner_references else _NO_OWNER,
+        pod.spec,
+        pod.spec.get("nodeName") or "",
+        status.phase,
+        bool(metadata.deletion_timestamp),
+        ready,
+        bool(status.container_statuses),
+        restarts,
+        changed,
+    )
 
 
 class SavedPods(UserList[Object]):
@@ -132,7 +165,7 @@ class _List(Struct):
     kind: Literal["List", "PodList"] = "List"
 
 
-class _SavedPod(Outline):
+class _SavedPod(_Pod):
     kind: Literal["Pod"] | None = None
     api_version: Literal["v1"] = "v1"
 
@@ -154,8 +187,7 @@ def _items(found: _List) -> Iterator[Any]:
         except msgspec.ValidationError:
             pod = None
         if pod and pod.metadata.name and (pod.kind or found.kind == "PodList"):
-            pod.source = source
-            yield pod
+            yield _outline(pod, source)
         else:
             yield from_json(bytes(source))
 

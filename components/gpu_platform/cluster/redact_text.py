@@ -17,8 +17,8 @@ _VALUE = r"""(?!\\*["']?\[redacted\])(?:\\"[^"\n]+(?=\\")|"(?:[^"\\\n]|\\.)++(?=
 _PROSE = r"(?-i:[A-Za-z][a-z]{0,14}:?[ ][\"\w])"
 
 
-def _rule(hints: tuple[str, ...], kept: str, secret: str) -> tuple[tuple[str, ...], re.Pattern[str]]:
-    return hints, re.compile(f"({kept})({secret})", re.IGNORECASE)
+def _rule(hints: tuple[str, ...], kept: str, secret: str) -> tuple[tuple[str, ...], str]:
+    return hints, f"(?i)({kept})({secret})"
 
 
 _RULES = (
@@ -72,7 +72,7 @@ def redact_text(text: str) -> str:
     lowered = text.lower()
     for hints, pattern in _RULES:
         if any(hint in lowered for hint in hints):
-            text = pattern.sub(_hide, text)
+            text = re.sub(pattern, _hide, text)
     return text
 
 

@@ -16,7 +16,7 @@ FINE = note("pod-fine", "services", "{state}.", "None needed.")
 
 def find(case: Case, name: str) -> Outline | None:
     every = case.snapshot.pod_outlines()
-    return next((pod for pod in every if f"{pod.metadata.namespace}/{pod.metadata.name}" == name), None)
+    return next((pod for pod in every if f"{pod.namespace}/{pod.name}" == name), None)
 
 
 def diagnose(case: Case, name: str) -> list[Finding]:
@@ -48,7 +48,7 @@ def _own_hit(case: Case, pod: Outline) -> Hit | None:
 def _state(case: Case, pod: Outline) -> str:
     if not (case.demand.of(pod) or sharing(pod)):
         return "the pod asks for no GPU, so there is nothing here to explain"
-    return "the pod has finished" if pod.status.phase == "Succeeded" else "the pod runs, and has its GPUs"
+    return "the pod has finished" if pod.phase == "Succeeded" else "the pod runs, and has its GPUs"
 
 
 def _never_created(case: Case, name: str, everything: list[Finding]) -> list[Finding]:

@@ -94,6 +94,6 @@ def test_a_pod_that_nests_too_deeply_is_refused(tmp_path, capsys, depth):
 def test_pods_that_are_well_are_never_parsed_whole(tmp_path):
     snapshot = load(pad(troubled().write(tmp_path)))
     diagnose(Case(snapshot))
-    parsed = {pod.metadata.name for pod in snapshot.pod_outlines() if isinstance(pod.source, dict)}
+    parsed = {pod.name for pod in snapshot.pod_outlines() if isinstance(pod.source, dict)}
     assert {"too-large", "crashes"} <= parsed
     assert not {name for name in parsed if name == "runs" or name.endswith("gpu-4")}

@@ -117,7 +117,7 @@ def _resource_of(pool: Offer) -> str:
 
 def _devices(case: Case, node: Node) -> Iterator[tuple[str, int, int, int]]:
     """For each name: how many the node has, how many are allocated, and how many could be."""
-    held, capacity = gpu_counts(case.demand.held(node.name)), node.counts("capacity")
+    held, capacity = gpu_counts(case.demand.held(node.name)), node.capacity
     # The kubelet keeps the capacity of a resource for a while after a new layout has replaced it.
     current = {name: count for name, count in capacity.items() if name in node.resources or not node.offers_gpus}
     names = {**current, **node.resources, **({} if node.devices else held)}

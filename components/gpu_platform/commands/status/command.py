@@ -1,11 +1,10 @@
-"""The command line of `status`."""
+"""The command line of `status`. What needs the network is imported late, so a run on a snapshot starts sooner."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
 from gpu_platform.cluster import archive
-from gpu_platform.cluster.collect import collect
 from gpu_platform.cluster.snapshot import Snapshot
 from gpu_platform.commands import options as common
 from gpu_platform.commands import output, settings
@@ -42,7 +41,12 @@ def run(options: Namespace) -> int:
     plan, _ = settings.cluster_plan(options)
     client = None if options.snapshot else common.client(options)
     with output.status_line() as show:
-        seen = collect(client, _KINDS, logs=False, progress=show) if client else archive.load(options.snapshot)
+        if client:
+            from gpu_platform.cluster.collect import collect
+
+            seen = collect(client, _KINDS, logs=False, progress=show)
+        else:
+            seen = archive.load(options.snapshot)
     _check_seen(seen)
 
     def count(snapshot: Snapshot) -> tuple[Case, census.Census]:
@@ -54,11 +58,9 @@ def run(options: Namespace) -> int:
     document: dict[str, Any] = {name: list(map(vars, rows)) for name, rows in vars(counted).items()}
     texts = [tables.render(counted)]
     if minutes := options.idle or (options.prometheus and _IDLE_MINUTES):
-        ask = (
-            idle.at_url(options.prometheus)
-            if options.prometheus
-            else idle.in_cluster(client, seen.objects("Prometheus"))
-        )
+        from gpu_platform.commands.status.prometheus import at_url, in_cluster
+
+        ask = at_url(options.prometheus) if options.prometheus else in_cluster(client, seen.objects("Prometheus"))
         pods, unmeasured = idle.find(case, ask, minutes * 60)
         document |= {"idle": list(map(asdict, pods)), "unmeasured": unmeasured}
         texts.append(tables.render_idle(pods, unmeasured, minutes))

@@ -24,7 +24,7 @@ class GpuPod:
         self.outline, self.requests = outline, requests
         self.claims = claims
         """By name. None for one that was not seen."""
-        self.node: str = outline.spec.get("nodeName") or ""
+        self.node: str = outline.node
 
     @property
     def raw(self) -> Object:
@@ -32,19 +32,19 @@ class GpuPod:
 
     @property
     def is_ending(self) -> bool:
-        return bool(self.outline.metadata.deletion_timestamp)
+        return self.outline.is_ending
 
     @property
     def namespace(self) -> str:
-        return self.outline.metadata.namespace or ""
+        return self.outline.namespace
 
     @property
     def phase(self) -> str:
-        return self.outline.status.phase or "Pending"
+        return self.outline.phase or "Pending"
 
     @property
     def name(self) -> str:
-        return f"{self.namespace}/{self.outline.metadata.name}"
+        return f"{self.namespace}/{self.outline.name}"
 
 
 class Demand:
@@ -53,14 +53,14 @@ class Demand:
         self._claims = {(namespace_of(c), name_of(c)): c for c in fleet.snapshot.objects("ResourceClaim")}
         self.pods = list(filter(None, map(self.of, fleet.other_pods)))
         self._outlines = {pod.outline for pod in self.pods}
-        live = [pod for pod in self.pods if pod.outline.status.phase not in FINISHED]
+        live = [pod for pod in self.pods if pod.outline.phase not in FINISHED]
         self.on_node = grouped(live, lambda pod: pod.node)
         self.waiting = [pod for pod in self.on_node.pop("", ()) if not pod.is_ending]
 
     def waiting_for_shares(self) -> list[GpuPod]:
         """They ask only for what another scheduler hands out."""
-        others = (pod for pod in self._fleet.unwell_pods if not self.includes(pod) and not pod.spec.get("nodeName"))
-        staying = (pod for pod in others if pod.status.phase not in FINISHED and not pod.metadata.deletion_timestamp)
+        others = (pod for pod in self._fleet.unwell_pods if not self.includes(pod) and not pod.node)
+        staying = (pod for pod in others if pod.phase not in FINISHED and not pod.is_ending)
         return list(filter(None, map(sharing, staying)))
 
     def of(self, pod: Outline) -> GpuPod | None:

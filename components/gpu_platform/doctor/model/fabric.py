@@ -42,7 +42,7 @@ def wanted_fabric(fleet: Fleet) -> FabricSettings | None:
 
 
 def is_fabric_pod(pod: Outline) -> bool:
-    name = pod.metadata.name
+    name = pod.name
     return bool(FABRIC_PLUGIN.search(name) or NIC_DRIVER.search(name))
 
 
@@ -54,7 +54,7 @@ def fabric_groups(fleet: Fleet) -> list[Group]:
     for node in fleet.gpu_nodes:
         offered = gpu_counts(at(node.raw, "status", "allocatable"), fabric.resource.__eq__)
         members[node.name] = Member(node, sum(offered.values()))
-    staying = (each for each in filter(is_fabric_pod, fleet.other_pods) if not each.metadata.deletion_timestamp)
+    staying = (each for each in filter(is_fabric_pod, fleet.other_pods) if not each.is_ending)
     for pod in map(Pod.without_role, staying):
         if member := members.get(pod.node):
             setattr(member, "nic_driver" if NIC_DRIVER.search(pod.name) else "plugin", pod)

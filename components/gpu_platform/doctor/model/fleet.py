@@ -96,7 +96,7 @@ class Fleet:
     @cached_property
     def unwell_pods(self) -> list[Outline]:
         """Those with no role that are not ready, or are on their way out."""
-        return [pod for pod in self.other_pods if pod.metadata.deletion_timestamp or not is_ready(pod)]
+        return [pod for pod in self.other_pods if pod.is_ending or not is_ready(pod)]
 
     @cached_property
     def gpu_nodes(self) -> list[Node]:
@@ -251,7 +251,7 @@ class Fleet:
     @cached_property
     def nodes_with_logs(self) -> set[str]:
         read = {key.pod for key in self.snapshot.logs}
-        return {pod.node for pods in self.pods.values() for pod in pods if pod.outline.metadata.name in read}
+        return {pod.node for pods in self.pods.values() for pod in pods if pod.name in read}
 
     def messages_about(self, container: Container) -> list[str]:
         """What Kubernetes says of a container. Events about creating its pod are history once it has started."""

@@ -62,7 +62,7 @@ def _of_allocator(fleet: Fleet, node: Node) -> Iterator[Sign]:
             if (key := str(taint.get("key"))).startswith("gpu.nvidia.com/") and taint.get("effect") != "None":
                 spelt = f"{key}={taint['value']}" if taint.get("value") else key
                 yield Sign("allocator", "a GPU is tainted", f"device {device.get('name')} has the taint {spelt}")
-    capacity = node.counts("capacity")
+    capacity = node.capacity
     short = {name: count for name, count in node.resources.items() if count < capacity.get(name, 0)}
     for name, count in short.items():
         brief = f"only {count} of its {capacity[name]} GPUs are allocatable"
@@ -81,7 +81,7 @@ def _whole_gpus(node: Node) -> int:
     if node.devices:
         types = Counter(attribute(device, "type") or "gpu" for device in node.devices)
         return 0 if types["mig"] else types["gpu"]
-    capacity = node.counts("capacity")
+    capacity = node.capacity
     if not node.resources or any("/mig-" in name for name in capacity):
         return 0
     # Shares only ever raise the capacity, and the label may be from before a GPU went.

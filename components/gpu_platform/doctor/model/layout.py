@@ -81,7 +81,7 @@ def holds_up(report: NodeReport) -> bool:
 
 def _resources(node: Node) -> dict[str, int]:
     """Capacity still counts a GPU that is unhealthy, which is no fault of the layout."""
-    capacity = node.counts("capacity")
+    capacity = node.capacity
     return {name: capacity.get(name, count) for name, count in node.resources.items() if count}
 
 

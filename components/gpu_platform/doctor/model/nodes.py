@@ -27,7 +27,6 @@ _PASSING_TAINT = re.compile(
 class Node(Item):
     def __init__(self, raw: Object) -> None:
         super().__init__(raw)
-        self._counts: dict[str, dict[str, int]] = {}
         self.pods: dict[Role, list[Pod]] = {}
         self.devices: list[Object] = []
         """What NVIDIA's DRA driver offers on it, each with the name of its `pool`."""
@@ -36,6 +35,15 @@ class Node(Item):
         """Those that keep pods away for good."""
         self.reserved = any(taint.get("key") in (*CONTROL_PLANE, "CriticalAddonsOnly") for taint in self.taints)
         """It is kept for the control plane or for system add-ons."""
+
+        status = raw.get("status") or {}
+        self.capacity = gpu_counts(status.get("capacity"))
+        self.resources = gpu_counts(status["allocatable"]) if status.get("allocatable") else self.capacity
+        """Allocatable GPUs by resource name, leaving out zeros."""
+        self.bad_conditions = [
+            each for each in status.get("conditions") or () if each.get("type") != "Ready" and is_bad(each)
+        ]
+        """Apart from Ready."""
 
         self.cordoned = bool(at(raw, "spec", "unschedulable"))
         ready = condition(raw, "Ready")
@@ -59,13 +67,6 @@ class Node(Item):
     def info(self, field: str) -> str:
         return str(at(self.raw, "status", "nodeInfo", field) or "")
 
-    @cached_property
-    def bad_conditions(self) -> list[Object]:
-        """Apart from Ready."""
-        return [
-            each for each in at(self.raw, "status", "conditions") or () if each.get("type") != "Ready" and is_bad(each)
-        ]
-
     @property
     def labelled_count(self) -> int:
         """The GPUs that GPU Feature Discovery last counted."""
@@ -76,16 +77,6 @@ class Node(Item):
     def up_since(self) -> datetime:
         """When it joined, or last came back or went away."""
         return max(created(self.raw), moment(condition(self.raw, "Ready").get("lastTransitionTime")))
-
-    @cached_property
-    def resources(self) -> dict[str, int]:
-        """Allocatable GPUs by resource name, leaving out zeros."""
-        return self.counts("allocatable" if at(self.raw, "status", "allocatable") else "capacity")
-
-    def counts(self, field: str) -> dict[str, int]:
-        if field not in self._counts:
-            self._counts[field] = gpu_counts(at(self.raw, "status", field))
-        return self._counts[field]
 
     @property
     def shares(self) -> dict[str, int]:

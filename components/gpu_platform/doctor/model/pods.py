@@ -55,11 +55,11 @@ class Container:
 
 
 class Pod:
-    __slots__ = ("node", "outdated", "outline", "owner", "ready", "role")
+    __slots__ = ("name", "node", "outdated", "outline", "owner", "ready", "role")
 
     def __init__(self, outline: Outline, role: Role, owner: str) -> None:
-        self.outline, self.role, self.owner = outline, role, owner
-        self.node = str(outline.spec.get("nodeName") or _destined_node(self.spec))
+        self.outline, self.name, self.role, self.owner = outline, outline.name, role, owner
+        self.node = str(outline.node or _destined_node(self.spec))
         self.ready = is_ready(outline)
         self.outdated = False
         """Its DaemonSet has moved on to another revision."""
@@ -70,16 +70,16 @@ class Pod:
 
         `known` keeps the role of each DaemonSet, whose pods are all alike.
         """
-        metadata, owner = outline.metadata, outline.owner
+        owner = outline.owner
         kind = owner.kind
-        if kind == "Job" or metadata.deletion_timestamp:
+        if kind == "Job" or outline.is_ending:
             return None
-        if kind == "ReplicaSet" and outline.status.phase == "Failed":  # Evicted, and long since replaced.
+        if kind == "ReplicaSet" and outline.phase == "Failed":  # Evicted, and long since replaced.
             return None
-        name = (kind in ("DaemonSet", "ReplicaSet") and owner.name) or metadata.name
-        place = (name, metadata.namespace) if kind == "DaemonSet" else None
+        name = (kind in ("DaemonSet", "ReplicaSet") and owner.name) or outline.name
+        place = (name, outline.namespace) if kind == "DaemonSet" else None
         if place is None or place not in known:
-            known[place] = role_of(name, metadata.labels, outline.spec)
+            known[place] = role_of(name, outline.labels, outline.spec)
         return cls(outline, role, name) if (role := known[place]) else None
 
     @classmethod
@@ -96,16 +96,12 @@ class Pod:
         return self.outline.raw
 
     @property
-    def name(self) -> str:
-        return self.outline.metadata.name
-
-    @property
     def namespace(self) -> str:
-        return self.outline.metadata.namespace or ""
+        return self.outline.namespace
 
     @property
     def labels(self) -> dict[str, str]:
-        return self.outline.metadata.labels
+        return self.outline.labels
 
     @property
     def spec(self) -> Object:
@@ -128,10 +124,7 @@ class Pod:
 
     @property
     def restarts(self) -> int:
-        total = 0
-        for status in self.outline.status.container_statuses or ():
-            total += status.restart_count or 0
-        return total
+        return self.outline.restarts
 
     @property
     def main(self) -> Container:
@@ -158,12 +151,12 @@ def _destined_node(pod_spec: Object) -> str:
 
 
 def is_ready(pod: Outline) -> bool:
-    phase = pod.status.phase
+    phase = pod.phase
     if phase == "Succeeded":
         return True
     if (ready := pod.ready) is not None:
         return ready
-    is_running = phase == "Running" if phase else bool(pod.status.container_statuses)
+    is_running = phase == "Running" if phase else pod.has_containers
     return is_running and all(map(_serves, at(pod.raw, "status", "containerStatuses") or ()))
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS
 from gpu_platform.cluster.gpus import attribute, bars_claims, gpu_counts
@@ -19,8 +19,7 @@ _OTHER_DRIVER = re.compile(r"""device\.driver *== *["']gpu\.nvidia\.com["']""")
 _MIG = re.compile(r"(\d+)g\.(\d+)gb")
 
 
-@dataclass(frozen=True)
-class Want:
+class Want(NamedTuple):
     """A device plugin's resource, or a DeviceClass with the attributes that a claim requires."""
 
     name: str

@@ -15,7 +15,7 @@ from gpu_platform.doctor.rules.accounting import TERMINATING
 
 def gpu_pods(case: Case) -> Hits:
     for each in case.unwell_pods:
-        if each.metadata.deletion_timestamp and (pod := case.demand.of(each)) and (hit := explain(case, pod)):
+        if each.is_ending and (pod := case.demand.of(each)) and (hit := explain(case, pod)):
             yield hit
 
 

@@ -67,12 +67,12 @@ def _is_installed(case: Case) -> bool:
 
 def is_judged_by_node(case: Case, pod: Outline) -> bool:
     """Whether `missing_devices` speaks for this pod."""
-    fabric, node = wanted_fabric(case), case.nodes.get(pod.spec.get("nodeName", ""))
+    fabric, node = wanted_fabric(case), case.nodes.get(pod.node)
     if not (fabric and node and node.name in case.reports and is_fabric_pod(pod)):
         return False
     pool = case.pool_of(node)
     is_member = not fabric.pools or bool(pool and pool.name in fabric.pools)
-    return is_member and not pod.metadata.deletion_timestamp
+    return is_member and not pod.is_ending
 
 
 def _failing_pod(case: Case, member: Member) -> Hit | None:
@@ -162,11 +162,11 @@ def _is_awaited(case: Case) -> bool:
 
 def unasked_plugins(case: Case) -> Hits:
     """A fabric that is not the stack's. It is an error once a pod waits for such a device."""
-    plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod.metadata.name)]
+    plugins = [pod for pod in case.other_pods if FABRIC_PLUGIN.search(pod.name)]
     plugins = [] if wanted_fabric(case) else plugins
     is_wanted = bool(plugins) and _is_awaited(case)
     works_elsewhere = bool(plugins) and any(map(_devices_of, case.gpu_nodes))
-    for name, pods in grouped(plugins, lambda pod: pod.spec.get("nodeName", "")).items():
+    for name, pods in grouped(plugins, lambda pod: pod.node).items():
         report, pod = case.reports.get(name), pods[0].raw
         has_looked = (
             works_elsewhere and case.age(moment(condition(pod, "Ready").get("lastTransitionTime"))) > _FINDS_WITHIN
@@ -197,7 +197,7 @@ def unlike_its_peers(case: Case) -> Hits:
     """With no stack to say which nodes need the fabric, a node's pool and machine type do."""
     if wanted_fabric(case) or not any(map(_devices_of, case.gpu_nodes)):
         return
-    planted = {pod.spec.get("nodeName") for pod in case.other_pods if is_fabric_pod(pod)}
+    planted = {pod.node for pod in case.other_pods if is_fabric_pod(pod)}
     ready = (node for node in case.gpu_nodes if node.ready and planted)
     for kind, nodes in grouped(
         ready, lambda node: (node.labels.get(POOL_LABEL), node.labels.get(MACHINE_TYPE))

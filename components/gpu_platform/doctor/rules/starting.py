@@ -103,9 +103,9 @@ def bound_pods(case: Case) -> Hits:
     """A node can pass every stage and break afterwards. Then only the pods that start on it show that."""
     logged = {(key.namespace, key.pod) for key in case.snapshot.logs}
     names = {name for _, name in logged}
-    with_logs = (pod for pod in case.other_pods if pod.metadata.name in names and is_ready(pod))
+    with_logs = (pod for pod in case.other_pods if pod.name in names and is_ready(pod))
     for pod in (*case.unwell_pods, *with_logs):
-        if not pod.spec.get("nodeName") or pod.metadata.deletion_timestamp:
+        if not pod.node or pod.is_ending:
             continue
         raw = pod.raw
         has_log = (namespace_of(raw), name_of(raw)) in logged
@@ -186,7 +186,7 @@ def lone_logs(case: Case) -> Hits:
     """A snapshot that was made by hand may have a user's log without its pod."""
     names = {key.pod for key in case.snapshot.logs if not names_platform(key.pod)}
     if names:
-        names.difference_update(pod.metadata.name for pod in case.snapshot.pod_outlines())
+        names.difference_update(pod.name for pod in case.snapshot.pod_outlines())
     for key in filter(lambda key: key.pod in names, case.snapshot.logs):
         if hit := recognise(case, Title(f"Pod {key.namespace}/{key.pod}"), [_container_of(key)], settled=False):
             yield hit

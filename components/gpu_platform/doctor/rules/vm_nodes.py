@@ -24,7 +24,7 @@ def paused_operands(case: Case) -> Hits:
     """On a node for virtual machines. Nothing dates a pause, so the pod that waits there must be old."""
     for node in (node for node in case.nodes.values() if node.opted_out and not node.changing):
         paused = {key: text for key, text in node.labels.items() if key.startswith(roles.DEPLOY) and "paused-" in text}
-        there = (pod.raw for pod in case.unwell_pods if pod.spec.get("nodeName") == node.name)
+        there = (pod.raw for pod in case.unwell_pods if pod.node == node.name)
         if paused and (stuck := [pod for pod in there if case.age(created(pod)) > DRIVER_STUCK_AFTER]):
             parts = some(key.removeprefix(roles.DEPLOY) for key in paused)
             fields = {"label": some(map("=".join, paused.items())), "key": "=true ".join(paused), "part": parts}
