@@ -23,6 +23,7 @@ SIGNATURES = (
 LONGEST_LINE = 2000
 _LAST_WORDS = 6
 """Lines."""
+_FLAGS = re.IGNORECASE | re.MULTILINE
 
 _OUTLIVED = re.compile(
     r"Updating the package cache(?:(?!Updating the package cache).)*(?:Proceeding with Linux kernel|Compiling NVIDIA)",
@@ -51,6 +52,6 @@ def matches(role: Role, said: list[str], log: str) -> Iterator[tuple[Signature, 
     ending = "\n".join([*said, *_STACK_TRACE.sub("", log).splitlines()[-_LAST_WORDS:]])
     for signature in SIGNATURES:
         text = ending if signature.last_words else whole
-        if role in signature.where and (found := re.search(signature.pattern, text, re.IGNORECASE | re.MULTILINE)):
+        if role in signature.where and (found := re.search(signature.pattern, text, _FLAGS)):
             start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - LONGEST_LINE // 2)
             yield signature, text[start : start + LONGEST_LINE].partition("\n")[0].strip()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import and_
 
-from gpu_platform.cluster.objects import Object, at, tolerates
+from gpu_platform.cluster.objects import Object, at, grouped, tolerates
 from gpu_platform.core.labels import selects
 from gpu_platform.doctor.model.nodes import Node
 
@@ -13,20 +13,21 @@ Nodes = frozenset[Node]
 
 class Placement:
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self.everywhere: Nodes = frozenset(nodes)
+        self._nodes = list(nodes)
+        self.everywhere: Nodes = frozenset(self._nodes)
         self._by_label: dict[str, dict[str | None, Nodes]] = {}
         self._meeting: dict[str, Nodes] = {}
 
     def values_of(self, key: str) -> dict[str | None, Nodes]:
         """The nodes by their value of a label. Those that lack it are under None."""
         if key not in self._by_label:
-            found: dict[str | None, set[Node]] = {}
-            for node in self.everywhere:
-                found.setdefault(node.name if key == "metadata.name" else node.labels.get(key), set()).add(node)
+            found = grouped(self._nodes, lambda node: node.name if key == "metadata.name" else node.labels.get(key))
             self._by_label[key] = {value: frozenset(nodes) for value, nodes in found.items()}
         return self._by_label[key]
 
     def meeting(self, expression: Object) -> Nodes:
+        if expression.get("operator") == "In" and len(values := expression.get("values") or []) == 1:
+            return self.values_of(expression["key"]).get(values[0], frozenset())
         if (text := str(expression)) not in self._meeting:
             self._meeting[text] = self._find(expression)
         return self._meeting[text]
@@ -50,7 +51,7 @@ class Placement:
     @cached_property
     def _by_taints(self) -> list[tuple[list[Object], Nodes]]:
         found: dict[str, tuple[list[Object], set[Node]]] = {}
-        for node in self.everywhere:
+        for node in self._nodes:
             if node.taints:
                 found.setdefault(str(list(map(spelt, node.taints))), (node.taints, set()))[1].add(node)
         return [(taints, frozenset(nodes)) for taints, nodes in found.values()]

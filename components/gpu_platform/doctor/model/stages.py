@@ -156,9 +156,10 @@ def _gpus(fleet: Fleet, node: Node) -> Holdup | Passed:
     own = _operands(fleet, node, roles.MPS, roles.PLUGIN, roles.DRA_PLUGIN)
     if isinstance(own, Holdup):
         return own
-    offer = _offer(fleet, node)
+    if isinstance(offer := _offer(fleet, node), Holdup):
+        return offer
     validator = _operand(fleet, node, roles.VALIDATOR)
-    return _worst(offer, validator) if offer != "off" or isinstance(validator, Holdup) else offer
+    return validator if isinstance(validator, Holdup) or (offer, validator) == ("ok", "unknown") else offer
 
 
 def _offer(fleet: Fleet, node: Node) -> Holdup | Passed:
@@ -193,18 +194,16 @@ CHECKS: dict[Stage, Check] = {
 }
 
 
-def _worst(*results: Holdup | Passed) -> Holdup | Passed:
-    """The first wait; else the least that can be said of them all."""
-    for result in results:
-        if isinstance(result, Holdup):
-            return result
-    return "unknown" if "unknown" in results else "ok" if "ok" in results else "off"
-
-
 def _operands(fleet: Fleet, node: Node, *among: Role) -> Holdup | Passed:
-    if fleet.roles.isdisjoint(among):
-        return "off"
-    return _worst(*[_operand(fleet, node, role) for role in among if role in fleet.roles])
+    """The first wait; else the least that can be said of them all."""
+    worst: Passed = "off"
+    for role in among:
+        if role in fleet.roles:
+            if isinstance(result := _operand(fleet, node, role), Holdup):
+                return result
+            if worst == "off" or result == "unknown":
+                worst = result
+    return worst
 
 
 def _operand(fleet: Fleet, node: Node, role: Role) -> Holdup | Passed:

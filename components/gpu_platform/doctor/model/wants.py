@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_CLASS, GPU_RESOURCE, MIG_CLASS
-from gpu_platform.cluster.gpus import attribute, bars_claims, gpu_counts
+from gpu_platform.cluster.gpus import attribute, bars_claims, gpu_counts, is_gpu_resource
 from gpu_platform.cluster.objects import Object, at, name_of, quantity
 from gpu_platform.core.findings import closest
 from gpu_platform.doctor.model.case import Case
@@ -48,7 +48,7 @@ class Stock:
     def with_at_least(self, count: int, *, free: bool = False) -> Nodes:
         if (count, free) not in self._enough:
             numbers = self.free if free else self.counts
-            self._enough[count, free] = frozenset(node for node, has in numbers.items() if has >= count)
+            self._enough[count, free] = frozenset([node for node, has in numbers.items() if has >= count])
         return self._enough[count, free]
 
 
@@ -60,7 +60,7 @@ class Supply:
     def wants_of(self, pod: GpuPod) -> Iterator[tuple[Want, int]]:
         """Classes other than NVIDIA's two select devices in ways of their own, and are left out."""
         for name, count in pod.requests.items():
-            by_claim = self._extended.get(name) if name not in self.resources else None
+            by_claim = self._extended[name] if name in self._extended and name not in self.resources else None
             yield Want(by_claim or name, bool(by_claim)), count
         for claim in pod.claims.values():
             for request in requests_in(claim) if claim and not at(claim, "status", "allocation") else ():
@@ -97,7 +97,8 @@ class Supply:
         return self._stocks[want]
 
     def _resource(self, name: str) -> Stock:
-        counts = {node: offered[name] for node, offered in self._offers.items() if name in offered}
+        offers = {node: node.resources for node in self._case.nodes.values()} if is_gpu_resource(name) else self._offers
+        counts = {node: offered[name] for node, offered in offers.items() if name in offered}
         return Stock(counts, lambda node: self._case.demand.held(node.name).get(name, 0))
 
     def _devices(self, want: Want) -> Stock:
