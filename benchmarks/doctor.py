@@ -58,6 +58,7 @@ def run(program: str, folder: Path) -> tuple[float, float, str]:
 
 def main() -> int:
     missed = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode, as `json` does.
     with tempfile.TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts at its parent's.
             small, large = apart.map(write, (500, 5000), (Path(scratch, "small"), Path(scratch, "large")))

@@ -70,7 +70,7 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     if hit.summary == NOT_LINKED and container.name == "driver-validation":
         found = causes.DRIVER_MISSING.hit(hit.subjects, *hit.evidence)
         return found.worded("the node's driver has nvidia-smi but not its library.", "Install the driver anew, whole.")
-    if hit.cause is HOST_ENGINE and case.policy and not case.running.has(roles.DCGM):
+    if hit.cause is HOST_ENGINE and case.policy and roles.DCGM not in case.roles:
         fix = "Remove DCGM_REMOTE_HOSTENGINE_INFO from the exporter's `env`, or start nv-hostengine at that address."
         return hit.worded("the exporter is told to use a separate DCGM, and the operator runs none.", fix)
     if hit.cause is CDI_SPEC:

@@ -77,4 +77,5 @@ def test_a_claim_of_another_class_that_no_node_can_meet_points_to_the_slices():
     cluster.add("DeviceClass", "vfio.gpu.nvidia.com")
     pod = cluster.claiming_job("a", deviceClassName="vfio.gpu.nvidia.com")
     pod["status"]["conditions"][0]["message"] = "0/2 nodes are available: 2 cannot allocate all claims."
+    assert (first(cluster).code, first(cluster).severity) == ("claim-unmet", "warning")
     assert "kubectl get resourceslices" in first(cluster).fix

@@ -34,10 +34,6 @@ _OTHER_REASONS = {
     ),
     "PersistentVolumeClaim|persistent volumes": ("volume, which is not bound,", "Look at its PersistentVolumeClaim."),
     "topology spread": ("topology spread", "Loosen that rule, or add GPU nodes in the other domains."),
-    "allocate all claims": (
-        "claim, for which they publish no free device,",
-        "Compare it with `kubectl get resourceslices`. If a node's slice is missing, read its DRA plugin's log.",
-    ),
     "free ports": ("host port, which is taken,", "Give it another `hostPort`, or none."),
 }
 """By the scheduler's words: what of the pod's keeps it away, and the fix."""
@@ -254,6 +250,9 @@ class Scheduler:
             return _waits("GPUs are free, but their nodes have too little else left for the pod")
         if history.is_young:
             return _waits("the pod has only just been created")
+        if not wants and "cannot allocate all claims" in said:
+            fix = "Compare it with `kubectl get resourceslices`. If a node has no slice, read its DRA plugin's log."
+            return CLAIM_UNMET.hit([], why="no node that it may use has such a device free", fix=fix).error_if(False)
         # Hand-made snapshots may lack the pods that hold the GPUs.
         if (
             "Insufficient nvidia.com/" in said
