@@ -140,6 +140,7 @@ RUNNING: tuple[Judge[Case], ...] = (
     scheduling.plugin_nowhere,
     vm_nodes.paused_operands,
     vm_nodes.machine_nodes,
+    vm_nodes.workload_labels,
     pools.unmanaged_layouts,
     starting.bound_pods,
     ending.gpu_pods,

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from gpu_platform.charts.gpu_operator import xids
 from gpu_platform.charts.gpu_operator.workloads import PRODUCT_LABEL
-from gpu_platform.cluster.objects import at, containers, env, name_of
-from gpu_platform.core.distributions import GKE_DRIVER_ROOT, OWN_SOCKETS
+from gpu_platform.cluster.objects import at, containers, env, tag
+from gpu_platform.core.chart import version_numbers
+from gpu_platform.core.distributions import OWN_SOCKETS
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor import causes
 from gpu_platform.doctor.hits import Cause, Hit
@@ -17,9 +18,11 @@ from gpu_platform.doctor.model.health import xids_in
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Container, Pod
 from gpu_platform.doctor.model.setup import socket_in
+from gpu_platform.doctor.without_nvml import without_nvml
+from gpu_platform.doctor.wordings import driver
 from gpu_platform.doctor.wordings.driver import NEEDS_GRID, NO_DEVICE, UNLICENSED
 from gpu_platform.doctor.wordings.operands import HOST_ENGINE, MPS_DOWN
-from gpu_platform.doctor.wordings.programs import GPU_BUSY
+from gpu_platform.doctor.wordings.programs import GPU_BUSY, IMAGE_UNSUITED
 from gpu_platform.doctor.wordings.runtime import CDI_SPEC, DENIED, MIG_MONITOR_FIX, NOT_LINKED
 
 _GRAVITIES = ("fatal", "doubtful", "harmless")
@@ -36,8 +39,6 @@ _FOR_THE_NIC = {
     causes.SECURE_BOOT: f"Turn Secure Boot off for these nodes, or sign and {_HOSTS_NIC_DRIVER}",
     causes.KERNEL_HEADERS: f"Upgrade the node to a kernel whose headers are still published, or {_HOSTS_NIC_DRIVER}",
 }
-NEVER_THE_DEFAULT = ("k3s", "rke2", "k0s")
-"""These add a runtime `nvidia` where they find the toolkit, and leave runc the default."""
 
 WRONG_CLASS = Cause(
     "runtime-class-wrong",
@@ -73,6 +74,12 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     if hit.cause is HOST_ENGINE and case.policy and roles.DCGM not in case.roles:
         fix = "Remove DCGM_REMOTE_HOSTENGINE_INFO from the exporter's `env`, or start nv-hostengine at that address."
         return hit.worded("the exporter is told to use a separate DCGM, and the operator runs none.", fix)
+    if hit.summary == driver.NIC_DRIVER.summary and case.running.get("driver.rdma.useHostMofed"):
+        fix = (
+            "Check `lsmod` on the node for mlx5_core. If it is there, upgrade the operator: the driver manager of "
+            "v25.10.0 looks in the wrong place. If not, install the NIC's driver in the node's image."
+        )
+        return hit.worded("the GPU driver waits for the host's NIC driver (MOFED), and does not find it.", fix)
     if hit.cause is CDI_SPEC:
         return _with_device_name(hit, pod)
     if hit.cause is causes.DRIVER_IN_USE and (held := _with_holder(case, hit, container)):
@@ -104,6 +111,10 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
             "the proprietary kernel modules have loaded, and start no GPU. Blackwell works only with the open ones."
         )
         return hit.worded(summary, "Set `driver.kernelModuleType: open`. For an older GPU, read `dmesg` on the node.")
+    if hit.cause in (GPU_BUSY, IMAGE_UNSUITED) and _is_too_old_for_test(pod, node):
+        summary = "from operator v26.7 the CUDA test is built with CUDA 13, which has no code for this GPU."
+        fix = "Put WITH_WORKLOAD=false in `operator.values.validator.cuda.env`, or stay on operator v26.3."
+        return IMAGE_UNSUITED.hit(hit.subjects, *hit.evidence).worded(summary, fix).at("cuda")
     if hit.cause is GPU_BUSY and machines.has_vgpu(node.labels):
         return UNLICENSED.hit(hit.subjects, *hit.evidence)
     if hit.cause is DENIED and pod.role in (roles.PLUGIN, roles.GFD) and _uses_mig(pod, node):
@@ -112,7 +123,7 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         hosts = "If the node's OS has a driver of its own, remove that, or use it with `driver.mode: preinstalled`."
         return hit.worded(fix=f"{hosts} {hit.fix}")
     if hit.cause is causes.NO_NVML:
-        return _without_nvml(case, hit, pod, node)
+        return without_nvml(case, hit, pod, node)
     if hit.cause is causes.NO_RUNTIME and "management.nvidia.com" in "".join(hit.evidence):
         return _without_management_spec(case, hit, node)
     if hit.cause is causes.SOCKET and "dial unix" in "".join(hit.evidence):
@@ -124,6 +135,11 @@ def _by_node(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         )
         return hit.worded("GPUs are shared by MPS, and the node has no pod of the plugin's MPS control daemon.", fix)
     return hit
+
+
+def _is_too_old_for_test(pod: Pod, node: Node) -> bool:
+    is_old = node.labels.get("nvidia.com/gpu.family") in ("maxwell", "pascal", "volta")
+    return is_old and pod.role is roles.CUDA_TEST and version_numbers(tag(pod.image)) >= (26, 7)
 
 
 def _has_loaded_closed_modules(case: Case, hit: Hit, node: Node) -> bool:
@@ -144,41 +160,6 @@ def _with_device_name(hit: Hit, pod: Pod) -> Hit:
     if re.search(r"management\.nvidia\.com/gpu=\d", said):
         summary = "the pod picks GPUs itself, in NVIDIA_VISIBLE_DEVICES, and under CDI only `all` can be given so."
         return hit.worded(summary, "Remove that variable, and ask for `nvidia.com/gpu` in the container's limits.")
-    return hit
-
-
-def _without_nvml(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
-    if pod.role is roles.DRA_PLUGIN:  # It needs no runtime: it loads the library from the driver root.
-        fix = (
-            "Check that the driver root is right, and that the first libnvidia-ml.so.1 under it is the library. "
-            "A failed mount can leave an empty folder of that name, which you may remove with `rmdir`."
-        )
-        return hit.worded(f"{pod.part} cannot load the NVML library that it looks for under its driver root.", fix)
-    if pod.role is not roles.USER and lacks_runtime_class(case, pod, node):
-        fix = (
-            "Give its DaemonSet `runtimeClassName: nvidia`, and GPU pods too; "
-            "create that RuntimeClass if there is none. "
-            "The node must have NVIDIA's container toolkit."
-        )
-        return hit.worded(f"{pod.part} needs `runtimeClassName`: the NVIDIA runtime is not the default here.", fix)
-    is_validated = any(each.ready for each in node.pods.get(roles.VALIDATOR, ()))
-    if pod.role is roles.MIG_MANAGER and pod.ready and is_validated:
-        return hit.worded(
-            f"{pod.part} started without the driver's libraries.", "Delete its pod: the driver works now."
-        )
-    if node.offers_gpus and pod.role is not roles.PLUGIN:
-        summary = f"the node's driver works, but nothing gives its libraries to {pod.part}."
-        on_gke = f"Mount {GKE_DRIVER_ROOT} at /usr/local/nvidia in it, and run it privileged."
-        fix = "Run it with `runtimeClassName: nvidia` and NVIDIA_VISIBLE_DEVICES=all."
-        if pod.role is roles.USER:  # That variable would give it other pods' GPUs.
-            fix = "Run it with `runtimeClassName: nvidia`. `gpu-platform verify --node NAME` tests the node itself."
-        return hit.worded(summary, on_gke if node.distribution == "gke" and pod.role is not roles.USER else fix)
-    if pod.spec.get("runtimeClassName") and env(*containers(pod.spec)).get("DEVICE_LIST_STRATEGY") == "volume-mounts":
-        summary = f"{pod.part} gets no driver, most likely as the toolkit trusts only a privileged pod's request."
-        return hit.worded(summary, "Give its container the SYS_ADMIN capability, as its chart does from 0.16.2.")
-    if node.is_gpu_machine and not case.has_operator and not node.offers_gpus:
-        summary = f"{pod.part} finds no NVIDIA driver or runtime, which nothing but this node's image would supply."
-        return hit.worded(summary, "Use the cloud's image for GPU nodes, or install the GPU Operator.")
     return hit
 
 
@@ -231,14 +212,6 @@ def _with_socket(case: Case, hit: Hit, pod: Pod, node: Node) -> Hit:
         return hit.worded(summary, "Change the operator's version: v25.3.3 ignores the socket in `toolkit.env`.")
     right = OWN_SOCKETS.get(node.distribution or "")
     return hit.worded(fix=hit.fix.replace(causes.UNKNOWN_PATHS["socket"], right)) if right else hit
-
-
-def lacks_runtime_class(case: Case, pod: Pod, node: Node) -> bool:
-    """Where the operator runs the toolkit, a pod needs no class, or gets one."""
-    if pod.spec.get("runtimeClassName") or case.running.has(roles.TOOLKIT):
-        return False
-    classes = map(name_of, case.snapshot.objects("RuntimeClass"))
-    return node.distribution in NEVER_THE_DEFAULT or "nvidia" in classes or "Talos" in node.info("osImage")
 
 
 def with_xid(hit: Hit) -> Hit:

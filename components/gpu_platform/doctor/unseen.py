@@ -7,7 +7,7 @@ from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
 from gpu_platform.doctor.model.nodes import Node
 from gpu_platform.doctor.model.pods import Pod
-from gpu_platform.doctor.refining import NEVER_THE_DEFAULT, lacks_runtime_class
+from gpu_platform.doctor.without_nvml import NEVER_THE_DEFAULT, lacks_runtime_class
 from gpu_platform.doctor.wordings.programs import SEES_NO_GPU
 
 SEES_NOTHING = (SEES_NO_GPU, causes.NO_NVML, causes.DRIVER_MISSING)

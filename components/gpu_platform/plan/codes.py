@@ -42,6 +42,6 @@ setting-unknown setting-unused solver-ingress-class stack-file-invalid stack-wit
 stale-state-file taint-not-tolerated too-few-fabric-nodes too-few-gpu-nodes toolkit-hook upgrade-blocked upgrade-held
 upgrade-manual values-clash values-ignored values-type values-unchecked values-unknown verify-failed verify-mock-only
 verify-no-gpus verify-passed verify-skipped version-skew vgpu-config vgpu-guest-driver vgpu-unlicensed
-vm-gpus-not-offered volume-missing wait-failed workload-allocator workload-unavailable wrong-cpu
+vm-gpus-not-offered volume-missing wait-failed workload-allocator workload-label-unknown workload-unavailable wrong-cpu
 """
 CODES = frozenset(_CODES.split())

@@ -79,3 +79,32 @@ def test_a_claim_of_another_class_that_no_node_can_meet_points_to_the_slices():
     pod["status"]["conditions"][0]["message"] = "0/2 nodes are available: 2 cannot allocate all claims."
     assert (first(cluster).code, first(cluster).severity) == ("claim-unmet", "warning")
     assert "kubectl get resourceslices" in first(cluster).fix
+
+
+@pytest.mark.parametrize(("is_hosts", "fix"), [(False, "Network Operator"), (True, "mlx5_core")])
+def test_a_wait_for_the_nics_driver_is_told_whose_that_is(is_hosts, fix):
+    cluster = Cluster(1).fail("driver", "k8s-driver-manager", "running", log="Waiting for MOFED to be installed...")
+    cluster.policy["spec"]["driver"]["rdma"] = {"enabled": True, "useHostMofed": is_hosts}
+    assert fix in first(cluster).fix
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [
+        ("chcon: can't apply partial context to unlabeled file 'null'", "permissive"),
+        ("Failure creating directory '/lib/firmware/nvidia' : (No such file)\nNo devices were found", "clears /run"),
+    ],
+)
+def test_the_drivers_own_complaint_comes_before_its_consequence(log, fix):
+    assert fix in first(Cluster(1).fail("driver", log=log)).fix
+
+
+@pytest.mark.parametrize(
+    ("value", "is_on", "found"),
+    [("kata", True, ["workload-label-unknown"]), ("kata", False, []), ("container", True, [])],
+)
+def test_a_workload_label_that_the_operator_ignores_warns(value, is_on, found):
+    cluster = Cluster(1)
+    cluster.policy["spec"]["sandboxWorkloads"] = {"enabled": is_on}
+    cluster.label("gpu-1", gpu_workload_config=value)
+    assert alarms(cluster.diagnose()) == found

@@ -29,6 +29,18 @@ def test_the_cuda_tests_error_code_chooses_the_fix(error, fix):
     assert fix in cluster.diagnose()[0].fix
 
 
+@pytest.mark.parametrize(
+    ("family", "version", "fix"),
+    [("volta", "v26.7.0", "WITH_WORKLOAD"), ("volta", "v26.3.3", "-c DEFAULT"), ("turing", "v26.7.0", "-c DEFAULT")],
+)
+def test_a_gpu_that_the_cuda_test_has_no_code_for_is_not_called_busy(family, version, fix):
+    cluster = with_test_pod("nvidia-cuda-validator", log="(error code device(s) is/are busy or unavailable)!")
+    cluster.label("gpu-1", gpu_family=family)
+    test = next(item for item in cluster.objects if item["metadata"]["name"].endswith("x7k2p"))
+    test["spec"]["containers"][0]["image"] = f"nvcr.io/nvidia/gpu-operator:{version}"
+    assert fix in cluster.diagnose()[0].fix
+
+
 @pytest.mark.parametrize(("offers", "severity"), [(False, "error"), (True, "warning")])
 def test_a_plugin_that_never_ends_is_the_cause_once_its_node_offers_nothing(offers, severity):
     cluster = Cluster(1)
@@ -145,12 +157,20 @@ def test_the_plugin_charts_own_nfd_is_not_taken_for_the_plugin():
     assert (first.code, first.evidence[0]) == ("taint-not-tolerated", "not tolerated by NFD's worker")
 
 
+@pytest.mark.parametrize("last", [{"mig_config_state": "success"}, {}])
 @pytest.mark.parametrize(("age", "found"), [(3600, ["mig-failed"]), (60, [])])
-def test_a_mig_manager_that_goes_silent_is_not_excused_by_the_last_layouts_success(age, found):
+def test_a_mig_manager_that_goes_silent_is_not_excused_by_the_last_layouts_state(age, found, last):
     cluster, pod = with_daemon("nvidia-mig-manager", "nvcr.io/nvidia/cloud-native/k8s-mig-manager:v0.14.0")
-    cluster.label("gpu-1", mig_config="all-7g.40gb", mig_config_state="success")
+    cluster.label("gpu-1", mig_config="all-7g.40gb", **last)
     cluster.log(pod, f'time="{ago(age)}" level=info msg="Updating to MIG config: all-7g.40gb"')
     assert alarms(cluster.diagnose()) == found
+
+
+def test_a_failed_vgpu_config_is_explained_by_the_device_managers_log():
+    cluster, pod = with_daemon("nvidia-vgpu-device-manager", "nvcr.io/nvidia/cloud-native/vgpu-device-manager:v0.4.2")
+    cluster.label("gpu-1", gpu_workload_config="vm-vgpu", vgpu_config_state="failed")
+    cluster.log(pod, "error setting VGPU config: no parent devices found for GPU at index '0'")
+    assert "mdev" in cluster.diagnose()[0].fix
 
 
 def test_a_denied_read_on_a_mig_node_asks_for_the_monitor_capability():

@@ -25,7 +25,9 @@ UNLABELLED = warning(
     "gpu-labels-missing",
     "operands",
     f"GPU Feature Discovery runs, but the node has no {PRODUCT_LABEL} label for scheduling rules to match.",
-    f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}.",
+    f"Check that NFD's master and this node's NFD worker run, then restart it with {_RESTART}. "
+    "If the worker may not read its file, as under SELinux, put USE_NODE_FEATURE_API=true in "
+    "`operator.values.gfd.env`.",
     gives_way_to="operand-sees-no-gpu",
 )
 STALE = warning(

@@ -66,9 +66,9 @@ def hung_layouts(case: Case) -> Hits:
 
 
 def unbegun_layouts(case: Case) -> Hits:
-    """The MIG manager has announced a layout and gone silent, so the node's state is still that of the one before."""
+    """The MIG manager has announced a layout and gone silent, so the node's state is still what it was."""
     for node in filter(None, map(case.nodes.get, sorted(case.nodes_with_logs))):
-        for pod in node.pods.get(roles.MIG_MANAGER, ()) if node.labels.get(MIG_STATE) == "success" else ():
+        for pod in node.pods.get(roles.MIG_MANAGER, ()) if node.labels.get(MIG_STATE) in ("success", None) else ():
             last = "".join(case.current_log(pod.main).splitlines()[-1:])
             stamps = _LOG_TIME.findall(last)
             if "Updating to MIG config" in last and stamps and case.age(moment(stamps[0])) > DRIVER_STUCK_AFTER:

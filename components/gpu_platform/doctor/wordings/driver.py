@@ -246,6 +246,13 @@ ROWS = (
         summary="the driver's module was built for another kernel than the node runs.",
         fix="Reboot into the kernel whose headers are installed. For a precompiled driver, use this kernel's image.",
     ),
+    in_driver(STALE_MOUNT, r"Failure creating directory '/lib/firmware\S* : \(No such file"),
+    in_driver(
+        causes.MODULE_LOAD,
+        "chcon: can't apply partial context to unlabeled file",
+        summary="the driver container labels its devices for SELinux, which is off on this node, and gives up.",
+        fix="Set a newer `driver.version`, whose image checks for that. Or put the node's SELinux in permissive mode.",
+    ),
     in_nvidia_pod(
         NO_DEVICE,
         "No devices were found",
@@ -301,7 +308,6 @@ ROWS = (
         "failed to (recursively )?unmount",
         r"/run/nvidia/driver\S*.{0,30}(resource|target is) busy",
         "an instance of the NVIDIA driver is already running",
-        r"Failure creating directory '/lib/firmware\S* : \(No such file",
     ),
     in_driver(
         causes.DRIVER_IN_USE,
@@ -335,6 +341,12 @@ ROWS = (
     in_other_pod(
         VGPU_HOST,
         "no parent devices found",
+        summary="the vGPU device manager finds no mdev device for the GPU, so it cannot make vGPUs.",
+        fix="Check that the vGPU manager has loaded, and that SR-IOV is on. On kernels from 6.8, newer GPUs have no "
+        "mdev: upgrade the operator, or make the vGPUs on the host, with `sriov-manage` and `current_vgpu_type`.",
+    ),
+    in_other_pod(
+        VGPU_HOST,
         "Failed to enable VFs",
         "unable to apply config .{0,80}exit status",
         "failed to apply vGPU",
