@@ -62,6 +62,13 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
             "add /run/nvidia/driver/usr/bin to the PATH in its `env`."
         )
         return hit.worded(summary, fix)
+    if hit.cause in (causes.PACKAGE_MIRROR, causes.KERNEL_HEADERS) and (unfit := _unfit_toolkit(case, pod)):
+        fix = (
+            "If the node's OSTREE_VERSION label is not the RHCOS that it runs, repair NFD, which sets it. "
+            "Otherwise move to an OpenShift release whose Driver Toolkit matches its kernel."
+        )
+        found = causes.KERNEL_HEADERS.hit(hit.subjects, *hit.evidence, unfit)
+        return found.worded("OpenShift's Driver Toolkit is for another kernel, so the driver cannot be built.", fix)
     if hit.summary == causes.PACKAGE_MIRROR.summary and case.running.get("driver.repoConfig.configMapName"):
         own = (
             "If the line names a public repository, give your mirror's file the name of the image's own, "
@@ -85,6 +92,12 @@ def refined(case: Case, hit: Hit, container: Container) -> Hit:
     if hit.cause is causes.DRIVER_IN_USE and (held := _with_holder(case, hit, container)):
         return held
     return _by_node(case, hit, pod, node) if node else hit
+
+
+def _unfit_toolkit(case: Case, pod: Pod) -> str | None:
+    """What OpenShift's builder says before it leaves the build to the driver container."""
+    logs = (case.current_log(each) for each in pod.containers if "driver-toolkit" in each.name)
+    return next((found[0] for log in logs if (found := re.search(r".*broken Driver Toolkit.*(\n- .*)*", log))), None)
 
 
 def _with_holder(case: Case, hit: Hit, container: Container) -> Hit | None:

@@ -17,6 +17,8 @@ from gpu_platform.doctor.model.shares import is_share
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_VOLCANOS = "volcano.sh/vgpu-number"
+"""Its plugin is for NVIDIA's GPUs alone."""
 
 # Kubernetes, autoscalers and network plugins set these, and remove them again.
 _PASSING_TAINT = re.compile(
@@ -81,7 +83,8 @@ class Node(Item):
     @property
     def shares(self) -> dict[str, int]:
         """The parts of NVIDIA's GPUs that it offers through another scheduler's plugin."""
-        return gpu_counts(at(self.raw, "status", "allocatable"), is_share) if self._is_labelled_nvidia else {}
+        offered = at(self.raw, "status", "allocatable") or {}
+        return gpu_counts(offered, is_share) if self._is_labelled_nvidia or _VOLCANOS in offered else {}
 
     @property
     def offers_gpus(self) -> bool:

@@ -166,6 +166,8 @@ def dra_kubernetes(case: Case) -> Hits:
         else:
             # A node that is stuck in some container has a cause of its own.
             stuck = {report.node for report in case.stuck if report.wait and report.wait.container}
+            if case.sees_all_pods(roles.DRA_PLUGIN):  # So has one that the plugin never reached.
+                stuck |= {node for node in nodes if roles.DRA_PLUGIN not in node.pods}
             certain = case.has_event("is not registered") or not all(n.offers_gpus or n in stuck for n in nodes)
         yield DRA_KUBERNETES.hit(old, f"found {some(old.values())}").error_if(certain)
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from gpu_platform.charts.gpu_operator import xids
 from gpu_platform.charts.gpu_operator.pools.offer import GPU_RESOURCE
 from gpu_platform.cluster.objects import explanation
 from gpu_platform.doctor.causes import GPU_LOST
@@ -23,6 +24,7 @@ _OF_THE_MONITOR = {
     "failed to initialize DCGM|connecting to nv-hostengine|DcgmConnectivity": (
         "the node's health agent cannot reach DCGM, so it cannot tell whether the GPUs are well.",
         "Check that the DCGM which it uses, such as EKS's dcgm-server, runs on the node and tolerates its taints. "
+        "If it does, delete the agent's pod, which does not clear the condition by itself. "
         "This says nothing against the hardware.",
     ),
     "IMEX_UNHEALTHY": (
@@ -69,7 +71,13 @@ def _all_say(signs: list[health.Sign], words: str) -> bool:
 def conditions(case: Case) -> Hits:
     for node in case.gpu_nodes:
         for entry in health.other_conditions(node) if node.bad_conditions and node.ready else ():
-            yield CONDITION.hit([node.name], explanation(entry), state=f"{entry.get('type')}={entry.get('status')}")
+            hit = CONDITION.hit([node.name], explanation(entry), state=f"{entry.get('type')}={entry.get('status')}")
+            codes = health.xids_in(explanation(entry))
+            if codes and all(xids.action_for(code).gravity == "harmless" for code in codes):
+                summary = f"the node's health agent reports {xids.named(codes[0])}, which is no fault of the hardware."
+                steps = " If that is why it is cordoned, run `kubectl uncordon NODE`." if node.cordoned else ""
+                hit = hit.worded(summary, f"NVIDIA's action: {xids.action_for(codes[0]).words}.{steps}")
+            yield hit
 
 
 def known_bad_drivers(case: Case) -> Hits:

@@ -34,6 +34,10 @@ _OTHER_REASONS = {
     ),
     "PersistentVolumeClaim|persistent volumes": ("volume, which is not bound,", "Look at its PersistentVolumeClaim."),
     "topology spread": ("topology spread", "Loosen that rule, or add GPU nodes in the other domains."),
+    "bind.{0,200}denied the request": (
+        "binding, which an admission webhook refuses,",
+        "Correct the pod that the line names, as that policy asks.",
+    ),
     "free ports": ("host port, which is taken,", "Give it another `hostPort`, or none."),
 }
 """By the scheduler's words: what of the pod's keeps it away, and the fix."""
@@ -226,6 +230,9 @@ class Scheduler:
                     "webhook and device plugin run, then recreate the pod. Without one, ask only for "
                     f"{GPU_RESOURCE}, and share GPUs in `pools`."
                 )
+                return NOT_OFFERED.hit([], want=name, fix=fix)
+            if name == "volcano.sh/vgpu-memory" and name not in self._supply.allocatable and self._has_gpus:
+                fix = "Raise the `gpuMemoryFactor` of Volcano's device plugin: the kubelet refuses too long a list."
                 return NOT_OFFERED.hit([], want=name, fix=fix)
         if _NO_SHARE_LEFT.search(said):
             return _waits("the pod's scheduler finds too little room left for it")

@@ -127,7 +127,8 @@ def _of_bystander(case: Case, raw: Object, has_log: bool) -> Hit | None:
     hit = explain(case, raw) if has_log or is_stopped else None
     if hit and hit.cause in unseen.SEES_NOTHING and not pod.spec.get("runtimeClassName"):
         return ASKS_FOR_NONE.hit([title(raw)], *hit.evidence).error_if(not pod.ready)
-    is_of_gpus = hit and (is_stopped or hit.cause.stage not in ("cluster", "services"))
+    is_launcher = hit and hit.cause in (programs.NCCL, programs.NCCL_FAILS)  # MPI's has the logs of all its workers.
+    is_of_gpus = hit and (is_stopped or is_launcher or hit.cause.stage not in ("cluster", "services"))
     return hit if is_of_gpus else None
 
 

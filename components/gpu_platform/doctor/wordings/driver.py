@@ -246,6 +246,14 @@ ROWS = (
         summary="the driver's module was built for another kernel than the node runs.",
         fix="Reboot into the kernel whose headers are installed. For a precompiled driver, use this kernel's image.",
     ),
+    in_nvidia_pod(
+        causes.DRIVER_MISSING,
+        "GPU driver auto installation is disabled",
+        summary="GKE installs no driver in this node pool, and nothing else has.",
+        fix="Give the pool gpu-driver-version=default, or apply Google's nvidia-driver-installer DaemonSet. For pools "
+        "that GKE makes by itself, have the pod select cloud.google.com/gke-gpu-driver-version=default.",
+        passing=True,
+    ),
     in_driver(STALE_MOUNT, r"Failure creating directory '/lib/firmware\S* : \(No such file"),
     in_driver(
         causes.MODULE_LOAD,

@@ -181,6 +181,14 @@ LAST = (
         passing=True,
         last_words=True,
     ),
+    in_any_pod(
+        NO_NETWORK,
+        r"error adding container to network.{0,200}(sr-?iov|SRI-OV|\bVF\b)",
+        summary="{part} gets no virtual function for its second network on this node.",
+        fix="Check that the node's VFs exist and, on InfiniBand, have GUIDs that are not zero. "
+        "The SR-IOV operator sets those only on VFs that it makes itself.",
+        passing=True,
+    ),
     in_any_pod(NO_NETWORK, "failed to set ?up (network|sandbox container)", "cni plugin not initialized", passing=True),
     _last_words(
         API_UNREACHABLE,

@@ -68,6 +68,13 @@ ON_TCP = warning(
     "the pod was given devices of the fabric, but NCCL has fallen back to TCP.",
     NCCL.fix,
 )
+NCCL_FAILS = warning(
+    "nccl-fails",
+    "services",
+    "NCCL fails between the job's GPUs, for a reason that no rule knows.",
+    "Run it with NCCL_DEBUG=INFO, and read the first WARN line. Check that the fabric's device plugin and the image's "
+    "NCCL plugin are recent enough for this machine type.",
+)
 ADMISSION = Cause(
     "pod-admission",
     "services",
@@ -101,6 +108,13 @@ ROWS = (
         fix="Use an image with an older CUDA, or raise `driver.version` or the node image's driver.",
     ),
     in_nvidia_pod(IMAGE_UNSUITED, "no kernel image is available", r"sm_\d+ is not compatible with"),
+    in_users_pod(
+        IMAGE_UNSUITED,
+        "Automatically detected platform cpu",
+        "not compiled with CUDA enabled",
+        summary="the pod has a GPU, but its image was built for the CPU alone.",
+        fix="Use the image's build for CUDA, whose tag often ends in `-gpu` or `-cuda`.",
+    ),
     in_nvidia_pod(GPU_BUSY, r"devices?(\(s\))? (is/)?are busy or unavailable"),
     _in_cuda_test(
         causes.MIG_STRATEGY,
@@ -198,6 +212,22 @@ ROWS = (
     ),
 )
 LAST = (
+    in_users_pod(NCCL_FAILS, "NCCL.{0,200}(unhandled system error|internal error - please report)"),
+    in_users_pod(
+        CLAIM_UNPREPARED,
+        "is already allocated to different claim",
+        summary="the node's DRA plugin still has the pod's device on record for another claim.",
+        fix="If the claim that the line names is gone, the record is stale. Drain the node, remove checkpoint.json "
+        "from that driver's folder in /var/lib/kubelet/plugins, and delete the plugin's pod.",
+        passing=True,
+    ),
+    in_users_pod(
+        CLAIM_UNPREPARED,
+        "prepar.{0,600}failed to get device handle from UUID",
+        summary="the driver no longer sees the GPU that the pod's claim was given.",
+        fix="Run `lspci -k -d 10de:` on the node. If a VM that has gone left that GPU with vfio-pci, bind it to "
+        "nvidia again. Otherwise read the Xid errors in `dmesg`.",
+    ),
     in_users_pod(
         CLAIM_UNPREPARED,
         "error setting time.?slice",
