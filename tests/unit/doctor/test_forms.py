@@ -167,11 +167,11 @@ def test_a_driver_toolkit_for_another_kernel_is_not_taken_for_a_missing_mirror()
 
 
 @pytest.mark.parametrize("is_cordoned", [True, False])
-def test_an_agents_condition_for_a_programs_xid_clears_the_hardware(is_cordoned):
+def test_an_agents_condition_for_a_programs_xid_says_so(is_cordoned):
     cluster = Cluster()
     cluster.nodes["gpu-1"]["status"]["conditions"].append(state("GpuMemWatch", True, "", "Detected XID 31 for GPU 4"))
     cluster.nodes["gpu-1"]["spec"]["unschedulable"] = is_cordoned
-    assert "XID 31 (page fault), which is no fault of the hardware" in first(cluster).summary
+    assert "XID 31 (page fault), which is most often a program" in first(cluster).summary
     assert ("uncordon" in first(cluster).fix) == is_cordoned
 
 

@@ -74,7 +74,7 @@ def conditions(case: Case) -> Hits:
             hit = CONDITION.hit([node.name], explanation(entry), state=f"{entry.get('type')}={entry.get('status')}")
             codes = health.xids_in(explanation(entry))
             if codes and all(xids.action_for(code).gravity == "harmless" for code in codes):
-                summary = f"the node's health agent reports {xids.named(codes[0])}, which is no fault of the hardware."
+                summary = f"the node reports {xids.named(codes[0])}, which is most often a program's own fault."
                 steps = " If that is why it is cordoned, run `kubectl uncordon NODE`." if node.cordoned else ""
                 hit = hit.worded(summary, f"NVIDIA's action: {xids.action_for(codes[0]).words}.{steps}")
             yield hit

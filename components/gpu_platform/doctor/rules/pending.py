@@ -257,7 +257,7 @@ class Scheduler:
             return _waits("GPUs are free, but their nodes have too little else left for the pod")
         if history.is_young:
             return _waits("the pod has only just been created")
-        if not wants and "cannot allocate all claims" in said:
+        if "cannot allocate all claims" in said and not any(want.is_class for want in wants):
             fix = "Compare it with `kubectl get resourceslices`. If a node has no slice, read its DRA plugin's log."
             return CLAIM_UNMET.hit([], why="no node that it may use has such a device free", fix=fix).error_if(False)
         # Hand-made snapshots may lack the pods that hold the GPUs.
