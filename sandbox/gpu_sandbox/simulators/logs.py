@@ -3,6 +3,7 @@
 import ssl
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -15,6 +16,10 @@ Lookup = Callable[[str, str, str], Outcome | None]
 
 def serve_logs(port: int, pem: Path, lookup: Lookup) -> None:
     class Handler(BaseHTTPRequestHandler):
+        def handle(self) -> None:
+            with suppress(ConnectionError, ssl.SSLEOFError):  # A client may hang up at any moment.
+                super().handle()
+
         def do_GET(self) -> None:
             try:
                 status, text = answer(self.path, lookup)
