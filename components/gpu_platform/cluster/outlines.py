@@ -36,6 +36,7 @@ class _Metadata(_Fields):
     namespace: Any = None
     labels: Object = field(default_factory=dict)
     annotations: _Fields | None = None
+    """Never read. A pod where this is no map is then refused, as in a small file."""
     owner_references: tuple[Owner, ...] | None = None
     creation_timestamp: Any = None
     deletion_timestamp: Any = None

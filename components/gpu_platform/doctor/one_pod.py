@@ -42,7 +42,7 @@ def _own_hit(case: Case, pod: Outline) -> Hit | None:
         return None
     if not asking.node:
         return pending.Scheduler(case).explain(asking)
-    return ending.explain(case, asking) or starting.explain(case, pod.raw)
+    return ending.explain(case, asking) or starting.explain(case, pod)
 
 
 def _state(case: Case, pod: Outline) -> str:

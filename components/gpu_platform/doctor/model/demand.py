@@ -67,7 +67,7 @@ class Demand:
         requests = requests_of(pod.spec, _is_nvidias)
         claims = {}
         if pod.spec.get("resourceClaims"):
-            found = {name: self._claims.get((namespace_of(pod.raw), name)) for name in claim_names(pod.raw)}
+            found = {name: self._claims.get((pod.namespace, name)) for name in claim_names(pod.raw)}
             claims = {name: claim for name, claim in found.items() if claim is None or _is_for_nvidia(claim)}
         return GpuPod(pod, requests, claims) if requests or claims else None
 

@@ -16,6 +16,7 @@ from gpu_platform.doctor.model.shares import is_share
 
 NFD = "feature.node.kubernetes.io/"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
+WORKLOAD = "nvidia.com/gpu.workload.config"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _VOLCANOS = "volcano.sh/vgpu-number"
 """Its plugin is for NVIDIA's GPUs alone."""
@@ -127,10 +128,13 @@ class Node(Item):
         return not self.scanned and (tainted or aimed_at or self.had_plugin or PRODUCT_LABEL in self.labels)
 
     @property
+    def is_for_machines(self) -> bool:
+        return self.labels.get(WORKLOAD, "").startswith("vm-")
+
+    @property
     def opted_out(self) -> bool:
         """Its GPUs are not meant for containers."""
-        for_machines = self.labels.get("nvidia.com/gpu.workload.config", "").startswith("vm-")
-        return for_machines or self.labels.get(f"{DEPLOY}operands") == "false"
+        return self.is_for_machines or self.labels.get(f"{DEPLOY}operands") == "false"
 
     @cached_property
     def distribution(self) -> str | None:

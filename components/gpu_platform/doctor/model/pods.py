@@ -88,8 +88,8 @@ class Pod:
         return cls(outline, OTHER, workload_of(outline.raw))
 
     @classmethod
-    def of_user(cls, raw: Object) -> "Pod":
-        return cls(Outline.of(raw), USER, "")
+    def of_user(cls, outline: Outline) -> "Pod":
+        return cls(outline, USER, "")
 
     @property
     def raw(self) -> Object:

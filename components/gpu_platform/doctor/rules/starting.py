@@ -16,6 +16,7 @@ from gpu_platform.cluster.objects import (
     namespace_of,
     title,
 )
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.cluster.snapshot import LogKey
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor import causes, unseen
@@ -107,35 +108,33 @@ def bound_pods(case: Case) -> Hits:
     for pod in (*case.unwell_pods, *with_logs):
         if not pod.node or pod.is_ending:
             continue
-        raw = pod.raw
-        has_log = (namespace_of(raw), name_of(raw)) in logged
-        if case.demand.includes(pod) or shares_of(raw):
-            hit = explain(case, raw)
-        elif is_ours(raw):
+        if case.demand.includes(pod) or shares_of(pod.raw):
+            hit = explain(case, pod)
+        elif is_ours(pod.raw):
             continue
         else:
-            hit = _of_bystander(case, raw, has_log)
+            hit = _of_bystander(case, pod, has_log=(pod.namespace, pod.name) in logged)
         if hit:
             yield hit
 
 
-def _of_bystander(case: Case, raw: Object, has_log: bool) -> Hit | None:
+def _of_bystander(case: Case, outline: Outline, has_log: bool) -> Hit | None:
     """A pod that asks for no GPU can still be stopped by the toolkit, or expect one."""
-    pod = Pod.of_user(raw)
+    pod = Pod.of_user(outline)
     said = " ".join(case.messages_about(pod.first_unready()))
     is_stopped = "nvidia" in said.lower() and pod.first_unready().reason not in PULL_FAILURES
-    hit = explain(case, raw) if has_log or is_stopped else None
+    hit = explain(case, outline) if has_log or is_stopped else None
     if hit and hit.cause in unseen.SEES_NOTHING and not pod.spec.get("runtimeClassName"):
-        return ASKS_FOR_NONE.hit([title(raw)], *hit.evidence).error_if(not pod.ready)
+        return ASKS_FOR_NONE.hit([title(pod.raw)], *hit.evidence).error_if(not pod.ready)
     is_launcher = hit and hit.cause in (programs.NCCL, programs.NCCL_FAILS)  # MPI's has the logs of all its workers.
     is_of_gpus = hit and (is_stopped or is_launcher or hit.cause.stage not in ("cluster", "services"))
     return hit if is_of_gpus else None
 
 
-def explain(case: Case, raw: Object) -> Hit | None:
+def explain(case: Case, outline: Outline) -> Hit | None:
     """None for a pod that runs well."""
-    pod, subject = Pod.of_user(raw), title(raw)
-    container, overdue = pod.first_unready(), case.age(created(raw)) > STUCK_AFTER
+    pod, subject = Pod.of_user(outline), title(outline.raw)
+    container, overdue = pod.first_unready(), case.age(created(pod.raw)) > STUCK_AFTER
     seen = [container, *(other for other in pod.containers if other.name != container.name)]
     hit = None if container.reason in PULL_FAILURES else recognise(case, subject, seen, overdue)
     if hit and hit.cause is programs.ON_TCP and not fabric_counts(pod.spec):
@@ -195,7 +194,7 @@ def lone_logs(case: Case) -> Hits:
 
 def _container_of(key: LogKey) -> Container:
     raw = {"kind": "Pod", "metadata": {"name": key.pod, "namespace": key.namespace}}
-    return Container(Pod.of_user(raw), {"name": key.container, "state": {"running": {}}})
+    return Container(Pod.of_user(Outline.of(raw)), {"name": key.container, "state": {"running": {}}})
 
 
 def refused_pods(case: Case) -> Hits:

@@ -1,11 +1,12 @@
 """GPU nodes for virtual machines, which the stages do not judge."""
 
-from gpu_platform.cluster.objects import at, created, title
+from gpu_platform.cluster.objects import at, created, grouped, title
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.core.phrases import some
 from gpu_platform.doctor.hits import Hit, Hits, symptom, warning
 from gpu_platform.doctor.model import roles
 from gpu_platform.doctor.model.case import Case
-from gpu_platform.doctor.model.nodes import Node
+from gpu_platform.doctor.model.nodes import WORKLOAD, Node
 from gpu_platform.doctor.model.pods import Pod
 from gpu_platform.doctor.model.stages import DRIVER_STUCK_AFTER
 from gpu_platform.doctor.reading import recognise
@@ -13,7 +14,6 @@ from gpu_platform.doctor.rules.scheduling import SWITCHED_OFF
 from gpu_platform.doctor.wordings.driver import VGPU_HOST
 
 _VGPU_STATE = "nvidia.com/vgpu.config.state"
-_WORKLOAD = "nvidia.com/gpu.workload.config"
 _WORKLOADS = ("container", "vm-passthrough", "vm-vgpu")
 
 NOTHING_FOR_MACHINES = symptom(
@@ -26,7 +26,7 @@ NOTHING_FOR_MACHINES = symptom(
 UNKNOWN_WORKLOAD = warning(
     "workload-label-unknown",
     "labels",
-    f"the operator does not know the label {_WORKLOAD}={{value}}, and gives the node its default workload.",
+    f"the operator does not know the label {WORKLOAD}={{value}}, and gives the node its default workload.",
     "Set it to `container`, `vm-vgpu` or `vm-passthrough`, which Kata needs too. "
     "Drain the node first: that changes its driver.",
 )
@@ -34,7 +34,7 @@ UNKNOWN_WORKLOAD = warning(
 
 def workload_labels(case: Case) -> Hits:
     for node in case.nodes.values() if case.running.get("sandboxWorkloads.enabled") else ():
-        if (value := node.labels.get(_WORKLOAD, "container")) not in _WORKLOADS:
+        if (value := node.labels.get(WORKLOAD, "container")) not in _WORKLOADS:
             yield UNKNOWN_WORKLOAD.hit([node.name], value=value)
 
 
@@ -50,18 +50,18 @@ def paused_operands(case: Case) -> Hits:
 
 
 def machine_nodes(case: Case) -> Hits:
+    managers = grouped((pod for pod in case.other_pods if "vgpu-device-manager" in pod.name), lambda pod: pod.node)
     for node in case.nodes.values():
-        if node.ready and node.labels.get(_WORKLOAD, "").startswith("vm-") and node.has_gpus:
+        if node.ready and node.is_for_machines and node.has_gpus:
             offered = (at(node.raw, "status", "allocatable") or {}).items()
             is_bare = not any(name.startswith("nvidia.com/") and str(count) != "0" for name, count in offered)
             if node.labels.get(_VGPU_STATE) == "failed":
-                yield _vgpu_failure(case, node).at("services")
+                yield _vgpu_failure(case, node, managers.get(node.name, [])).at("services")
             elif is_bare and case.age(node.up_since) > DRIVER_STUCK_AFTER:
                 yield NOTHING_FOR_MACHINES.hit([node.name]).error_if(False)
 
 
-def _vgpu_failure(case: Case, node: Node) -> Hit:
+def _vgpu_failure(case: Case, node: Node, managers: list[Outline]) -> Hit:
     """The device manager stays Ready, and its log may say why."""
-    managers = (pod for pod in case.other_pods if pod.node == node.name and "vgpu-device-manager" in pod.name)
     known = recognise(case, node.name, [Pod.without_role(pod).main for pod in managers], settled=False)
     return known or VGPU_HOST.hit([node.name], f"{_VGPU_STATE}=failed")
