@@ -26,9 +26,10 @@ class _Fields(Struct, rename="camel", gc=False, eq=False, kw_only=True):
 class Owner(_Fields):
     kind: Any = None
     name: Any = None
+    controller: Any = None
 
 
-_NO_OWNER = Owner()
+NO_OWNER = Owner()
 
 
 class _Metadata(_Fields):
@@ -86,8 +87,7 @@ class Outline(Struct, gc=False, eq=False):
     name: str
     namespace: str
     labels: dict[str, str]
-    owner: Owner
-    """Its first owner, or an empty one."""
+    owners: tuple[Owner, ...]
     spec: _Spec
     node: str
     phase: str | None
@@ -112,6 +112,14 @@ class Outline(Struct, gc=False, eq=False):
             self.source = whole if "kind" in whole else {"apiVersion": "v1", "kind": "Pod"} | whole
         return self.source
 
+    @property
+    def controller(self) -> Owner:
+        """What `controller_of` gives for the whole pod."""
+        for owner in self.owners:
+            if owner.controller or (owner.controller is None and len(self.owners) == 1):
+                return owner
+        return NO_OWNER
+
 
 def _outline(pod: _Pod, source: Object | Raw) -> Outline:
     metadata, status = pod.metadata, pod.status
@@ -129,7 +137,7 @@ def _outline(pod: _Pod, source: Object | Raw) -> Outline:
         metadata.name,
         metadata.namespace or "",
         metadata.labels,
-        metadata.owner_references[0] if metadata.owner_references else _NO_OWNER,
+        metadata.owner_references or (),
         pod.spec,
         pod.spec.get("nodeName") or "",
         status.phase,

@@ -6,6 +6,8 @@ import pytest
 
 from gpu_platform.cli import main
 from gpu_platform.cluster.archive import load
+from gpu_platform.cluster.gpus import controller_of
+from gpu_platform.cluster.outlines import Outline
 from gpu_platform.doctor.diagnosis import diagnose
 from gpu_platform.doctor.model.case import Case
 from support.clusters import Cluster
@@ -67,6 +69,15 @@ def test_a_field_of_the_wrong_type_gets_the_same_answer(tmp_path, capsys, path, 
     pod = next(item for item in cluster.objects if item["metadata"]["name"] == "runs")
     (pod[parents[0]] if parents else pod)[key] = value
     assert assert_reads_alike(cluster.write(tmp_path), capsys)
+
+
+@pytest.mark.parametrize(
+    ("marks", "name"),
+    [([], None), ([{}], "0"), ([{"controller": False}], None), ([{}, {}], None), ([{}, {"controller": True}], "1")],
+)
+def test_an_outline_finds_the_controller_that_the_whole_pod_has(marks, name):
+    pod = {"metadata": {"ownerReferences": [{"name": str(place)} | mark for place, mark in enumerate(marks)]}}
+    assert Outline.of(pod).controller.name == controller_of(pod).get("name") == name
 
 
 def test_the_items_of_a_pod_list_need_no_kind(tmp_path):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from gpu_platform.cluster.components import workload_of
 from gpu_platform.cluster.objects import LONG_AGO, Item, Object, at, condition, containers, explanation, is_true, moment
-from gpu_platform.cluster.outlines import Outline
+from gpu_platform.cluster.outlines import NO_OWNER, Outline
 from gpu_platform.core.chart import Role
 from gpu_platform.doctor.model.roles import OTHER, USER, role_of
 
@@ -70,7 +70,7 @@ class Pod:
 
         `known` keeps the role of each DaemonSet, whose pods are all alike.
         """
-        owner = outline.owner
+        owner = outline.owners[0] if outline.owners else NO_OWNER
         kind = owner.kind
         if kind == "Job" or outline.is_ending:
             return None

@@ -30,6 +30,6 @@ class Revisions:
 
 def _revision_of(pod: GpuPod) -> tuple[str, str]:
     """Both are empty if no Deployment made the pod."""
-    owner = pod.outline.owner
+    owner = pod.outline.controller
     found = _REPLICA_SET.fullmatch(owner.name or "") if owner.kind == "ReplicaSet" else None
     return (f"{pod.namespace}/{found[1]}", found[2]) if found else ("", "")

@@ -203,5 +203,5 @@ def _node_pods_with_logs(case: Case) -> Iterator[Pod]:
         yield from (pod for pod in node.all_pods if pod.role.stage in roles.NODE_STAGES[2:])
     read = {key.pod for key in case.snapshot.logs}
     for each in case.other_pods if read else ():
-        if each.name in read and each.owner.kind == "DaemonSet" and is_ours(each.raw):
+        if each.name in read and each.controller.kind == "DaemonSet" and is_ours(each.raw):
             yield Pod.without_role(each)
